@@ -96,7 +96,7 @@ class Model:
 
     def _require_dense(self) -> None:
         if self._learner.recipe.l1:
-            raise HideleafError("a model trained with --l1 only predicts here; train one without")
+            raise HideleafError("a model trained with `l1=` only predicts here; train one without")
 
     def _hashed_columns(self, key: PathName | bytes | None, source: str) -> dict[str, HashedColumn]:
         if not self._plan["sealed"]:

@@ -14,7 +14,7 @@ from hideleaf.analyst.learning.features import Featurizer
 from hideleaf.analyst.learning.recipes import Request
 from hideleaf.analyst.learning.training import Training
 from hideleaf.api._estimator_input import as_table, drafted_plan
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.owner.keys import KeyLike
 from hideleaf.owner.protecting import ProtectedTable
 from hideleaf.spec.keys import Key

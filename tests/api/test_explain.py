@@ -54,7 +54,7 @@ def test_one_rows_reasons_add_up_to_its_prediction(tmp_path, label, model):
 
 def test_only_the_owner_can_ask(shop):
     for table, key, message in [
-        (shop.table, None, "--key"),
+        (shop.table, None, "`key=`"),
         (shop.table, bytes(32), "not the key"),
         (shop.release, shop.key, "clear table"),
     ]:

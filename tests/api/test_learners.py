@@ -42,7 +42,7 @@ def test_an_interaction_needs_its_pair(fit, options, finds_it):
 
 def test_named_pairs_need_the_key_and_leave_no_name_behind(shop, tmp_path):
     options = {"pairs": "hometown:last_note", "output": tmp_path / "m", "passes": 1, "bits": 12}
-    with pytest.raises(hideleaf.HideleafError, match="--key"):
+    with pytest.raises(hideleaf.HideleafError, match="`key=`"):
         hideleaf.train(shop.release, **options)
     model = hideleaf.train(shop.release, key=shop.key, **options).output
     assert b"hometown" not in model.read_bytes()
@@ -120,7 +120,7 @@ def test_a_crowded_table_is_reported(shop, fit, caplog):
     assert (roomy.suggested_bits, roomy.load) == (None, roomy.weights / 2**18)
     assert sum(tensor.nbytes for tensor in load_file(roomy.output).values()) == 2 * 2**20 + 8
     crowded = fit(shop.release, passes=1, bits=8)
-    assert f"--bits {crowded.suggested_bits}" in caplog.text
+    assert f"`bits={crowded.suggested_bits}`" in caplog.text
     assert fit(shop.release, passes=1, bits=crowded.suggested_bits).suggested_bits is None
 
 

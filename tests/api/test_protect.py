@@ -170,9 +170,9 @@ def test_another_scope_shares_no_name_token_or_check(shop, release_of, tmp_path)
     ("change", "message"),
     [
         ({"monthly_spend": "SECRET"}, "row 11, column 'monthly_spend': this cell is not a number"),
-        ({"monthly_spend": "1,234"}, "row 11.*--decimal"),
+        ({"monthly_spend": "1,234"}, "row 11.*`decimal="),
         ({"joined_on": "SECRET"}, "row 11, column 'joined_on'.*not a date"),
-        ({"joined_on": "01/02/2024"}, "row 11.*--day-first"),
+        ({"joined_on": "01/02/2024"}, "row 11.*`day_first=True`"),
         ({"churned": ""}, "row 11.*label is missing"),
         ({"churned": "Y"}, "row 11.*spelled two ways"),
         ({"churned": "yes!"}, "row 11.*spelled two ways"),

@@ -56,14 +56,14 @@ def test_an_empty_result_suggests_thresholds_that_lead_to_rules(thresholds):
     for _ in range(3):
         if (result := hideleaf.mine(BASKETS, **thresholds)).rules:
             break
-        flag, value = re.search(r"try --min-(\w+) ([\d.]+)\.$", result.notes[0]).groups()
+        flag, value = re.search(r"try `min_(\w+)=([\d.]+)`\.$", result.notes[0]).groups()
         thresholds = {**thresholds, f"min_{flag}": float(value)}
     assert result.rules
 
 
 def test_a_size_limit_is_reported_only_if_it_stopped_something():
     limited = hideleaf.mine(BASKETS, min_support=0.02, max_size=2)
-    assert limited.limits == ["max_size"] and "--max-size" in limited.notes[0]
+    assert limited.limits == ["max_size"] and "`max_size=`" in limited.notes[0]
     assert max(len(itemset.items) for itemset in limited.itemsets) == 2
     assert hideleaf.mine(BASKETS, min_support=0.02, max_size=9).limits == []
 
@@ -95,5 +95,5 @@ def test_other_limits_are_reported_with_what_was_found(monkeypatch, module, limi
     ],
 )
 def test_impossible_thresholds_are_refused(settings):
-    with pytest.raises(hideleaf.HideleafError, match="--m"):
+    with pytest.raises(hideleaf.HideleafError, match="`m"):
         hideleaf.mine(BASKETS, **settings)

@@ -108,7 +108,7 @@ def test_numbers_at_spaces_in_many_pieces_and_files(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("rows", "doubt"),
     [
-        ([["first", "second"], *BASKETS], "--header-row"),
+        ([["first", "second"], *BASKETS], "`header_row=`"),
         ([[f"T{number}", *basket] for number, basket in enumerate(BASKETS)], "an id"),
     ],
 )
@@ -144,20 +144,20 @@ def test_empty_baskets_count_where_a_layout_can_show_them():
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        ("order,sku\n" + "".join(f"{g},{i}\n" for g, i in LONG), {}, "pass --group and --item"),
-        ('id,items\n1,"a,secret"\n2,"b,c"\n', {}, "--item for a column of lists"),
-        ('items\n"a,secret"\n"b,c"\n', {}, "--item for a column of lists"),
+        ("order,sku\n" + "".join(f"{g},{i}\n" for g, i in LONG), {}, "pass `group=` and `item=`"),
+        ('id,items\n1,"a,secret"\n2,"b,c"\n', {}, "`item=` for a column of lists"),
+        ('items\n"a,secret"\n"b,c"\n', {}, "`item=` for a column of lists"),
         ('["a","secret"]\n["b"]\n', {}, "brackets"),
         ('a,b\nc,"secret\n', {}, "row 2: .*never closed"),
         ("\n \n,,\n", {}, "no baskets"),
         ("", {}, "no baskets"),
         ("g,i\n1,a\n,secret\n", {"group": "g", "item": "i"}, "row 3, column 'g'"),
         ("g,i,q\n1,a,1\n1,b,secret\n", {"group": "g", "item": "i", "quantity": "q"}, "row 3"),
-        ("g,i\n1,a\n", {"group": "g"}, "both --group and --item"),
-        ("g,i\n1,a\n", {"quantity": "i"}, "go with --group"),
+        ("g,i\n1,a\n", {"group": "g"}, "both `group=` and `item=`"),
+        ("g,i\n1,a\n", {"quantity": "i"}, "go with `group=`"),
         ("a,b\n1,0\n0,secret\n", {"layout": "one-hot"}, "row 3, column 'b'"),
         ('{"i": [["secret"]]}\n', {"item": "i"}, "flatten"),
-        ("a\n", {"layout": "wide"}, "--layout must be"),
+        ("a\n", {"layout": "wide"}, "`layout=` must be"),
     ],
 )
 def test_unclear_or_broken_files_name_the_cause(tmp_path, content, options, message):

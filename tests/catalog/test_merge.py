@@ -197,8 +197,8 @@ def test_merge_review_correct_and_index(cli, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"method": "tree"}, "--method must"),
-        ({"w": -1}, "--w must"),
+        ({"method": "tree"}, "`method=` must"),
+        ({"w": -1}, "`w=` must"),
         ({"method": "nb", "w": 2}, "use enb"),
         ({"classifier": CountVectorizer()}, "scikit-learn classifier"),
         ({"labels": [{"id": "secret", "category": "C1"}]}, "no incoming item has this id"),

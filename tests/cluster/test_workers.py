@@ -200,7 +200,7 @@ def test_a_fault_in_one_file_leaves_no_folder(shop, scheduler, tmp_path, label, 
 
 def test_what_a_cluster_cannot_do_is_refused(shop, scheduler, tmp_path):
     owner = {"plan": shop.plan, "key": shop.key, "output": tmp_path / "out"}
-    with pytest.raises(HideleafError, match="--shuffle"):
+    with pytest.raises(HideleafError, match="`shuffle=True`"):
         hideleaf.protect(shop.table, shuffle=True, cluster=scheduler.client, **owner)
     with pytest.raises(HideleafError, match="in memory"):
         hideleaf.protect(customers(5, seed=1), cluster=scheduler.client, **owner)

@@ -128,14 +128,14 @@ def test_a_draft_says_what_it_lacks_and_needs_no_extra(cli, monkeypatch):
 @pytest.mark.parametrize(
     ("terms", "message"),
     [
-        ({"nft": NFT[:-1] + "b"}, "--nft fails its checksum"),
-        ({"algorithm_nft": NFT[:-1]}, "--algorithm-nft must be 0x and 40"),
+        ({"nft": NFT[:-1] + "b"}, "`nft=` fails its checksum"),
+        ({"algorithm_nft": NFT[:-1]}, "`algorithm_nft=` must be 0x and 40"),
         ({"algorithm_nft": NFT.lower()}, "four addresses"),
         ({"name": "abc"}, "4 to 512"),
         ({"author": "🍂" * 129}, "1 to 256"),
         ({"description": "one line,\rthen another"}, "one line"),
-        ({"chain_id": 0}, "--chain-id"),
-        ({"node": "node.example"}, "--node"),
+        ({"chain_id": 0}, "`chain_id=`"),
+        ({"node": "node.example"}, "`node=`"),
         ({"node": "https://me:secret@node.example"}, "no password"),
         ({"image": "hideleaf:latest"}, "DIGEST"),
     ],

@@ -61,7 +61,7 @@ def test_the_order_of_day_and_month_is_found_or_asked_for():
     assert drafted({"on": ["01/02/2024", "25/02/2024"]})["on"]["format"] == "%d/%m/%Y"
     unclear = {"on": ["01/02/2024", "03/02/2024"]}
     assert drafted(unclear, day_first=False)["on"]["format"] == "%m/%d/%Y"
-    with pytest.raises(hideleaf.TableError, match="--day-first"):
+    with pytest.raises(hideleaf.TableError, match="`day_first=True`"):
         drafted(unclear)
 
 

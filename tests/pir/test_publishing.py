@@ -83,9 +83,9 @@ def test_a_bad_id_is_located_and_never_quoted(name, cause):
     ("options", "message"),
     [
         ({"scheme": "rsa"}, "one of"),
-        ({"layout": "round"}, "--layout"),
+        ({"layout": "round"}, "`layout=`"),
         ({"block_bytes": 1000}, "multiple of 64"),
-        ({"valid_days": 0}, "--valid-days"),
+        ({"valid_days": 0}, "`valid_days=`"),
         ({"key": "library.pir"}, "file of its own"),
         ({"keywords": "tags"}, "must be a table"),
     ],
@@ -100,7 +100,7 @@ def test_bad_options_write_nothing(books, options, message):
     ("scheme", "sizes"), [("qr", [2000] * 600), ("qr", [200_000]), ("phi", [2000] * 140)]
 )
 def test_the_slow_schemes_refuse_a_large_library_with_the_reason(needs_extra, scheme, sizes):
-    with pytest.raises(HideleafError, match=r"too large.*3072-bit.*--scheme lwe"):
+    with pytest.raises(HideleafError, match=r"too large.*3072-bit.*scheme='lwe'"):
         build({str(k): bytes(size) for k, size in enumerate(sizes)}, scheme=scheme)
 
 

@@ -142,7 +142,7 @@ def test_the_publisher_is_pinned_on_first_use_or_by_fingerprint(books, fetch, ca
     second = build(books, key="other.key").publisher
     with pytest.raises(MismatchError, match="first seen"):
         fetch(["one"])
-    with pytest.raises(MismatchError, match="not by --publisher"):
+    with pytest.raises(MismatchError, match="not by `publisher=`"):
         fetch(["one"], publisher=first)
     for typed in ("", first[:16]):
         with pytest.raises(HideleafError, match="64 hexadecimal"):

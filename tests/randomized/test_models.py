@@ -122,8 +122,8 @@ def test_a_randomized_feature_counts_beside_hashed_ones(tmp_path):
 @pytest.mark.parametrize(
     ("asked", "message"),
     [
-        ({"model": "bayes", "method": "local"}, "goes with --model tree"),
-        ({"model": "boost", "passes": 2}, "--passes goes with"),
+        ({"model": "bayes", "method": "local"}, "goes with `model='tree'`"),
+        ({"model": "boost", "passes": 2}, "`passes=` goes with"),
         ({"method": "forest"}, "must be one of"),
     ],
 )

@@ -139,7 +139,7 @@ def test_a_bad_row_anywhere_means_that_nothing_is_sent(relay, tmp_path, cli):
 
 
 def test_a_collector_cannot_ask_for_clear_columns_or_a_high_epsilon(start, tmp_path, stored):
-    with pytest.raises(hideleaf.HideleafError, match="epsilon 6, over --max-epsilon 5"):
+    with pytest.raises(hideleaf.HideleafError, match="epsilon 6, over `max_epsilon=5`"):
         hideleaf.send([PERSON], server=start(store=tmp_path / "other").url, max_epsilon=5)
     collector = start(NUMBERED)
     options = {"server": collector.url, "token": collector.served.sender_token}
@@ -172,8 +172,8 @@ def test_hashed_rows_need_key_and_token_and_export_as_protect_writes_them(
 @pytest.mark.parametrize(
     ("server", "cause"),
     [
-        ("localhost:8000", "--server takes an address"),
-        ("ftp://localhost", "--server takes an address"),
+        ("localhost:8000", "`server=` takes an address"),
+        ("ftp://localhost", "`server=` takes an address"),
         ("http://ada:hunter2@localhost", "no password"),
         ("http://survey.invalid", "plain HTTP is for loopback only"),
     ],

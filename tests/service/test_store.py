@@ -121,7 +121,7 @@ def test_a_store_refuses_a_changed_plan_but_takes_new_wording(opened):
     for old, new in [("1.5", "1.6"), ("89", "90"), ("Soup", "Stew"), ("s.age", "s.years")]:
         with pytest.raises(hideleaf.MismatchError, match="another plan"):
             opened(published(text.replace(old, new)))
-    with pytest.raises(hideleaf.MismatchError, match="without --learn"):
+    with pytest.raises(hideleaf.MismatchError, match="without `learn=True`"):
         opened(published(text), learns=True)
 
 

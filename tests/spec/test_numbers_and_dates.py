@@ -45,7 +45,7 @@ def test_missing_numbers(text):
 @pytest.mark.parametrize(
     ("text", "decimal", "cause"),
     [
-        ("1,234", None, "--decimal"),
+        ("1,234", None, "`decimal="),
         ("1.5", ",", "decimal mark"),
         ("1,5", ".", "decimal mark"),
         ("12 kg", None, "not a number"),
@@ -85,7 +85,7 @@ def test_date_spellings(text, settings):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("01/02/2024", "--day-first"), ("2024-02-30", "calendar"), ("45323", "not a date")],
+    [("01/02/2024", "`day_first=True`"), ("2024-02-30", "calendar"), ("45323", "not a date")],
 )
 def test_refused_dates(text, cause):
     with pytest.raises(ValueError, match=cause):

@@ -62,7 +62,7 @@ def audit(
     Example: `hideleaf.audit("release.parquet", original="people.csv", key="owner.key").findings`
     """
     if not 1 <= releases <= 1_000_000:
-        raise HideleafError("--releases must be from 1 to 1,000,000")
+        raise HideleafError("`releases=` must be from 1 to 1,000,000")
     if html is not None:
         check_output(html, [release, original, reference])
     opened = Source(release, {}).release

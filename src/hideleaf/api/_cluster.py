@@ -12,7 +12,7 @@ from hideleaf.core.tables import TableLike
 from hideleaf.spec.errors import HideleafError, TableError
 from hideleaf.spec.notices import log
 
-MOST_CLUSTERS = 50
+MAX_CLUSTERS = 50
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ def cluster(release: TableLike, *, k: int, columns: Sequence[str] | None = None)
 
     Example: `hideleaf.cluster("release.parquet", k=3).centers`
     """
-    if k not in range(1, MOST_CLUSTERS + 1):
-        raise HideleafError(f"-k must be from 1 to {MOST_CLUSTERS}")
+    if k not in range(1, MAX_CLUSTERS + 1):
+        raise HideleafError(f"`k=` must be from 1 to {MAX_CLUSTERS}")
     opened = open_release(release)
     if opened.rows < PARTS * k:
         cause = f"{k} cluster(s) need at least {PARTS * k} rows, and thousands to mean much"

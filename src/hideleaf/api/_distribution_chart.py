@@ -8,7 +8,7 @@ import numpy as np
 from hideleaf.analyst.distributions.histograms import Bin, Range, Value
 from hideleaf.analyst.distributions.variables import Reported, Variable
 from hideleaf.api._reconstruct import ReconstructResult
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.core.mechanisms.channel import NumberChannel
 from hideleaf.report.distributions import Series, draw_distribution, draw_recovery
 from hideleaf.spec.output import PathName

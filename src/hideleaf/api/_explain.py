@@ -20,7 +20,7 @@ from hideleaf.spec.output import PathName
 
 # The sample is as large as this many tokens and pairs allow.
 TERMS_SAMPLED = 1_500_000
-LEAST_SAMPLE, MOST_SAMPLE = 200, 65_536
+MIN_SAMPLE, MAX_SAMPLE = 200, 65_536
 
 
 def explain(
@@ -40,7 +40,7 @@ def explain(
     Example: `hideleaf.explain("model.safetensors", "people.csv", key="owner.key").features`
     """
     if top < 1 or (row is not None and row < 1):
-        raise HideleafError("--top and --row count from 1")
+        raise HideleafError("`top=` and `row=` count from 1")
     if plot is not None:
         from hideleaf.report.charts import check_chart
 
@@ -49,7 +49,7 @@ def explain(
     explainer = Explainer(loaded, KeyedPlan.of_sealed(loaded.plan, key, str(model)).hashed)
     opened = Source(table, reading).table(list(explainer.columns))
     asked: list[Batch] = []
-    size = min(MOST_SAMPLE, max(LEAST_SAMPLE, TERMS_SAMPLED // explainer.terms_per_row()))
+    size = min(MAX_SAMPLE, max(MIN_SAMPLE, TERMS_SAMPLED // explainer.terms_per_row()))
     sample = even_sample(_noting(opened.batches(list(explainer.columns)), row, asked), size)
     summary = Summary(explainer, itertools.chain.from_iterable(map(explainer.effects, sample)))
     if not summary.rows:
@@ -59,7 +59,7 @@ def explain(
     else:
         effects = next(itertools.chain.from_iterable(map(explainer.effects, asked)), None)
         if effects is None:
-            raise TableError(f"there is no usable data row {row}; check --row", opened.source)
+            raise TableError(f"there is no usable data row {row}; check `row=`", opened.source)
         result = summary.result_for_row(loaded, row, effects, top)
     if plot is not None:
         from hideleaf.report.explanation import draw_explanation

@@ -9,7 +9,7 @@ from hideleaf.analyst.baskets.forecasting import BasketForecast, forecast_basket
 from hideleaf.analyst.distributions.forecasting import expected_errors
 from hideleaf.analyst.distributions.variables import Reported
 from hideleaf.api._sources import Source, read_without_key
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.core.mechanisms.channel import channel_of
 from hideleaf.core.plans import Noise, Plan, Randomize, total_epsilon
 from hideleaf.core.tables import ReadOptions, TableLike
@@ -17,7 +17,7 @@ from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.notices import report_progress
 from hideleaf.spec.output import PathName, check_output
 
-MOST_ROWS = 10**10
+MAX_ROWS = 10**10
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,8 @@ def forecast(
 
     Example: `hideleaf.forecast("plan.toml", rows=50_000).columns`
     """
-    if not 1 <= rows <= MOST_ROWS:
-        raise HideleafError(f"--rows must be from 1 to {MOST_ROWS:,}")
+    if not 1 <= rows <= MAX_ROWS:
+        raise HideleafError(f"`rows=` must be from 1 to {MAX_ROWS:,}")
     opened = read_without_key(plan)
     planned = opened if isinstance(opened, Plan) else opened.sealed.public
     columns = {
@@ -70,10 +70,10 @@ def forecast(
             f"{plan} randomizes no column, so it has no such error; see `hideleaf plan --epsilon`"
         )
     if like is not None and not columns:
-        raise HideleafError("--like is for `randomize` and `noise` columns, not for baskets")
+        raise HideleafError("`like=` is for `randomize` and `noise` columns, not for baskets")
     if plot is not None:
         if not planned.basket:
-            raise HideleafError(f"--plot draws the forecast for baskets, and {plan} has none")
+            raise HideleafError(f"`plot=` draws the forecast for baskets, and {plan} has none")
         from hideleaf.report.charts import check_chart
 
         check_chart(check_output(plot, [plan]))

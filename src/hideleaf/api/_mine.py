@@ -15,11 +15,11 @@ from hideleaf.analyst.baskets.search import Found
 from hideleaf.api._mine_on_cluster import mine_files
 from hideleaf.api._sources import Source
 from hideleaf.api._workers import ClusterLike, Workers, by_file, workers_of
+from hideleaf.core.arrays import Array
 from hideleaf.core.baskets.layout import BasketOptions, Layout, split_options
 from hideleaf.core.baskets.randomizing import from_cells
 from hideleaf.core.baskets.reader import BasketReader, as_table
 from hideleaf.core.baskets.tuning import TUNED_SIZES
-from hideleaf.core.kernels import Array
 from hideleaf.core.plans import Basket
 from hideleaf.core.release import Release
 from hideleaf.core.tables import TableLike
@@ -77,11 +77,11 @@ def mine(
     Example: `hideleaf.mine([["tea", "milk"], ["tea"]], min_support=0.5).rules`
     """
     if not 0 < min_support <= 1:
-        raise HideleafError("--min-support is a share above 0 and up to 1, such as 0.01 for 1%")
+        raise HideleafError("`min_support=` is a share above 0 and up to 1, such as 0.01 for 1%")
     if not 0 <= min_confidence <= 1:
-        raise HideleafError("--min-confidence is a share from 0 to 1, such as 0.5 for 50%")
+        raise HideleafError("`min_confidence=` is a share from 0 to 1, such as 0.5 for 50%")
     if max_size is not None and max_size < 1:
-        raise HideleafError("--max-size must be 1 or more")
+        raise HideleafError("`max_size=` must be 1 or more")
     layout, options = split_options(reading)
     source = as_table(source)
     path = None if output is None else check_output(output, [source])

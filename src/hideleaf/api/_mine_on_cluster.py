@@ -6,8 +6,8 @@ import pyarrow as pa
 from hideleaf.analyst.baskets.exact import Count, ExactItemsets, item_counts, search_exactly
 from hideleaf.api._sources import Source
 from hideleaf.api._workers import Workers, by_file
+from hideleaf.core.arrays import Array
 from hideleaf.core.baskets.reader import BasketReader
-from hideleaf.core.kernels import Array
 
 
 def mine_files(

@@ -29,14 +29,14 @@ def check_model_flags(model: str | None, method: str | None, online_flags: list[
     """`online_flags` are those given that only the online learner takes."""
     if model not in (None, *ONLINE_MODELS, *RECONSTRUCTING_MODELS):
         raise HideleafError(
-            f"--model must be one of: {', '.join(ONLINE_MODELS + RECONSTRUCTING_MODELS)}"
+            f"`model=` must be one of: {', '.join(ONLINE_MODELS + RECONSTRUCTING_MODELS)}"
         )
     if method not in (None, *TREE_METHODS):
-        raise HideleafError(f"--method must be one of: {', '.join(TREE_METHODS)}")
+        raise HideleafError(f"`method=` must be one of: {', '.join(TREE_METHODS)}")
     if method and model not in (None, "tree"):
-        raise HideleafError("--method goes with --model tree")
+        raise HideleafError("`method=` goes with `model='tree'`")
     if online_flags and (method or model in RECONSTRUCTING_MODELS):
-        raise HideleafError(f"{online_flags[0]} goes with --model linear, pairs or ffm")
+        raise HideleafError(f"{online_flags[0]} goes with `model=` linear, pairs or ffm")
 
 
 def reconstructing_model(public: PublicPlan, asked: str | None) -> str | None:
@@ -50,8 +50,8 @@ def reconstructing_model(public: PublicPlan, asked: str | None) -> str | None:
         return None
     if not randomized:
         raise HideleafError(
-            f"--model {asked} is for plans with randomized columns; use linear, pairs or ffm"
+            f"`model='{asked}'` is for plans with randomized columns; use linear, pairs or ffm"
         )
     if not plain:
-        raise HideleafError(f"--model {asked} takes classes, and no row weights; use linear")
+        raise HideleafError(f"`model='{asked}'` takes classes, and no row weights; use linear")
     return asked

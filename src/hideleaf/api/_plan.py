@@ -10,7 +10,7 @@ from hideleaf.api._sources import Source
 from hideleaf.core.baskets.layout import BasketOptions, Layout, split_options
 from hideleaf.core.baskets.reader import BasketReader, as_table
 from hideleaf.core.kinds import SAMPLE_ROWS
-from hideleaf.core.plans import LEAST_EPSILON, Hash, read_plan, total_epsilon
+from hideleaf.core.plans import MIN_EPSILON, Hash, read_plan, total_epsilon
 from hideleaf.core.tables import Batch, Table, TableLike, even_sample
 from hideleaf.owner.basket_drafting import Request, draft_baskets
 from hideleaf.owner.budgeting import draft_randomized
@@ -23,7 +23,7 @@ from hideleaf.spec.output import PathName, check_output, replacing
 # Training drafts from the start of a big table only, so that drafting has a bounded cost.
 ROWS_SCANNED_BEFORE_TRAINING = 1 << 20
 ROWS_SEEN_BEFORE_ONE_PASS = SAMPLE_ROWS // 2
-MOST_TOTAL_EPSILON = 1000
+MAX_TOTAL_EPSILON = 1000
 
 
 @dataclass(frozen=True)
@@ -75,20 +75,24 @@ def plan(
     tuning = breach, operator, top, size, rows
     if public:
         if any((label, task, weight, epsilon, columns, baskets, *tuning, *reading.values())):
-            raise HideleafError("--public seals a finished plan; leave out the flags for drafting")
+            raise HideleafError(
+                "`public=True` seals a finished plan; leave out the flags for drafting"
+            )
         return _published(table, key, path)
     if key is not None:
-        raise HideleafError("a draft needs no key; --key goes with --public")
+        raise HideleafError("a draft needs no key; `key=` goes with `public=True`")
     if baskets:
         if label or task or weight or columns:
-            raise HideleafError("--baskets drafts the baskets alone; add other columns by hand")
+            raise HideleafError(
+                "`baskets=True` drafts the baskets alone; add other columns by hand"
+            )
         request = Request(epsilon, *tuning)
         reader = BasketReader(Source(as_table(table), options).parts(), layout, options)
         return _finished(draft_baskets(reader, request), None, path)
     if layout != Layout() or any(setting is not None for setting in tuning):
-        raise HideleafError("some of these flags are for baskets; add --baskets")
-    if epsilon is not None and not LEAST_EPSILON <= epsilon <= MOST_TOTAL_EPSILON:
-        raise HideleafError(f"--epsilon must be from {LEAST_EPSILON} to {MOST_TOTAL_EPSILON:,}")
+        raise HideleafError("some of these flags are for baskets; add `baskets=True`")
+    if epsilon is not None and not MIN_EPSILON <= epsilon <= MAX_TOTAL_EPSILON:
+        raise HideleafError(f"`epsilon=` must be from {MIN_EPSILON} to {MAX_TOTAL_EPSILON:,}")
     others = [columns] if isinstance(columns, str) else columns or ()
     named = [name for name in (label, weight, *others) if name]
     opened = Source(table, options).table(named)
@@ -103,7 +107,7 @@ def _published(plan: TableLike, key: KeyLike, path: Path | None) -> PlanResult:
 
     source, *others = plan if isinstance(plan, list | tuple) and plan else [plan]
     if others or not isinstance(source, str | os.PathLike) or path is None:
-        raise HideleafError("--public takes the path of one plan, and an output")
+        raise HideleafError("`public=True` takes the path of one plan, and an output")
     published = write_public_plan(source, key, path)
     shown = published.sealed.public
     methods: dict[str, str] = {name: column.method for name, column in shown.columns.items()}
@@ -133,7 +137,7 @@ def draft_for_training(table: Table, goal: Goal, one_pass: bool) -> str:
 
 def _as_spelled(table: Table, goal: Goal) -> Goal:
     if goal.task not in (None, "classify", "regress"):
-        raise HideleafError("--task must be `classify` or `regress`")
+        raise HideleafError("`task=` must be `classify` or `regress`")
     label, weight = (name and table.find(name) for name in (goal.label, goal.weight))
     return Goal(label, goal.task, weight)
 

@@ -85,7 +85,9 @@ def protect(
     path = output if to_folder else check_output(output, [table, plan])
     keyed = open_plan(plan, key)
     if format == "vw" and randomizes(keyed):
-        raise HideleafError("Vowpal Wabbit cannot correct for randomized columns; drop --format vw")
+        raise HideleafError(
+            "Vowpal Wabbit cannot correct for randomized columns; drop `format='vw'`"
+        )
     layout, options = split_options(reading)
     source = Source(as_table(table) if keyed.plan.basket else table, options)
     if cluster is not None:
@@ -116,11 +118,13 @@ def protect(
 
 def _check_flags(format: str, shuffle: bool, to_folder: bool, on_cluster: bool) -> None:
     if format not in ("parquet", "vw"):
-        raise HideleafError("--format must be `parquet` or `vw`")
+        raise HideleafError("`format=` must be `parquet` or `vw`")
     if format == "vw" and to_folder:
-        raise HideleafError("--format vw writes one local file; name one, with no --cluster")
+        raise HideleafError("`format='vw'` writes one local file; name one, with no `cluster=`")
     if shuffle and on_cluster:
-        raise HideleafError("a cluster keeps each file's rows together; to --shuffle, leave it out")
+        raise HideleafError(
+            "a cluster keeps each file's rows together; to `shuffle=True`, leave it out"
+        )
 
 
 def _result(

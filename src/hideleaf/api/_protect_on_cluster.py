@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from hideleaf.api._protect_rows import Counts, Protection
 from hideleaf.api._sources import Source
 from hideleaf.api._workers import Workers
+from hideleaf.core.arrays import Array
 from hideleaf.core.baskets.layout import Layout
 from hideleaf.core.folder_writer import Folder
-from hideleaf.core.kernels import Array
 from hideleaf.core.plans import SealedPlan
 from hideleaf.core.vocabulary import merging_rare
 from hideleaf.owner.basket_protecting import BasketTable

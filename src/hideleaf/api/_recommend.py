@@ -26,7 +26,7 @@ def recommend(rules: PathName, items: Iterable[object] | str, *, top: int = 10) 
     Example: `hideleaf.recommend("rules.json", ["tea", "scones"]).items`
     """
     if top < 1:
-        raise HideleafError("--top must be 1 or more")
+        raise HideleafError("`top=` must be 1 or more")
     ranked, names = read_rules(rules)
     known = {item for rule in ranked for item in rule.antecedent + rule.consequent}
     by_code = {fold(item): {item} for item in known}

@@ -16,7 +16,7 @@ from hideleaf.analyst.distributions.histograms import (
 from hideleaf.analyst.distributions.variables import Reported, Variable
 from hideleaf.api._releases import find_column, open_release
 from hideleaf.api._workers import ClusterLike, Workers, by_file, workers_of
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.core.mechanisms.channel import channel_of
 from hideleaf.core.plans import Noise, Randomize
 from hideleaf.core.release import Release
@@ -25,7 +25,7 @@ from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.notices import log
 from hideleaf.spec.output import PathName, check_output
 
-MOST_CELLS, MOST_CATEGORY_CELLS = 8000, 70_000
+MAX_CELLS, MAX_CATEGORY_CELLS = 8000, 70_000
 # An interval wider than this, for a share, says next to nothing.
 VAGUE, FEW_ROWS = 0.2, 100
 
@@ -108,14 +108,14 @@ def _variable(release: Release, asked: str) -> Variable:
 def _pair(release: Release, variable: Variable, by: Variable) -> tuple[Variable, Variable]:
     """Return the two columns with few enough bins to be reconstructed together."""
     if variable.name == by.name:
-        raise HideleafError("--by must name another column than --column")
+        raise HideleafError("`by=` must name another column than `column=`")
     if isinstance(variable, Reported):
         variable = Reported.coarse(variable.name, variable.channel)
     if by.scale:
         # Against a category, each band is kept in five parts, so that it need not be flat.
         by = by.merged(by.scale.round_bands(GROUP_BANDS, parts=1 if variable.scale else 5))
     cells = variable.states * by.states
-    most = MOST_CELLS if variable.scale or by.scale else MOST_CATEGORY_CELLS
+    most = MAX_CELLS if variable.scale or by.scale else MAX_CATEGORY_CELLS
     if cells > most:
         raise HideleafError(
             f"these two columns of {release.source} make {cells:,} cells, over the limit of "

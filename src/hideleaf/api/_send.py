@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from hideleaf.api._sending import (
-    USUAL_BATCH,
-    USUAL_MAX_EPSILON,
-    USUAL_PATIENCE,
+    DEFAULT_BATCH,
+    DEFAULT_MAX_EPSILON,
+    DEFAULT_PATIENCE,
     Protection,
     agreed_plan,
     open_link,
@@ -56,9 +56,9 @@ def send(
     plan: PathName | None = None,
     key: KeyLike = None,
     token: str | None = None,
-    max_epsilon: float = USUAL_MAX_EPSILON,
-    batch_size: int = USUAL_BATCH,
-    patience: float = USUAL_PATIENCE,
+    max_epsilon: float = DEFAULT_MAX_EPSILON,
+    batch_size: int = DEFAULT_BATCH,
+    patience: float = DEFAULT_PATIENCE,
     outbox: PathName | None = None,
     **reading: Unpack[BasketOptions],
 ) -> SendResult:
@@ -109,7 +109,7 @@ def _deliver(link: "Link", outbox: Path, rows: int, kept: bool) -> int:
             again = (
                 "the same command will finish the job"
                 if kept
-                else "sending them again would count them twice, which --outbox FILE prevents"
+                else "sending them again would count them twice, which `outbox=` prevents"
             )
             done = f"the first {sent:,} of {rows:,} rows were acknowledged"
             raise type(error)(f"{error} ({done}; {again})" if sent or kept else error) from None

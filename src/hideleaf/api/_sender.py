@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any, Self, Unpack
 
 from hideleaf.api._sending import (
-    USUAL_BATCH,
-    USUAL_MAX_EPSILON,
-    USUAL_PATIENCE,
+    DEFAULT_BATCH,
+    DEFAULT_MAX_EPSILON,
+    DEFAULT_PATIENCE,
     Protection,
     agreed_plan,
     open_link,
@@ -37,9 +37,9 @@ class Sender:
         plan: PathName | None = None,
         key: KeyLike = None,
         token: str | None = None,
-        max_epsilon: float = USUAL_MAX_EPSILON,
-        batch_size: int = USUAL_BATCH,
-        patience: float = USUAL_PATIENCE,
+        max_epsilon: float = DEFAULT_MAX_EPSILON,
+        batch_size: int = DEFAULT_BATCH,
+        patience: float = DEFAULT_PATIENCE,
     ) -> None:
         link = self._link = open_link(server, token, batch_size, patience)
         try:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from hideleaf.service.link import Link
 
 TOKEN_VARIABLE = "HIDELEAF_TOKEN"
-USUAL_MAX_EPSILON, USUAL_BATCH, USUAL_PATIENCE = 8.0, 1000, 120.0
+DEFAULT_MAX_EPSILON, DEFAULT_BATCH, DEFAULT_PATIENCE = 8.0, 1000, 120.0
 
 
 def uncovered_columns(public: PublicPlan) -> list[str]:
@@ -38,7 +38,7 @@ def uncovered_columns(public: PublicPlan) -> list[str]:
 
 def check_max_epsilon(max_epsilon: float) -> None:
     if not 0 < max_epsilon < math.inf:
-        raise HideleafError("--max-epsilon must be a number above 0")
+        raise HideleafError("`max_epsilon=` must be a number above 0")
 
 
 def open_link(server: str, token: str | None, batch_size: int, patience: float) -> "Link":
@@ -47,9 +47,9 @@ def open_link(server: str, token: str | None, batch_size: int, patience: float) 
     from hideleaf.service.wire import MAX_REPORTS
 
     if not 1 <= batch_size <= MAX_REPORTS:
-        raise HideleafError(f"--batch-size must be from 1 to {MAX_REPORTS:,}")
+        raise HideleafError(f"`batch_size=` must be from 1 to {MAX_REPORTS:,}")
     if not patience >= 0:
-        raise HideleafError("--patience must be 0 seconds or more")
+        raise HideleafError("`patience=` must be 0 seconds or more")
     token = (token or os.environ.get(TOKEN_VARIABLE, "")).strip()
     # Anything else, such as a key file named by mistake, must not go to the collector.
     if token and not re.fullmatch("[0-9a-f]{64}", token):
@@ -66,7 +66,7 @@ def agreed_plan(
         keyed = open_plan(own, key)
         require_collected(keyed.sealed, offered, str(own), server)
         return keyed
-    advice = "if you agree to that, pass your own copy of the plan with --plan"
+    advice = "if you agree to that, pass your own copy of the plan with `plan=`"
     # A seal that opens shows that the key's owner wrote the plan.
     if not offered.stored["sealed"] and (bare := uncovered_columns(offered.public)):
         raise HideleafError(f"{server} asks for {bare[0]!r} with no epsilon to cover it; {advice}")
@@ -79,11 +79,11 @@ def agreed_plan(
     if rare_markers(offered):
         raise HideleafError(
             f"{server} lists the values that pass `min_count`, and the seal does not cover that "
-            "list; pass your own copy of the release with --plan"
+            "list; pass your own copy of the release with `plan=`"
         )
     if (epsilon := total_epsilon(offered.public.columns.values()) or 0) > max_epsilon:
         raise HideleafError(
-            f"{server} asks for epsilon {epsilon:g}, over --max-epsilon {max_epsilon:g}; {advice}"
+            f"{server} asks for epsilon {epsilon:g}, over `max_epsilon={max_epsilon:g}`; {advice}"
         )
     return KeyedPlan.of_sealed(offered, key, f"the plan of {server}")
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 from hideleaf.analyst.baskets.results import read_rules
 from hideleaf.api._public_plan import open_without_key
-from hideleaf.api._sending import USUAL_MAX_EPSILON, check_max_epsilon, uncovered_columns
+from hideleaf.api._sending import DEFAULT_MAX_EPSILON, check_max_epsilon, uncovered_columns
 from hideleaf.core.plans import total_epsilon
 from hideleaf.core.vocabulary import rare_markers, vocabulary_of
 from hideleaf.spec.errors import HideleafError, PlanError
@@ -17,7 +17,7 @@ from hideleaf.spec.output import PathName
 if TYPE_CHECKING:
     from hideleaf.service.running import Collector
 
-MOST_MIN_BATCH = 100_000
+MAX_MIN_BATCH = 100_000
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def serve(
     port: int = 8000,
     allow_origin: Sequence[str] | str = (),
     min_batch: int = 100,
-    max_epsilon: float = USUAL_MAX_EPSILON,
+    max_epsilon: float = DEFAULT_MAX_EPSILON,
     rules: PathName | None = None,
     learn: bool = False,
     bits: int | None = None,
@@ -78,23 +78,23 @@ def serve(
     """
     require_extra("serve", "fastapi", "uvicorn", "sqlalchemy")
     from hideleaf.service.guarding import origin_of
-    from hideleaf.service.learning import BITS, USUAL_BITS, require_learnable
+    from hideleaf.service.learning import BITS, DEFAULT_BITS, require_learnable
     from hideleaf.service.routes import Policy
     from hideleaf.service.running import Collector
 
     check_max_epsilon(max_epsilon)
-    if not 1 <= min_batch <= MOST_MIN_BATCH:
-        raise HideleafError(f"--min-batch must be from 1 to {MOST_MIN_BATCH:,}")
+    if not 1 <= min_batch <= MAX_MIN_BATCH:
+        raise HideleafError(f"`min_batch=` must be from 1 to {MAX_MIN_BATCH:,}")
     if rate_limit < 1:
-        raise HideleafError("--rate-limit must be 1 or more")
+        raise HideleafError("`rate_limit=` must be 1 or more")
     if bits is not None and not (learn and bits in BITS):
-        raise HideleafError(f"--bits goes with --learn, and is from {BITS[0]} to {BITS[-1]}")
+        raise HideleafError(f"`bits=` goes with `learn=True`, and is from {BITS[0]} to {BITS[-1]}")
     published = open_without_key(plan)
     public = published.sealed.public
     if rare_markers(published.sealed) and not vocabulary_of(published.sealed):
         raise PlanError(
             f"{plan} has a `min_count`, and a collector never sees a whole table to count; remove "
-            "it, or give --plan a release, whose list of common values is then used"
+            "it, or give `plan=` a release, whose list of common values is then used"
         )
     if learn:
         require_learnable(public)
@@ -110,7 +110,7 @@ def serve(
         port=port,
         trust_proxy=_listed(trust_proxy),
         min_batch=min_batch,
-        learning_bits=(bits or USUAL_BITS) if learn else None,
+        learning_bits=(bits or DEFAULT_BITS) if learn else None,
         new_tokens=new_tokens,
     )
     epsilon, uncovered = total_epsilon(public.columns.values()), uncovered_columns(public)

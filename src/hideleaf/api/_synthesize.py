@@ -16,7 +16,7 @@ from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.notices import log
 from hideleaf.spec.output import PathName, check_output
 
-MOST_ROWS = 1_000_000_000
+MAX_ROWS = 1_000_000_000
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ def synthesize(
     Example: `hideleaf.synthesize("release.parquet", rows=1000).table`
     """
     path = None if output is None else check_output(output, [release])
-    if rows is not None and not 1 <= rows <= MOST_ROWS:
-        raise HideleafError(f"--rows must be from 1 to {MOST_ROWS:,}")
+    if rows is not None and not 1 <= rows <= MAX_ROWS:
+        raise HideleafError(f"`rows=` must be from 1 to {MAX_ROWS:,}")
     opened = open_release(release)
     public, rows = opened.plan.public, rows or opened.rows
     variables = choose_variables(opened, columns_left_out(opened, columns), hashed=False)

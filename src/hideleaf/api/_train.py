@@ -102,8 +102,8 @@ def train(
     """
     started = time.perf_counter()
     online: dict[str, object] = {"pairs": pairs, "passes": passes, "bits": bits, "rate": rate}
-    online |= {"l1": l1, "resume": resume, "checkpoint-every": checkpoint_every}
-    online_flags = [f"--{name}" for name, value in online.items() if value is not None]
+    online |= {"l1": l1, "resume": resume, "checkpoint_every": checkpoint_every}
+    online_flags = [f"`{name}=`" for name, value in online.items() if value is not None]
     check_model_flags(model, method, online_flags)
     usual = "linear" if pairs is None else "pairs"
     request = Request(
@@ -111,7 +111,7 @@ def train(
     )
     _check_flags(request, pairs is not None, checkpoint_every)
     if checkpoint_every and cluster is not None:
-        raise HideleafError("checkpoints need one ordered pass; leave out --cluster")
+        raise HideleafError("checkpoints need one ordered pass; leave out `cluster=`")
     path = check_output(output, [source, plan])
     ordered = passes == 1 or (passes is None and bool(resume or checkpoint_every))
     opened, goal = Source(source, reading), Goal(label, task, weight)
@@ -127,7 +127,7 @@ def train(
     if kind := reconstructing_model(rows.plan.public, wanted):
         assert isinstance(rows, Release)
         if cluster is not None:
-            log.warning("--model %s learns from a sample, here; the cluster is not used", kind)
+            log.warning("`model='%s'` learns from a sample, here; the cluster is not used", kind)
         return _train_by_reconstruction(rows, kind, method, path, started)
     if pairs is not None:
         request = replace(request, pairs=released_pairs(pairs, rows, key))
@@ -207,11 +207,11 @@ def _labels(public: PublicPlan) -> str:
 def _check_flags(request: Request, names_pairs: bool, checkpoint_every: int | None) -> None:
     request.check()
     if names_pairs and request.model != "pairs":
-        raise HideleafError("--pairs goes with --model pairs")
+        raise HideleafError("`pairs=` goes with `model='pairs'`")
     if checkpoint_every is not None and checkpoint_every < 1:
-        raise HideleafError("--checkpoint-every counts rows from 1")
+        raise HideleafError("`checkpoint_every=` counts rows from 1")
     if checkpoint_every and (request.passes or 1) > 1:
-        raise HideleafError("checkpoints need one ordered pass; leave out --passes")
+        raise HideleafError("checkpoints need one ordered pass; leave out `passes=`")
 
 
 def _check_resumable(resumed: OnlineModel, asked: Mapping[str, object], ordered: bool) -> None:
@@ -225,10 +225,12 @@ def _check_resumable(resumed: OnlineModel, asked: Mapping[str, object], ordered:
     for name, value in stored.items():
         if asked[name] not in (None, value):
             raise MismatchError(
-                f"the resumed model has --{name} {value}, and keeps it; leave that out"
+                f"the resumed model has `{name}={value!r}`, and keeps it; leave that out"
             )
     if resumed.stopped_at and not ordered:
-        raise HideleafError("a checkpoint resumes one ordered pass; leave out --passes, --cluster")
+        raise HideleafError(
+            "a checkpoint resumes one ordered pass; leave out `passes=`, `cluster=`"
+        )
 
 
 def _result(trained: Trained, seconds: float, path: Path) -> TrainResult:
@@ -241,7 +243,7 @@ def _result(trained: Trained, seconds: float, path: Path) -> TrainResult:
         tokens_per_slot = -math.log1p(-min(trained.load, 1 - 0.5**bits))
         suggested_bits = min(BITS[-1], bits + math.ceil(math.log2(2 * tokens_per_slot)))
         log.warning(
-            "the weight table is %.0f%% full, so many tokens share a weight; try --bits %d",
+            "the weight table is %.0f%% full, so many tokens share a weight; try `bits=%d`",
             100 * trained.load,
             suggested_bits,
         )

@@ -41,7 +41,7 @@ def training_rows(
         rows = ProtectedTable(table, KeyedPlan.of_plan(drafted, key))
     else:
         raise HideleafError(
-            "this is a clear table, not a release; pass --label or --plan, and --key"
+            "this is a clear table, not a release; pass `label=` or `plan=`, and `key=`"
         )
     if plan is not None and (resumed or source.release):
         open_plan(plan, key).sealed.require_same(rows.plan, str(plan), rows.source)
@@ -61,7 +61,7 @@ def _check_goal(rows: ProtectedRows, goal: Goal) -> None:
             found = (
                 f"the plan's {setting} is {planned!r}" if planned else f"the plan has no {setting}"
             )
-            raise MismatchError(f"{found}; leave out --{setting}, or change the plan")
+            raise MismatchError(f"{found}; leave out `{setting}=`, or change the plan")
 
 
 def released_pairs(
@@ -70,7 +70,7 @@ def released_pairs(
     """Return pairs of columns by their released names. Clear names of hashed ones need the key."""
     named = [pair.split(":") for pair in pairs.split(",")] if isinstance(pairs, str) else pairs
     if not named or any(len(pair) != 2 or fold(pair[0]) == fold(pair[1]) for pair in named):
-        raise HideleafError("--pairs takes pairs of different columns, as in a:b,c:d")
+        raise HideleafError("`pairs=` takes pairs of different columns, as in a:b,c:d")
     public = rows.plan.public
     released = {fold(name): name for name in public.columns if name not in public.training_columns}
     wanted = [name for pair in named for name in pair]
@@ -79,5 +79,5 @@ def released_pairs(
         released |= {fold(name): column.released_name for name, column in hashed.items()}
     for name in wanted:
         if fold(name) not in released:
-            raise HideleafError(f"--pairs names {name!r}, which is not among the plan's features")
+            raise HideleafError(f"`pairs=` names {name!r}, which is not among the plan's features")
     return [(released[fold(left)], released[fold(right)]) for left, right in named]

@@ -115,7 +115,7 @@ def _connect(address: str, stack: contextlib.ExitStack) -> Any:
         return stack.enter_context(Client(target, timeout=SECONDS_TO_CONNECT, set_as_default=False))
     except (OSError, ValueError, TypeError, RuntimeError):
         raise HideleafError(
-            f"no Dask scheduler answers at {address}; --cluster takes `local` or an address such "
+            f"no Dask scheduler answers at {address}; `cluster=` takes `local` or an address such "
             "as tls://HOST:8786"
         ) from None
 

@@ -19,17 +19,17 @@ from sklearn.svm import LinearSVC
 from sklearn.utils import get_tags
 
 from hideleaf.catalog._quantities import IDEOGRAPH
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.notices import report_progress
 
 MAX_WEIGHTS = 40_000_000
 """Categories times words. Past it, the rarest words are left out."""
-_FOLDS, _ENOUGH_HELD_OUT, _MOST_HELD_OUT = 7, 200, 3000
+_FOLDS, _ENOUGH_HELD_OUT, _MAX_HELD_OUT = 7, 200, 3000
 _STEM, _DENSE_WIDTH = 5, 200
 _SMOOTHINGS = (0.01, 0.03, 0.1, 0.3, 1.0)
-_LEAST_CHANCE, _IMPOSSIBLE = 1e-3, -1e4
+_MIN_CHANCE, _IMPOSSIBLE = 1e-3, -1e4
 _WORD = re.compile(rf"[{IDEOGRAPH}]|(?:[^\W{IDEOGRAPH}]|[\u0900-\u0dff]){{2,}}")
 
 
@@ -67,7 +67,7 @@ class TextModel:
     def fit(self, texts: Sequence[str], labels: Array, testable: int) -> "TextModel":
         """Settings are chosen by holding out some of the first `testable` texts."""
         if not any(map(words, texts[:testable])):
-            raise HideleafError("the master's text has no words to learn from; check --text")
+            raise HideleafError("the master's text has no words to learn from; check `text=`")
         self._vectorizer.fit(texts)
         if not (self._reads_text() or get_tags(self._classifier).input_tags.sparse):
             counts = self._vectorizer.transform(texts)
@@ -103,7 +103,7 @@ class TextModel:
             own = fitted.predict_joint_log_proba(features)
         elif hasattr(fitted, "predict_proba"):
             # A tree's certain zero would leave the supplier's categories nothing to work on.
-            own = np.log(fitted.predict_proba(features) + _LEAST_CHANCE)
+            own = np.log(fitted.predict_proba(features) + _MIN_CHANCE)
         elif hasattr(fitted, "decision_function") and _one_score_a_class(fitted):
             own = fitted.decision_function(features)
             own = np.column_stack([-own, own]) if own.ndim == 1 else own
@@ -117,7 +117,7 @@ class TextModel:
         """Give each category an equal say: a supplier's mix of them is not the master's."""
         report_progress("choosing the smoothing")
         right, sizes = dict.fromkeys(_SMOOTHINGS, 0.0), np.bincount(labels)
-        for training, held in _folds(labels, testable, _MOST_HELD_OUT):
+        for training, held in _folds(labels, testable, _MAX_HELD_OUT):
             for alpha in _SMOOTHINGS:
                 fitted = MultinomialNB(alpha=alpha).fit(features[training], labels[training])
                 hits = fitted.predict(features[held]) == labels[held]
@@ -163,8 +163,8 @@ def _folds(labels: Array, testable: int, enough: int) -> Iterator[tuple[Array, A
     """Hold out a seventh of the items, and further sevenths while that gives too few."""
     order, held_so_far = np.random.default_rng(0).permutation(testable), 0
     for part in np.array_split(order, _FOLDS):
-        training = np.setdiff1d(np.arange(len(labels)), part[:_MOST_HELD_OUT])
-        held = part[:_MOST_HELD_OUT][np.isin(labels[part[:_MOST_HELD_OUT]], labels[training])]
+        training = np.setdiff1d(np.arange(len(labels)), part[:_MAX_HELD_OUT])
+        held = part[:_MAX_HELD_OUT][np.isin(labels[part[:_MAX_HELD_OUT]], labels[training])]
         if len(held) and len(np.unique(labels[training])) > 1:
             yield training, held
             held_so_far += len(held)

@@ -8,8 +8,8 @@ import numpy as np
 
 from hideleaf.catalog._hints import MAX_HINTS
 from hideleaf.catalog._units import NO_UNIT, NONE, unit_named
+from hideleaf.core.arrays import Array
 from hideleaf.core.cells.numbers import read_numbers
-from hideleaf.core.kernels import Array
 from hideleaf.core.tables import Batch, Table
 from hideleaf.spec.canonical import fold
 

@@ -77,7 +77,7 @@ class Documents:
             raise TableError("there is nothing but ids to index; add a `text` column", table.source)
         self.columns = {column.name for column in self._columns}
         if not self.columns and (others := len({*table.names} - {*self._names()})):
-            log.warning("%d other column(s) are not indexed; --columns adds them", others)
+            log.warning("%d other column(s) are not indexed; `columns=` adds them", others)
 
     def _names(self) -> list[str]:
         names = [self.id, self._text, self._category, *(column.name for column in self._columns)]

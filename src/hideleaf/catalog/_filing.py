@@ -13,7 +13,7 @@ from hideleaf.catalog._priors import (
     relative_priors,
     tuned_weight,
 )
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.spec.notices import log, report_progress
 
 UNTUNED_W = 10.0
@@ -62,7 +62,7 @@ class Filing:
 
     def _tuned(self) -> float:
         if (self._given < 0).all():
-            log.warning("w is %g, for want of --w or of --labels to tune it on", UNTUNED_W)
+            log.warning("w is %g, for want of `w=` or of `labels=` to tune it on", UNTUNED_W)
             return UNTUNED_W
         # A classifier that had seen the labels would get them right whatever w is.
         return tuned_weight(self._evidence("enb", None, np.full_like(self._given, -1)), self._given)

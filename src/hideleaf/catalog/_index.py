@@ -16,7 +16,7 @@ from hideleaf.catalog._documents import MAX_TEXT, Documents
 from hideleaf.catalog._lists import sorted_lists
 from hideleaf.catalog._matching import SLOT
 from hideleaf.catalog._store import MAX_NUMBERS, NEW_DATABASE, SEPARATOR, StoredIndex, seal
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.core.tables import Batch, ReadOptions, TableLike
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.notices import report_progress
@@ -58,7 +58,9 @@ def index(
     """
     path = check_output(output, [documents])
     if add and not path.exists():
-        raise HideleafError(f"there is no index {output} to add to; leave out --add to make it")
+        raise HideleafError(
+            f"there is no index {output} to add to; leave out `add=True` to make it"
+        )
     source = Documents(documents, id, text, columns, reading)
     with replacing(path) as temporary, tempfile.TemporaryFile(dir=path.parent) as slots:
         builder = _Builder(slots, reading.get("decimal"), source.columns)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from hideleaf.catalog._columns import optional_column
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.core.tables import Batch, ReadOptions, Table, TableLike, write_table
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import TableError

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hideleaf.catalog._units import CODE
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 
 BARE = "bare"
 """The list of every number as it is written and, if its unit has a prefix, as that scales it."""

@@ -6,7 +6,8 @@ import numpy as np
 
 from hideleaf.catalog._hints import MAX_HINTS
 from hideleaf.catalog._units import CODE, NONE
-from hideleaf.core.kernels import Array, kernel
+from hideleaf.core.arrays import Array
+from hideleaf.core.kernels import kernel
 
 TINY = 1e-6
 """What a query of zero is divided by, in the unit that it is written in."""

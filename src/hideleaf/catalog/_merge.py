@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from hideleaf.catalog._items import Categories, Items, read_items, read_labels, write_merged
 from hideleaf.catalog._outcome import RUNNERS_UP, Doubt, Flow, Outcome, review_table
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.core.tables import ReadOptions, TableLike, write_table
 from hideleaf.spec.errors import HideleafError, TableError
 from hideleaf.spec.notices import log
@@ -117,15 +117,15 @@ def _check_options(
     method: str, classifier: Any, w: float | None, review: int, review_output: PathName | None
 ) -> None:
     if method not in METHODS:
-        raise HideleafError("--method must be svm, nb or enb")
+        raise HideleafError("`method=` must be svm, nb or enb")
     if classifier is not None and method != "svm":
         raise HideleafError("a classifier takes the SVM's place; leave `method` out")
     if w is not None and not 0 <= w <= MAX_W:
-        raise HideleafError(f"--w must be from 0 to {MAX_W:,}")
+        raise HideleafError(f"`w=` must be from 0 to {MAX_W:,}")
     if w and method == "nb":
-        raise HideleafError("--method nb ignores the incoming categories; use enb with --w")
+        raise HideleafError("`method='nb'` ignores the incoming categories; use enb with `w=`")
     if review < 0 or (review_output and not review):
-        raise HideleafError("--review must give the number of items to list")
+        raise HideleafError("`review=` must give the number of items to list")
 
 
 def _given(
@@ -148,10 +148,10 @@ def _given(
 
 def _check_sizes(master: Items, categories: int, groups: int) -> None:
     if categories < 2:
-        cause = "the master has fewer than two categories to choose from; check --category"
+        cause = "the master has fewer than two categories to choose from; check `category=`"
         raise TableError(cause, master.source)
     if categories > MAX_CATEGORIES:
-        cause = f"the master is over the limit of {MAX_CATEGORIES:,} categories; check --category"
+        cause = f"the master is over the limit of {MAX_CATEGORIES:,} categories; check `category=`"
         raise TableError(cause, master.source)
     if categories * groups > MAX_PAIRS:
         raise HideleafError(

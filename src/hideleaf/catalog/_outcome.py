@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from hideleaf.catalog._items import Items
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 
 RUNNERS_UP = 2
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 
 WEIGHTS_TRIED = (0.0, 1.0, 3.0, 10.0, 20.0, 30.0, 50.0, 100.0, 300.0, 1000.0)
 _ROUNDS, _BLUNT_ROUNDS = 2, 10

@@ -15,7 +15,7 @@ from hideleaf.catalog._hints import MAX_HINTS, hint_codes, names_attribute
 from hideleaf.catalog._matching import TERM, TINY
 from hideleaf.catalog._quantities import Number
 from hideleaf.catalog._units import NONE
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hideleaf.catalog._matching import assign, pair_cost
-from hideleaf.core.kernels import Array, kernel, prefetch, read_only
+from hideleaf.core.arrays import Array
+from hideleaf.core.kernels import kernel, prefetch, read_only
 
 _LOOK_AHEAD = 8
 """Documents come in no order, so their numbers are fetched from memory this many early."""

@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 from hideleaf.catalog._columns import Names, listed, numbers_in, optional_column
 from hideleaf.catalog._matching import MAX_COST, TINY, assign
 from hideleaf.catalog._search import check_p
+from hideleaf.core.arrays import Array
 from hideleaf.core.cells.text import fold_cells
 from hideleaf.core.intervals import Z_95, Interval, around
-from hideleaf.core.kernels import Array, kernel
+from hideleaf.core.kernels import kernel
 from hideleaf.core.tables import Batch, ReadOptions, Table, TableLike, even_sample
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError, TableError
@@ -71,8 +72,8 @@ def reflectivity(
     check_p(p)
     if not (1 <= max_size <= MAX_SIZE and 2 <= queries <= MAX_QUERIES and k >= 1):
         raise HideleafError(
-            f"--max-size must be from 1 to {MAX_SIZE}, --queries from 2 to {MAX_QUERIES:,}, "
-            "and -k at least 1"
+            f"`max_size=` must be from 1 to {MAX_SIZE}, `queries=` from 2 to {MAX_QUERIES:,}, "
+            "and `k=` at least 1"
         )
     opened = Table(table, reading, listed(columns))
     left_out = {optional_column(opened, id, "id"), *map(opened.find, listed(exclude))}
@@ -90,7 +91,7 @@ def reflectivity(
     numeric = {name: values for name, values in found.items() if values is not None}
     if not 1 <= len(numeric) <= MAX_COLUMNS:
         cause = f"this needs 1 to {MAX_COLUMNS} columns of numbers, and found {len(numeric)}"
-        raise TableError(f"{cause}; name them with --columns", opened.source)
+        raise TableError(f"{cause}; name them with `columns=`", opened.source)
     # The trials must not depend on the order of the columns.
     points = np.column_stack([numeric[name] for name in sorted(numeric, key=fold)])
     sizes = [

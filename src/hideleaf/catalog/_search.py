@@ -12,7 +12,7 @@ from hideleaf.catalog._query import KnownColumns, Query, parse_query
 from hideleaf.catalog._ranking import Ranking
 from hideleaf.catalog._store import SEPARATOR, StoredIndex
 from hideleaf.catalog._threshold import walk
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.headers import damaged
 from hideleaf.spec.output import PathName
@@ -193,13 +193,13 @@ def search(index: PathName | Index, query: str, *, k: int = 10, p: float = 1.0) 
 
 def check_p(p: float) -> None:
     if not 1 <= p <= MAX_P:
-        raise HideleafError(f"--p must be from 1 to {MAX_P}")
+        raise HideleafError(f"`p=` must be from 1 to {MAX_P}")
 
 
 def _check_options(k: int, p: float) -> None:
     check_p(p)
     if not 1 <= k <= MAX_HITS:
-        raise HideleafError(f"-k must be from 1 to {MAX_HITS:,}")
+        raise HideleafError(f"`k=` must be from 1 to {MAX_HITS:,}")
 
 
 def _phrase(word: str) -> str:

@@ -14,7 +14,7 @@ import numpy as np
 from hideleaf.catalog._lists import SortedList
 from hideleaf.catalog._matching import SLOT
 from hideleaf.catalog._ranking import Numbers
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.spec.errors import StoredFileError
 from hideleaf.spec.headers import damaged, read_header, write_header
 from hideleaf.spec.output import PathName

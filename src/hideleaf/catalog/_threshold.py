@@ -16,7 +16,8 @@ from hideleaf.catalog._lists import BARE, SortedList, ranges_of, values_of
 from hideleaf.catalog._matching import MAX_COST, NO_UNIT_COST, NO_UNIT_REACH
 from hideleaf.catalog._ranking import Ranking
 from hideleaf.catalog._units import NONE
-from hideleaf.core.kernels import Array, kernel
+from hideleaf.core.arrays import Array
+from hideleaf.core.kernels import kernel
 
 FIRST_STRIDE = 64
 _GROWTH = 3

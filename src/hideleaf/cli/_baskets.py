@@ -1,6 +1,7 @@
 """The commands for baskets: `mine` and `recommend`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
@@ -9,6 +10,7 @@ import hideleaf
 from hideleaf.cli._console import aligned, listed, show, working
 from hideleaf.cli._layout import reads_baskets
 from hideleaf.cli._options import Cluster, Json, Sources
+from hideleaf.cli._remedies import with_flags
 
 app = typer.Typer()
 
@@ -62,6 +64,7 @@ def mine(
             cluster=cluster,
             **reading,
         )
+    result = replace(result, notes=list(map(with_flags, result.notes)))
     show(result, as_json, _describe_mining(result, rows))
 
 

@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 
 import typer
 
+from hideleaf.cli._remedies import with_flags
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.notices import log, progress_listener
 
@@ -49,7 +50,7 @@ class _Notices(logging.Handler):
         # A table that is read twice would say the same twice.
         if (message := record.getMessage()) not in self._said:
             self._said.add(message)
-            _say(f"note: {message}.")
+            _say(f"note: {with_flags(message)}.")
 
 
 @contextlib.contextmanager
@@ -85,7 +86,7 @@ def working() -> Iterator[None]:
             finally:
                 progress_listener.reset(token)
     except HideleafError as error:
-        _fail(str(error))
+        _fail(with_flags(str(error)))
     except OSError as error:
         cause = os.strerror(error.errno).lower() if error.errno else "a file could not be used"
         _fail(f"{error.filename}: {cause}" if error.filename else cause)

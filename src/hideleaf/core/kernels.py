@@ -9,10 +9,10 @@ import pyarrow as pa
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
-from numpy.typing import NDArray
+
+from hideleaf.core.arrays import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Array = NDArray[Any]
 
 # An unsigned index spares numba its test for negative ones, which would stop vectorization.
 unsigned = np.uint64

@@ -101,7 +101,7 @@ class Server:
         trust_proxy: Sequence[str] = (),
     ) -> None:
         if tls_key and not tls_cert:
-            raise HideleafError("--tls-key needs --tls-cert")
+            raise HideleafError("`tls_key=` needs `tls_cert=`")
         config = uvicorn.Config(
             app,
             lifespan="off",
@@ -122,7 +122,7 @@ class Server:
         try:
             config.load()
         except (ssl.SSLError, OSError):
-            raise HideleafError("--tls-cert and --tls-key must be a matching PEM pair") from None
+            raise HideleafError("`tls_cert=` and `tls_key=` must be a matching PEM pair") from None
         listener = _listen(host, port)
         shown = f"[{host}]" if ":" in host else host
         self.url = f"{'https' if tls_cert else 'http'}://{shown}:{listener.getsockname()[1]}"
@@ -150,14 +150,14 @@ class Server:
 def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     if not 0 <= port < 65536:
-        raise HideleafError("--port must be from 0 to 65535")
+        raise HideleafError("`port=` must be from 0 to 65535")
     try:
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
         code = error.errno or 0
         cause = os.strerror(code).lower() if code > 0 else "unknown host"
         raise HideleafError(
-            f"cannot listen on port {port} of {host} ({cause}); change --port or --host"
+            f"cannot listen on port {port} of {host} ({cause}); change `port=` or `host=`"
         ) from None
     # Connections inherit this. Without it, each small reply waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

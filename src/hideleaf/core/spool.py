@@ -12,7 +12,7 @@ from hideleaf.core.mechanisms.randomness import integers, words64
 from hideleaf.core.tables import Batch, joined
 
 BYTES_SHUFFLED_AT_ONCE = 48 << 20
-MOST_PILES = 64
+MAX_PILES = 64
 
 
 class Spool:
@@ -76,7 +76,7 @@ def shuffled(spool: Spool) -> Iterator[Batch]:
             return
         piles = [
             Spool()
-            for _ in range(min(MOST_PILES, math.ceil(1.5 * spool.size / BYTES_SHUFFLED_AT_ONCE)))
+            for _ in range(min(MAX_PILES, math.ceil(1.5 * spool.size / BYTES_SHUFFLED_AT_ONCE)))
         ]
         for batch in spool:
             dealt = integers(len(piles), len(batch))

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from hideleaf.core.arrays import Array
 from hideleaf.core.cells.token_arrays import merge_rare
-from hideleaf.core.kernels import Array
 from hideleaf.core.plans import HashedFields, SealedPlan
 from hideleaf.core.tables import Batch
 from hideleaf.spec.errors import HideleafError

@@ -48,18 +48,18 @@ def perturb(
     """
     path = check_output(output, [table])
     if sample is None and not swap:
-        raise HideleafError("give --sample, --swap or both")
+        raise HideleafError("give `sample=`, `swap=` or both")
     if not swap and (within or rate != 1):
-        raise HideleafError("--rate and --within need --swap")
+        raise HideleafError("`rate=` and `within=` need `swap=`")
     if not (0 < rate <= 1 and (sample is None or 0 < sample < 1)):
-        raise HideleafError("--sample and --rate are shares, such as 0.2")
+        raise HideleafError("`sample=` and `rate=` are shares, such as 0.2")
     named = [[each] if isinstance(each, str) else each for each in (swap, within, drop)]
     opened = Table(table, reading, [name for names in named for name in names])
     swap, within, drop = ([*dict.fromkeys(map(opened.find, names))] for names in named)
     if both := set(swap) & {*within, *drop}:
-        raise HideleafError(f"{min(both)!r} is in --swap, so it cannot be in --within or --drop")
+        raise HideleafError(f"{min(both)!r} is in `swap=`, so it cannot be in `within=` or `drop=`")
     if not (written := [name for name in opened.names if name not in drop]):
-        raise HideleafError("--drop leaves no column")
+        raise HideleafError("`drop=` leaves no column")
 
     pieces, skipped = [], 0
     for whole in opened.batches():

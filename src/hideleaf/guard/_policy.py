@@ -12,7 +12,7 @@ from hideleaf.spec.output import PathName
 
 POLICY_FORMAT = 1
 MAX_GROUPS = 10_000
-LEAST_EPSILON, MOST_EPSILON = 1e-4, 100.0
+MIN_EPSILON, MAX_EPSILON = 1e-4, 100.0
 LARGEST_BOUND = 1e15
 _CLASSICAL = {"min_set", "max_overlap", "sample", "suppress_below"}
 
@@ -65,7 +65,7 @@ class Policy(Settings):
     rows_per_person: int | None = Field(None, ge=1, le=1000)
     ledger: str | None = Field(None, min_length=1)
     budget: float | None = Field(None, gt=0)
-    epsilon: float = Field(0.1, ge=LEAST_EPSILON, le=MOST_EPSILON)
+    epsilon: float = Field(0.1, ge=MIN_EPSILON, le=MAX_EPSILON)
     min_set: int | None = Field(None, ge=1)
     max_overlap: int | None = Field(None, ge=0)
     sample: float | None = Field(None, gt=0, lt=1)

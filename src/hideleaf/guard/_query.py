@@ -15,7 +15,7 @@ import pyarrow as pa
 from hideleaf.core.tables import ReadOptions, TableLike, write_table
 from hideleaf.guard._answer import WITHHELD, Answer
 from hideleaf.guard._ledger import Ledger, open_ledger
-from hideleaf.guard._policy import LEAST_EPSILON, MOST_EPSILON, Policy, read_policy
+from hideleaf.guard._policy import MAX_EPSILON, MIN_EPSILON, Policy, read_policy
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.extras import require_extra
@@ -76,7 +76,7 @@ def query(
     ledger_path = home.parent / (rules.ledger or f"{home.stem}.ledger")
     if output is not None:
         if cost:
-            raise HideleafError("--cost answers nothing, so it takes no output")
+            raise HideleafError("`cost=True` answers nothing, so it takes no output")
         if check_output(output, [table, policy]).resolve() == ledger_path.resolve():
             raise HideleafError(f"the output {output} is the ledger; name another")
     snapshot = take_snapshot(table, rules, reading)
@@ -91,7 +91,7 @@ def query(
             if charge > left:
                 raise HideleafError(
                     f"this query costs epsilon {float(charge):g}, and the budget has "
-                    f"{float(left):g} left; ask for fewer aggregates, or lower --epsilon"
+                    f"{float(left):g} left; ask for fewer aggregates, or lower `epsilon=`"
                 )
             engine = Engine(snapshot, rules)
             with contextlib.closing(engine.database):
@@ -115,10 +115,10 @@ def _exact(number: float) -> Fraction:
 def _price(policy: Policy, epsilon: float | None) -> Fraction:
     if policy.method == "classical":
         if epsilon is not None:
-            raise HideleafError("a classical policy adds no noise, so it takes no --epsilon")
+            raise HideleafError("a classical policy adds no noise, so it takes no `epsilon=`")
         return Fraction(0)
-    if epsilon is not None and not LEAST_EPSILON <= epsilon <= MOST_EPSILON:
-        raise HideleafError(f"--epsilon must be from {LEAST_EPSILON:g} to {MOST_EPSILON:g}")
+    if epsilon is not None and not MIN_EPSILON <= epsilon <= MAX_EPSILON:
+        raise HideleafError(f"`epsilon=` must be from {MIN_EPSILON:g} to {MAX_EPSILON:g}")
     return _exact(epsilon or policy.epsilon)
 
 

@@ -93,7 +93,7 @@ def join(
 ) -> Joined:
     """Read an agreement as the party that holds `key`."""
     if not 1 <= timeout <= 86_400:
-        raise HideleafError("--timeout is from 1 to 86,400 seconds")
+        raise HideleafError("`timeout=` is from 1 to 86,400 seconds")
     agreement = read_settings(path, Agreement, "agreement", AGREEMENT_FORMAT)
     if (terms := getattr(agreement, task)) is None:
         raise PlanError(f"{path} has no [{task}] table; add one")
@@ -119,7 +119,7 @@ def join(
     ]
     place = certificates.index(own)
     if listen and place < len(addresses):
-        addresses[place] = _address(listen, "--listen")
+        addresses[place] = _address(listen, "`listen=`")
     agreed = [task, terms.model_dump(), owners, [each.hex() for each in certificates]]
     digest = hashlib.sha256(canonical_json(agreed)).hexdigest()
     meeting = Meeting(list(parties), certificates, addresses, place, Path(key), digest, timeout)

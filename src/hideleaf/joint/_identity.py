@@ -17,7 +17,7 @@ from hideleaf.spec.output import PathName, check_output, replacing, write_secret
 
 # PEM readers skip this line. It keeps every command from overwriting the file.
 _FIRST_LINE = KEY_FILE_PREFIX + b"joint-1\n"
-_MOST_BYTES = 1 << 16
+_MAX_BYTES = 1 << 16
 _PEM = serialization.Encoding.PEM
 
 
@@ -81,7 +81,7 @@ def certificate_of_key(path: Path) -> bytes:
 
 def _start_of(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(_MOST_BYTES)
+        return file.read(_MAX_BYTES)
 
 
 def _der(certificate: x509.Certificate) -> bytes:

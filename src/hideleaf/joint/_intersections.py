@@ -17,7 +17,7 @@ from hideleaf.spec.notices import report_progress
 
 _IDS_AT_ONCE = 40_000
 _SECONDS_FOR_AN_ID = 0.001
-_MOST_REMEMBERED_IDS = 2_000_000
+_MAX_REMEMBERED_IDS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Intersector:
 
     def _request(self, pair: Pair) -> tuple[Any, bytes]:
         if pair.own not in self._requests:
-            if self._remembered > _MOST_REMEMBERED_IDS:
+            if self._remembered > _MAX_REMEMBERED_IDS:
                 self._requests, self._remembered = {}, 0
             client = psi.client.CreateWithNewKey(reveal_intersection=False)
             request = client.CreateRequest(self._members(pair.own))

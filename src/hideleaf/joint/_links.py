@@ -111,7 +111,7 @@ class Link:
                 self._writer.write(_HEARTBEAT)
         self._frames.put_nowait(
             f"{self.name} has been silent for {self.timeout:.0f} s; start all parties again, with "
-            "a longer --timeout if it is only slow"
+            "a longer `timeout=` if it is only slow"
         )
 
 
@@ -155,7 +155,7 @@ async def _connect(meeting: Meeting, links: dict[int, Link]) -> None:
             code = error.errno or 0
             cause = os.strerror(code).lower() if code > 0 else "no such host"
             raise HideleafError(
-                f"cannot listen on {host}:{port} ({cause}); mend the address, or pass --listen"
+                f"cannot listen on {host}:{port} ({cause}); mend the address, or pass `listen=`"
             ) from None
 
     async def dial(place: int) -> None:
@@ -186,7 +186,7 @@ async def _connect(meeting: Meeting, links: dict[int, Link]) -> None:
         if absent():
             raise HideleafError(
                 f"{absent()} did not connect within {meeting.timeout:g} s; check that all parties "
-                "are running with the same addresses and certificates, or raise --timeout"
+                "are running with the same addresses and certificates, or raise `timeout=`"
             ) from None
     finally:
         if server:

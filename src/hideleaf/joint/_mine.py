@@ -91,7 +91,7 @@ def mine(
 
 def _read(table: TableLike, group: str, item: str, reading: ReadOptions) -> tuple[Holdings, int]:
     if fold(group) == fold(item):
-        raise HideleafError("--group and --item name the same column; name two")
+        raise HideleafError("`group=` and `item=` name the same column; name two")
     opened, catalogue = Table(table, reading, [group, item]), Catalogue()
     names, codes, skipped = [], [], 0
     for batch in opened.batches([group, item]):

@@ -56,13 +56,13 @@ class Offer:
             text = getattr(offer, name)
             # Ocean counts as JavaScript does, in UTF-16.
             if not (text.isprintable() and least <= len(text.encode("utf-16-le")) // 2 <= most):
-                raise HideleafError(f"--{name} must be one line of {least} to {most:,} characters")
+                raise HideleafError(f"`{name}=` must be one line of {least} to {most:,} characters")
         if not 1 <= offer.chain_id < 2**53:
-            raise HideleafError("--chain-id must be a chain's number, such as 137 for Polygon")
+            raise HideleafError("`chain_id=` must be a chain's number, such as 137 for Polygon")
         if not re.fullmatch(r"https?://(?![^/]*@)[!-~]{3,2000}", offer.node):
-            raise HideleafError("--node must be an http or https URL, with no password in it")
+            raise HideleafError("`node=` must be an http or https URL, with no password in it")
         if not _IMAGE.fullmatch(offer.image):
-            raise HideleafError("--image must be NAME:TAG@sha256:DIGEST, which pins its content")
+            raise HideleafError("`image=` must be NAME:TAG@sha256:DIGEST, which pins its content")
         return offer
 
     @property
@@ -83,7 +83,7 @@ def missing_flags(given: Mapping[str, Any]) -> list[str]:
 def _address(typed: str, name: str) -> str:
     """Return an address in the letter case of EIP-55, which is its checksum and part of the DID."""
     if not re.fullmatch("0x[0-9a-fA-F]{40}", typed):
-        raise HideleafError(f"{_flag(name)} must be 0x and 40 hexadecimal digits")
+        raise HideleafError(f"`{name}=` must be 0x and 40 hexadecimal digits")
     require_extra("ocean", "Crypto")
     from Crypto.Hash import keccak
 
@@ -91,7 +91,7 @@ def _address(typed: str, name: str) -> str:
     digest = keccak.new(data=digits.encode(), digest_bits=256).hexdigest()
     cased = "".join(d.upper() if h >= "8" else d for d, h in zip(digits, digest, strict=False))
     if typed[2:] not in (cased, digits, digits.upper()):
-        raise HideleafError(f"{_flag(name)} fails its checksum, so it has a typo; copy it again")
+        raise HideleafError(f"`{name}=` fails its checksum, so it has a typo; copy it again")
     return "0x" + cased
 
 

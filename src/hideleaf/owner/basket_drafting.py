@@ -6,18 +6,18 @@ from typing import Any, cast, get_args
 
 import numpy as np
 
+from hideleaf.core.arrays import Array
 from hideleaf.core.baskets.breach import Suspects, find_suspects, tune_to_level
 from hideleaf.core.baskets.reader import BasketReader
 from hideleaf.core.baskets.sets import Baskets
 from hideleaf.core.baskets.tuning import MAX_SIZE, TUNED_SIZES, Family, Workload, tune
-from hideleaf.core.kernels import Array
-from hideleaf.core.plans import LEAST_BASKET_EPSILON, MAX_ITEMS, MOST_EPSILON
+from hideleaf.core.plans import MAX_EPSILON, MAX_ITEMS, MIN_BASKET_EPSILON
 from hideleaf.owner.drafting import column_table
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError, TableError
 from hideleaf.spec.notices import log
 
-LEAST_BASKETS = 5
+MIN_BASKETS = 5
 """An item in fewer baskets is left off the list, where its name alone could point to someone."""
 SAMPLE_BASKETS = 1 << 18
 _BASKETS_OF_A_SIZE = 20_000
@@ -46,18 +46,18 @@ class Request:
 
     def __post_init__(self) -> None:
         if (self.epsilon is None) == (self.breach is None):
-            raise HideleafError("baskets need either --epsilon, such as 4, or --breach; give one")
-        if self.epsilon is not None and not LEAST_BASKET_EPSILON <= self.epsilon <= MOST_EPSILON:
-            raise HideleafError(f"--epsilon must be from {LEAST_BASKET_EPSILON} to {MOST_EPSILON}")
+            raise HideleafError("baskets need either `epsilon=`, such as 4, or `breach=`; give one")
+        if self.epsilon is not None and not MIN_BASKET_EPSILON <= self.epsilon <= MAX_EPSILON:
+            raise HideleafError(f"`epsilon=` must be from {MIN_BASKET_EPSILON} to {MAX_EPSILON}")
         if self.breach is not None and not 0.1 <= self.breach <= 0.99:
-            raise HideleafError("--breach is a probability from 0.1 to 0.99, such as 0.5")
+            raise HideleafError("`breach=` is a probability from 0.1 to 0.99, such as 0.5")
         if self.family not in get_args(Family):
-            raise HideleafError("--operator must be `select-a-size`, `cut-and-paste` or `mask`")
+            raise HideleafError("`operator=` must be `select-a-size`, `cut-and-paste` or `mask`")
         if self.breach and self.family != "cut-and-paste":
-            raise HideleafError("only cut-and-paste is tuned to --breach; leave --operator out")
+            raise HideleafError("only cut-and-paste is tuned to `breach=`; leave `operator=` out")
         for name, most in (("top", MAX_ITEMS), ("size", MAX_SIZE), ("rows", 10**12)):
             if getattr(self, name) is not None and not 1 <= getattr(self, name) <= most:
-                raise HideleafError(f"--{name} must be from 1 to {most:,}")
+                raise HideleafError(f"`{name}=` must be from 1 to {most:,}")
 
     @property
     def family(self) -> Family:
@@ -143,20 +143,20 @@ def _survey(reader: BasketReader) -> tuple[Array, Baskets]:
 def _choose_items(reader: BasketReader, counts: Array, top: int | None) -> list[int]:
     """Return the codes of the items to list, in an order that says nothing of their counts."""
     keys = [fold(item) for item in reader.catalogue.items]
-    common = np.flatnonzero(counts >= LEAST_BASKETS).tolist()
+    common = np.flatnonzero(counts >= MIN_BASKETS).tolist()
     if not common:
-        cause = f"no item is in {LEAST_BASKETS} baskets or more; check the layout, or add baskets"
+        cause = f"no item is in {MIN_BASKETS} baskets or more; check the layout, or add baskets"
         raise TableError(cause, reader.source)
     if top is None and len(common) > MAX_ITEMS:
-        cause = f"the items are over the limit of {MAX_ITEMS:,}; keep the commonest with --top"
+        cause = f"the items are over the limit of {MAX_ITEMS:,}; keep the commonest with `top=`"
         raise TableError(cause, reader.source)
     chosen = sorted(common, key=lambda code: (-counts[code], keys[code]))[:top]
     if (rare := len(keys) - len(common)) and len(chosen) == len(common):
-        log.warning("left out %d item(s) that fewer than %d baskets hold", rare, LEAST_BASKETS)
+        log.warning("left out %d item(s) that fewer than %d baskets hold", rare, MIN_BASKETS)
     if top is None and len(chosen) > _LONG_LIST:
         log.warning(
             "with %d items, reports are large and noise makes many false itemsets; "
-            "--top 100 keeps the commonest",
+            "`top=100` keeps the commonest",
             len(chosen),
         )
     return sorted(chosen, key=keys.__getitem__)

@@ -46,7 +46,7 @@ class BasketTable:
             lists = pa.LargeListArray.from_arrays(baskets.offsets, baskets.codes)
             yield replace(batch, columns=batch.columns | {self._name: lists})
         if not reader.listed and reader.unlisted >= _TOO_MANY_FOR_CHANCE:
-            cause = "no basket holds any of the plan's items; check the plan, and --delimiter"
+            cause = "no basket holds any of the plan's items; check the plan, and `delimiter=`"
             raise TableError(cause, self.source)
 
 

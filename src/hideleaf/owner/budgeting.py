@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from hideleaf.core.kinds import guess_kinds
-from hideleaf.core.plans import LEAST_EPSILON, MOST_EPSILON
+from hideleaf.core.plans import MAX_EPSILON, MIN_EPSILON
 from hideleaf.core.tables import Batch
 from hideleaf.owner.domains import draft_range, draft_values
 from hideleaf.owner.drafting import Goal, column_table, opening, task_of
@@ -14,7 +14,7 @@ from hideleaf.spec.errors import HideleafError, TableError
 from hideleaf.spec.notices import log
 
 # Every column is learned against the label, so its noise costs the most.
-LEAST_SHARE_OF_THE_LABEL = Decimal("0.25")
+MIN_SHARE_OF_THE_LABEL = Decimal("0.25")
 THIN_EPSILON = 0.5
 
 _OPENING = """\
@@ -53,7 +53,7 @@ def draft_randomized(sample: Sequence[Batch], goal: Goal, epsilon: float) -> str
     )
     if len(shares) > 1 and min(shares.values()) < THIN_EPSILON:
         log.warning(
-            "epsilon %g for a column says little; name the few that matter with --columns",
+            "epsilon %g for a column says little; name the few that matter with `columns=`",
             min(shares.values()),
         )
     sections = [opening(_OPENING, sample, goal)]
@@ -83,12 +83,14 @@ def _share_out(epsilon: float, names: Sequence[str], label: str | None) -> dict[
     """Split the total, rounding each part down so that their sum never exceeds it."""
     total = Decimal(repr(float(epsilon)))
     parts = dict.fromkeys(names, total / len(names))
-    if label and parts[label] < total * LEAST_SHARE_OF_THE_LABEL:
-        parts = dict.fromkeys(names, total * (1 - LEAST_SHARE_OF_THE_LABEL) / (len(names) - 1))
-        parts[label] = total * LEAST_SHARE_OF_THE_LABEL
+    if label and parts[label] < total * MIN_SHARE_OF_THE_LABEL:
+        parts = dict.fromkeys(names, total * (1 - MIN_SHARE_OF_THE_LABEL) / (len(names) - 1))
+        parts[label] = total * MIN_SHARE_OF_THE_LABEL
     shares = {
-        name: min(MOST_EPSILON, math.floor(part * 1000) / 1000) for name, part in parts.items()
+        name: min(MAX_EPSILON, math.floor(part * 1000) / 1000) for name, part in parts.items()
     }
-    if min(shares.values()) < LEAST_EPSILON:
-        raise HideleafError("--epsilon is too small for so many columns; name fewer with --columns")
+    if min(shares.values()) < MIN_EPSILON:
+        raise HideleafError(
+            "`epsilon=` is too small for so many columns; name fewer with `columns=`"
+        )
     return shares

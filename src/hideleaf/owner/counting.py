@@ -8,7 +8,7 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.core.parallel import ordered_map
 from hideleaf.core.plans import SealedPlan
 from hideleaf.core.protected import Result

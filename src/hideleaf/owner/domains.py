@@ -14,14 +14,14 @@ import pyarrow as pa
 
 from hideleaf.core.cells.distinct import distinct
 from hideleaf.core.cells.numbers import read_numbers
-from hideleaf.core.plans import USUAL_BINS
+from hideleaf.core.plans import DEFAULT_BINS
 from hideleaf.core.tables import Batch
 from hideleaf.spec.canonical import fold, fold_label
 from hideleaf.spec.numbers import MISSING_SPELLINGS
 
-LEAST_ROWS_OF_A_VALUE = 5
-LEAST_SHARE_OF_A_VALUE = 0.001
-MOST_VALUES = 200
+MIN_ROWS_OF_A_VALUE = 5
+MIN_SHARE_OF_A_VALUE = 0.001
+MAX_VALUES = 200
 
 
 def draft_range(sample: Sequence[Batch], column: str) -> dict[str, Any] | None:
@@ -39,7 +39,7 @@ def draft_range(sample: Sequence[Batch], column: str) -> dict[str, Any] | None:
     step = _round_step(float(np.ptp(numbers)) / 10, whole)
     low = float(math.floor(Decimal(str(numbers.min())) / step) * step)
     high = float(math.ceil(Decimal(str(numbers.max())) / step) * step)
-    bins = int(high - low) + 1 if whole and high - low < USUAL_BINS else USUAL_BINS
+    bins = int(high - low) + 1 if whole and high - low < DEFAULT_BINS else DEFAULT_BINS
     return {"range": [low, high], "bins": bins, **_flags(missing=len(numbers) < len(cells))}
 
 
@@ -57,8 +57,8 @@ def draft_values(sample: Sequence[Batch], column: str, is_label: bool) -> dict[s
     blanks = [name for name in MISSING_SPELLINGS if not any(map(str.isalpha, name))]
     absent = sum(counts.pop(name, 0) for name in [*blanks, "(missing)"])
     unlisted = counts.pop("(other)", 0)
-    least = max(LEAST_ROWS_OF_A_VALUE, 0 if is_label else LEAST_SHARE_OF_A_VALUE * len(places))
-    common = {name: count for name, count in counts.most_common(MOST_VALUES) if count >= least}
+    least = max(MIN_ROWS_OF_A_VALUE, 0 if is_label else MIN_SHARE_OF_A_VALUE * len(places))
+    common = {name: count for name, count in counts.most_common(MAX_VALUES) if count >= least}
     unlisted += counts.total() - sum(common.values())
     flags = {} if is_label else _flags(other=unlisted > 0, missing=absent > 0)
     if not common or unlisted > sum(common.values()) or len(common) + len(flags) < 2:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from hideleaf.analyst.learning.model import OnlineModel
+from hideleaf.core.arrays import Array
 from hideleaf.core.cells.numbers import read_numbers
 from hideleaf.core.cells.tokens import Tokenizer
-from hideleaf.core.kernels import Array
 from hideleaf.core.tables import Batch
 from hideleaf.spec.canonical import fold, spell, words
 from hideleaf.spec.dates import date_part, read_date

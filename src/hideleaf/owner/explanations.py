@@ -9,7 +9,7 @@ import numpy as np
 
 from hideleaf.analyst.learning.metrics import log_probabilities
 from hideleaf.analyst.learning.model import OnlineModel
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.owner.effects import Cause, Effects, Explainer
 
 Columns = tuple[str, ...]

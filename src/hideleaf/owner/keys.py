@@ -20,7 +20,7 @@ def require_key(key: KeyLike) -> Key:
     path = key or os.environ.get(KEY_VARIABLE)
     if not path:
         raise HideleafError(
-            f"hashed columns need the owner's key: pass --key or set {KEY_VARIABLE} "
+            f"hashed columns need the owner's key: pass `key=` or set {KEY_VARIABLE} "
             "(`hideleaf keygen -o KEY` makes a new one)"
         )
     try:
@@ -29,5 +29,5 @@ def require_key(key: KeyLike) -> Key:
         # What was given may be the secret itself in place of its path, so it is not repeated.
         raise HideleafError(
             f"the key file cannot be read ({str(error.strerror).lower()}); "
-            f"give its path in --key or {KEY_VARIABLE}"
+            f"give its path in `key=` or {KEY_VARIABLE}"
         ) from None

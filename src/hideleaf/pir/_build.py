@@ -76,7 +76,7 @@ def build(
     path = check_output(output, [source])
     key_file = key_path(key, path)
     if key_file.resolve() == path.resolve() or not key_file.parent.is_dir():
-        raise HideleafError("the key needs a file of its own, in a folder that exists; see --key")
+        raise HideleafError("the key needs a file of its own, in a folder that exists; see `key=`")
     new_key = not key_file.exists()
     secret_key = Key.generate() if new_key else Key.read(key_file)
     reader, ledger = (
@@ -126,11 +126,11 @@ def build(
 
 def _check_layout(scheme: type[Scheme], layout: str, block_bytes: int | None) -> None:
     if layout not in LAYOUTS:
-        raise HideleafError("--layout must be `square` or `basic`")
+        raise HideleafError("`layout=` must be `square` or `basic`")
     allowed = range(MIN_BLOCK_BYTES, scheme.max_block_bytes + 1, BLOCK_BYTES_MULTIPLE)
     if block_bytes is not None and block_bytes not in allowed:
         raise HideleafError(
-            f"--block-bytes must be a multiple of {allowed.step} from {allowed.start} to "
+            f"`block_bytes=` must be a multiple of {allowed.step} from {allowed.start} to "
             f"{allowed[-1]:,} for `{scheme.name}`"
         )
 

@@ -26,7 +26,7 @@ _MANIFEST = "manifest.json"
 def parse_fingerprint(typed: str) -> str:
     fingerprint = re.sub(r"[\s:]", "", typed).lower()
     if not re.fullmatch("[0-9a-f]{64}", fingerprint):
-        raise HideleafError("--publisher takes the 64 hexadecimal digits that `pir build` printed")
+        raise HideleafError("`publisher=` takes the 64 hexadecimal digits that `pir build` printed")
     return fingerprint
 
 
@@ -38,14 +38,14 @@ class Cache:
     def check_publisher(self, servers: Sequence[str], signer: str, expected: str | None) -> None:
         """Hold the servers to `expected` or else to the signer first seen there, and pin it."""
         if expected and signer != expected:
-            raise MismatchError(f"the library is signed by {signer}, and not by --publisher")
+            raise MismatchError(f"the library is signed by {signer}, and not by `publisher=`")
         pins = [self._inside("pins") / f"{_digest(server)}.json" for server in servers]
         if not expected:
             known = {_read_pin(pin) for pin in pins if pin.exists()}
             if known - {signer}:
                 raise MismatchError(
                     f"the library is signed by {signer}, not by the publisher first seen at this "
-                    "address; if the publisher confirms the change, pass it in --publisher"
+                    "address; if the publisher confirms the change, pass it in `publisher=`"
                 )
             if not known:
                 log.warning(f"trusting the publisher {signer} from now on; compare it with theirs")

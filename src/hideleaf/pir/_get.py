@@ -56,7 +56,7 @@ def get(
 
     servers = [server] if isinstance(server, str) else list(server)
     if not 1 <= len(servers) <= 2:
-        raise HideleafError("give --server once or, for a two-server library, twice")
+        raise HideleafError("give `server=` once or, for a two-server library, twice")
     with links_to(servers) as links:
         return get_through(
             links,
@@ -107,7 +107,7 @@ def get_through(
 
 def _names(asked: Sequence[str], keyword: bool, matches: int) -> list[bytes]:
     if matches < 1 or (matches > 1 and not keyword):
-        raise HideleafError("--matches goes with --keyword, and must be 1 or more")
+        raise HideleafError("`matches=` goes with `keyword=`, and must be 1 or more")
     if not 1 <= len(asked) * matches <= MAX_EVALUATIONS:
         raise HideleafError(f"ask for 1 to {MAX_EVALUATIONS:,} documents at a time")
     if not all(isinstance(name, str) for name in asked):

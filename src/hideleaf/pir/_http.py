@@ -14,7 +14,7 @@ from hideleaf.spec.notices import report_progress
 _TIMEOUT = httpx.Timeout(120, connect=10)
 _HEADERS = {"User-Agent": "hideleaf-pir/1", "Accept-Encoding": "identity"}
 _REFUSALS = {
-    404: "it serves no hideleaf library there, or has just been updated; check --server",
+    404: "it serves no hideleaf library there, or has just been updated; check `server=`",
     409: "the library has changed since its manifest was read, so the query is stale; ask again",
     503: "it is busy or its database is being replaced; try again later",
 }
@@ -72,7 +72,7 @@ def _checked(server: str) -> httpx.URL:
         valid = False
     if not valid or url.query or url.fragment or url.userinfo:
         raise HideleafError(
-            "--server takes an address such as https://library.example or http://127.0.0.1:8000, "
+            "`server=` takes an address such as https://library.example or http://127.0.0.1:8000, "
             "with no password or query"
         )
     if url.scheme == "http" and not is_loopback(url.host):
@@ -123,7 +123,7 @@ class HttpLink:
             raise HideleafError(f"{self.name} has a rate limit, which this exceeds; {advice}")
         if status != 200:
             error = MismatchError if status == 409 else HideleafError
-            cause = _REFUSALS.get(status, "check --server")
+            cause = _REFUSALS.get(status, "check `server=`")
             raise error(f"{self.name} replied with status {status}: {cause}")
         # A small compressed reply could unpack to any size.
         if response.headers.get("Content-Encoding", "identity") != "identity":
@@ -135,4 +135,4 @@ def _what_failed(error: httpx.HTTPError) -> str:
         return "has a certificate that is not trusted; SSL_CERT_FILE names an authority of your own"
     if isinstance(error, httpx.TimeoutException):
         return "did not reply in time; try again later"
-    return "cannot be reached, or broke off; check --server, and that it is running"
+    return "cannot be reached, or broke off; check `server=`, and that it is running"

@@ -26,7 +26,7 @@ def key_path(key: PathName | None, database: Path) -> Path:
 
 def check_valid_days(valid_days: int | None) -> None:
     if valid_days is not None and not 1 <= valid_days <= _MAX_VALID_DAYS:
-        raise HideleafError(f"--valid-days must be from 1 to {_MAX_VALID_DAYS:,}")
+        raise HideleafError(f"`valid_days=` must be from 1 to {_MAX_VALID_DAYS:,}")
 
 
 @contextlib.contextmanager

@@ -36,7 +36,7 @@ class Reader:
         self._scheme = manifest.make_scheme()
         if len(links) != self._scheme.servers:
             wanted = "once" if self._scheme.servers == 1 else "twice, for two independent servers"
-            raise HideleafError(f"this library uses `{manifest.scheme}`; give --server {wanted}")
+            raise HideleafError(f"this library uses `{manifest.scheme}`; give `server=` {wanted}")
         if others and links[0].instance and links[0].instance == links[1].instance:
             raise same_server()
         if others and others != [signed]:

@@ -61,7 +61,7 @@ def serve(
     from hideleaf.pir._routes import Current, make_app
 
     if rate_limit < 1:
-        raise HideleafError("--rate-limit must be 1 or more")
+        raise HideleafError("`rate_limit=` must be 1 or more")
     current = Current(Path(database))
     manifest = current.service.database.manifest
     server = Server(
@@ -73,7 +73,7 @@ def serve(
         trust_proxy=[trust_proxy] if isinstance(trust_proxy, str) else trust_proxy,
     )
     if not (tls_cert or trust_proxy or is_loopback(host)):
-        log.warning("readers on other machines refuse plain HTTP; give --tls-cert, or use a proxy")
+        log.warning("readers on other machines refuse plain HTTP; give `tls_cert=`, or use a proxy")
     symmetric = manifest.oprf_key is not None
     return ServeResult(
         server.url, manifest.scheme, symmetric, manifest.version, manifest.fingerprint, server

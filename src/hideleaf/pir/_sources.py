@@ -64,7 +64,7 @@ class Source:
         if not (is_folder or is_dict):
             return self._rows(spool)
         if self.keywords:
-            raise HideleafError("--keywords names a column, so the source must be a table")
+            raise HideleafError("`keywords=` names a column, so the source must be a table")
         if is_dict:
             return (_in_memory(name, content) for name, content in source.items())
         if database.resolve().is_relative_to(Path(source).resolve()):
@@ -141,7 +141,9 @@ def _files(root: Path, hidden: bool) -> Iterator[Document]:
             else:
                 irregular += 1
     if dotted:
-        log.warning(f"left out {dotted:,} name(s) that begin with a dot; --hidden includes them")
+        log.warning(
+            f"left out {dotted:,} name(s) that begin with a dot; `hidden=True` includes them"
+        )
     if irregular:
         log.warning(f"left out {irregular:,} link(s) or special file(s)")
 

@@ -65,7 +65,9 @@ def update(
     """
     check_valid_days(valid_days)
     if prune and (source is None or reading.get("skip_bad_rows")):
-        raise HideleafError("--prune needs a source that lists every document, with no row skipped")
+        raise HideleafError(
+            "`prune=True` needs a source that lists every document, with no row skipped"
+        )
     path = Path(database)
     old = Database(path)
     secret_key = _signing_key(key_path(key, path), old.manifest)
@@ -101,10 +103,12 @@ def update(
 
 def _signing_key(path: Path, manifest: Manifest) -> Key:
     if not path.is_file():
-        raise HideleafError("the publisher's key was not found; give the path of its file in --key")
+        raise HideleafError(
+            "the publisher's key was not found; give the path of its file in `key=`"
+        )
     key = Key.read(path)
     if public_key(key) != manifest.publisher:
-        raise MismatchError(f"{path} is not the key that signed this database; pass that in --key")
+        raise MismatchError(f"{path} is not the key that signed this database; pass that in `key=`")
     return key
 
 

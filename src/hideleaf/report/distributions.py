@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from hideleaf.report.charts import GREEN, GREY, ORANGE, chart
 from hideleaf.spec.output import PathName
 
-MOST_VALUES, MOST_GROUPS, LONGEST_NAME = 25, 8, 28
+MAX_VALUES, MAX_GROUPS, LONGEST_NAME = 25, 8, 28
 _GROUP_COLOURS = GREEN, ORANGE, "#2f6db5", "#b5402f", "#7d4fb0", "#0f9aa8", "#8a6d1b", "#c2569b"
 
 
@@ -37,11 +37,11 @@ def draw_distribution(
     layers = [(each, colour) for each, colour in ((reports, GREY), (estimate, GREEN)) if each]
     panels = [(title, layers)]
     if groups:
-        first = f", the first {MOST_GROUPS} groups" * (len(groups) > MOST_GROUPS)
+        first = f", the first {MAX_GROUPS} groups" * (len(groups) > MAX_GROUPS)
         panels.append(
             (f"by {_short(by or '')}{first}", list(zip(groups, _GROUP_COLOURS, strict=False)))
         )
-    values = np.sort(np.argsort(-estimate.shares, kind="stable")[:MOST_VALUES])
+    values = np.sort(np.argsort(-estimate.shares, kind="stable")[:MAX_VALUES])
     is_category = isinstance(estimate.places, list)
     bars = len(values) * (1 + max(len(series) for _, series in panels))
     height = min(14, max(3.5, 1.8 + 0.11 * bars)) if is_category else 4.6
@@ -110,7 +110,7 @@ def _bars(axes: Axes, layers: Sequence[tuple[Series, str]], values: NDArray[Any]
     axes.set_yticks(range(len(values)), [_short(names[value]) for value in values])
     axes.invert_yaxis()
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    commonest = f", for the {MOST_VALUES} commonest values" * (len(names) > MOST_VALUES)
+    commonest = f", for the {MAX_VALUES} commonest values" * (len(names) > MAX_VALUES)
     axes.set_xlabel(f"Share of people{commonest}")
     return handles
 

@@ -10,7 +10,7 @@ from hideleaf.core.intervals import Interval
 from hideleaf.report.charts import GREEN, GREY, chart
 from hideleaf.spec.output import PathName
 
-MOST_CURVES_NAMED = 10
+MAX_CURVES_NAMED = 10
 
 
 def draw_classes(
@@ -27,7 +27,7 @@ def draw_classes(
         for name, rates in curves.items():
             named[name] = left.plot(*rates, color=GREEN if len(curves) == 1 else None)[0]
         left.set(title="ROC", xlabel="False positive rate", ylabel="True positive rate")
-        if len(curves) <= MOST_CURVES_NAMED:
+        if len(curves) <= MAX_CURVES_NAMED:
             left.legend(named.values(), named.keys(), loc="lower right")
 
         predicted, observed, intervals = map(np.array, zip(*calibration, strict=True))

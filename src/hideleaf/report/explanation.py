@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from hideleaf.report.charts import GREEN, GREY, ORANGE, chart
 from hideleaf.spec.output import PathName
 
-MOST_BARS = 20
+MAX_BARS = 20
 LONGEST_NAME = 64
 
 
@@ -17,7 +17,7 @@ def draw_explanation(
     strengths: Sequence[tuple[str, float]],
 ) -> None:
     """Each reason is a text, its weight, and the class that the weight is for."""
-    reasons = sorted(reasons, key=lambda reason: -abs(reason[1]))[:MOST_BARS]
+    reasons = sorted(reasons, key=lambda reason: -abs(reason[1]))[:MAX_BARS]
     classes = {target for _, _, target in reasons}
     only = next(iter(classes)) if len(classes) == 1 else "the class shown"
     names = [
@@ -34,7 +34,7 @@ def draw_explanation(
             xlabel=f"Change in the log odds of {only}" if only else f"Change in {label}",
         )
         if not row:
-            columns, sizes = zip(*strengths[:MOST_BARS], strict=True)
+            columns, sizes = zip(*strengths[:MAX_BARS], strict=True)
             panels[0].barh(
                 range(len(sizes)), sizes, color=GREY, tick_label=list(map(_short, columns))
             )

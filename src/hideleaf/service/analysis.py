@@ -13,15 +13,15 @@ from hideleaf.analyst.distributions.clusters import find_clusters, half_widths, 
 from hideleaf.analyst.distributions.histograms import distribution_of
 from hideleaf.analyst.distributions.reports import Reports
 from hideleaf.analyst.distributions.variables import Reported
+from hideleaf.core.arrays import Array
 from hideleaf.core.baskets.randomizing import from_cells
 from hideleaf.core.intervals import around
-from hideleaf.core.kernels import Array
 from hideleaf.core.mechanisms.channel import Channel
 from hideleaf.core.plans import PublicPlan
 from hideleaf.service.wire import as_batch
 
-GROUPS, LEAST_GROUPED, MOST_GROUPED, MOST_GROUPED_COLUMNS = 3, 1000, 30_000, 20
-TOP_ITEMS, TOP_RULES, LEAST_SUPPORT, LEAST_CONFIDENCE, LARGEST_ITEMSET = 15, 10, 0.005, 0.2, 3
+GROUPS, MIN_GROUPED, MAX_GROUPED, MAX_GROUPED_COLUMNS = 3, 1000, 30_000, 20
+TOP_ITEMS, TOP_RULES, MIN_SUPPORT, MIN_CONFIDENCE, LARGEST_ITEMSET = 15, 10, 0.005, 0.2, 3
 # An interval wider than this, for a share, says next to nothing.
 _VAGUE = 0.2
 
@@ -45,10 +45,10 @@ def columns(
 
 
 def groups(channels: Mapping[str, Channel], sample: pa.RecordBatch) -> dict[str, Any] | None:
-    batch = as_batch(sample.slice(0, MOST_GROUPED))
-    if len(channels) < 2 or len(batch) < LEAST_GROUPED:
+    batch = as_batch(sample.slice(0, MAX_GROUPED))
+    if len(channels) < 2 or len(batch) < MIN_GROUPED:
         return None
-    variables = [Reported.coarse(*each) for each in list(channels.items())[:MOST_GROUPED_COLUMNS]]
+    variables = [Reported.coarse(*each) for each in list(channels.items())[:MAX_GROUPED_COLUMNS]]
     members = np.hstack([variable.members(batch).astype(np.uint16) for variable in variables])
     reports = Reports(variables, members, np.zeros(len(batch), np.int32), np.eye(1), [""])
     best, parts = find_clusters(reports, GROUPS)
@@ -86,13 +86,13 @@ def baskets(public: PublicPlan, sample: pa.RecordBatch) -> dict[str, Any] | None
     def reports(function: Callable[[Array], Any]) -> Iterator[Any]:
         return (function(packed[start : start + 32_768]) for start in range(0, len(packed), 32_768))
 
-    singles = mine_reports(reports, column, LEAST_SUPPORT, 1)
+    singles = mine_reports(reports, column, MIN_SUPPORT, 1)
     sizes = range(1, min(LARGEST_ITEMSET, column.largest_itemset) + 1)
     lowest = [singles.lowest_discoverable(size) for size in sizes]
     # Searching below what noise lets one discover would find many rules, and all by chance.
-    support = min(1.0, max(LEAST_SUPPORT, lowest[:2][-1]))
+    support = min(1.0, max(MIN_SUPPORT, lowest[:2][-1]))
     found = mine_reports(reports, column, support, len(sizes))
-    rules = list_rules(found, column.items, lowest, LEAST_CONFIDENCE).rules
+    rules = list_rules(found, column.items, lowest, MIN_CONFIDENCE).rules
     rules = [rule for rule in rules if rule.discoverable and rule.lift_interval[0] > 1]
     labels = column.labels
 

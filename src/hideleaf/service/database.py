@@ -126,7 +126,7 @@ class Database:
 def _sqlite(folder: Path, create: bool) -> sql.Engine:
     path = folder / FILE_NAME
     if folder.exists() and not folder.is_dir():
-        raise HideleafError(f"--store takes a folder or a PostgreSQL URL, and {folder} is a file")
+        raise HideleafError(f"`store=` takes a folder or a PostgreSQL URL, and {folder} is a file")
     if not path.exists():
         if not create:
             raise no_store(str(folder))
@@ -151,7 +151,7 @@ def _postgresql(address: str) -> tuple[str, sql.Engine]:
         url = None
     if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
         raise HideleafError(
-            "--store takes a folder, or a URL such as postgresql://user@host/database"
+            "`store=` takes a folder, or a URL such as postgresql://user@host/database"
         )
     require_extra("serve", "psycopg")
     engine = sql.create_engine(

@@ -95,7 +95,7 @@ def origin_of(text: str) -> str:
             raise ValueError
     except (ValueError, KeyError):
         raise HideleafError(
-            "--allow-origin takes a site with no path, such as https://shop.example, or * for all"
+            "`allow_origin=` takes a site with no path, such as https://shop.example, or * for all"
         ) from None
     host = f"[{host}]" if ":" in host else host
     return f"{parts.scheme}://{host}{'' if port in (None, usual_port) else f':{port}'}"

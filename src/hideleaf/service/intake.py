@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from hideleaf.service.store import Keeper, Store
 from hideleaf.service.wire import Arrival, RefusedError
 
-_MOST_REPORTS_A_COMMIT = 50_000
+_MAX_REPORTS_A_COMMIT = 50_000
 
 _Waiting = tuple[Arrival, Future[int]]
 
@@ -37,7 +37,7 @@ class Intake:
         while (waiting := self._queue.get()) is not None:
             group.append(waiting)
             reports += len(waiting[0].ids)
-            if self._queue.empty() or reports >= _MOST_REPORTS_A_COMMIT:
+            if self._queue.empty() or reports >= _MAX_REPORTS_A_COMMIT:
                 self._commit(group)
                 group, reports = [], 0
         if group:

@@ -19,8 +19,8 @@ from hideleaf.analyst.learning.progress import Progress
 from hideleaf.analyst.learning.recipes import Blank, Request, first_recipe
 from hideleaf.analyst.learning.stream import ExampleStream
 from hideleaf.analyst.learning.weights import Weights
+from hideleaf.core.arrays import Array
 from hideleaf.core.cells.labels import Classes
-from hideleaf.core.kernels import Array
 from hideleaf.core.plans import HashedFields, Keep, PublicPlan, SealedPlan
 from hideleaf.core.protected import Result
 from hideleaf.core.tables import Batch
@@ -30,7 +30,7 @@ from hideleaf.service.wire import RefusedError, as_batch, refusal_of
 from hideleaf.spec.errors import HideleafError, TableError
 from hideleaf.spec.model_settings import read_recipe, stored_recipe
 
-BITS, USUAL_BITS = range(10, 25), 18
+BITS, DEFAULT_BITS = range(10, 25), 18
 SHOWN, NEWEST = "shown model", "newest model"
 _SLOTS_A_PAGE = 1024
 
@@ -45,8 +45,8 @@ def require_learnable(public: PublicPlan) -> None:
         and all(isinstance(column, HashedFields) for column in features)
     ):
         raise HideleafError(
-            "--learn needs a plan that keeps its label and hashes every other column; "
-            "without --learn, you can `export` the rows and `train` on them"
+            "`learn=True` needs a plan that keeps its label and hashes every other column; "
+            "without `learn=True`, you can `export` the rows and `train` on them"
         )
 
 

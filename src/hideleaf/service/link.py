@@ -70,7 +70,7 @@ class Link:
                         f"{self.name} has a certificate that is not trusted; "
                         "SSL_CERT_FILE names an authority of your own"
                     ) from None
-                fault = "cannot be reached; check --server, and that it is running"
+                fault = "cannot be reached; check `server=`, and that it is running"
             else:
                 if response.status_code == 200:
                     return document
@@ -102,15 +102,15 @@ class Link:
     def _refusal(self, status: int, document: Any) -> HideleafError:
         if status == 401:
             return HideleafError(
-                f"{self.name} needs its sender's token: pass --token-file or set HIDELEAF_TOKEN"
+                f"{self.name} needs its sender's token: pass `token=` or set HIDELEAF_TOKEN"
             )
         if status == 409:
             return MismatchError(f"{self.name} collects under another plan or key than these rows'")
         if status == 413:
-            return HideleafError(f"{self.name} finds the request too large; lower --batch-size")
+            return HideleafError(f"{self.name} finds the request too large; lower `batch_size=`")
         if status == 422 and isinstance(document, dict):
             return HideleafError(f"{self.name} refused a batch: {document.get('detail')!s:.300}")
-        return HideleafError(f"{self.name} does not answer as a collector does; check --server")
+        return HideleafError(f"{self.name} does not answer as a collector does; check `server=`")
 
 
 def _checked(server: str) -> httpx.URL:
@@ -121,7 +121,7 @@ def _checked(server: str) -> httpx.URL:
         valid = False
     if not valid or url.query or url.fragment or url.userinfo:
         raise HideleafError(
-            "--server takes an address such as https://survey.example or http://127.0.0.1:8000, "
+            "`server=` takes an address such as https://survey.example or http://127.0.0.1:8000, "
             "with no password or query"
         )
     if url.scheme == "http" and not _is_loopback(url):

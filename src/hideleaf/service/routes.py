@@ -93,7 +93,9 @@ def _add_analysts_routes(
 
     def current_model() -> OnlineModel:
         if not store.learns:
-            raise HTTPException(404, "this collector keeps rows, and has no model; see --learn")
+            raise HTTPException(
+                404, "this collector keeps rows, and has no model; see `serve --learn`"
+            )
         if (found := shown.get()) is None:
             raise NothingYetError("there is no model until a whole batch, of two classes, is in")
         return found

@@ -87,7 +87,9 @@ class Store:
             )
         if learns != self.learns:
             was = "with" if self.learns else "without"
-            raise MismatchError(f"{self.name} was made {was} --learn; do so again, or name another")
+            raise MismatchError(
+                f"{self.name} was made {was} `learn=True`; do so again, or name another"
+            )
 
     def note(self, connection: sql.Connection, name: str) -> dict[str, Any] | None:
         text = connection.scalar(sql.select(notes.c.content).where(notes.c.name == name))

@@ -8,7 +8,8 @@ from hideleaf.spec.numbers import MISSING_SPELLINGS
 
 NOT_A_DATE = "this cell is not a date in a known spelling (a plan's `format` can describe it)"
 AMBIGUOUS_ORDER = (
-    "this date could have its day or its month first: say which with --day-first or --month-first"
+    "this date could have its day or its month first: "
+    "say which with `day_first=True` or `day_first=False`"
 )
 ISO_FORMAT = "%Y-%m-%d"
 
@@ -49,7 +50,7 @@ def read_date(
     except (ValueError, OverflowError):
         raise ValueError(
             "this is no date on the calendar, or its day and month are in the other order "
-            "(--day-first, --month-first)"
+            "(`day_first=True`, `day_first=False`)"
         ) from None
 
 

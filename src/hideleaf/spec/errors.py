@@ -1,4 +1,8 @@
-"""The errors that users see. No message holds the content of a cell."""
+"""The errors that users see. No message holds the content of a cell.
+
+Errors and notices name an option as Python does, in backticks: `top=`, or `day_first=True` with
+its value. The command line rewrites these as flags, in `cli/_remedies.py`.
+"""
 
 
 class HideleafError(Exception):

@@ -14,7 +14,7 @@ _SIGNS = " $€£¥₹%"
 NOT_A_NUMBER = "this cell is not a number"
 AMBIGUOUS_MARK = (
     "a mark in this number could be a decimal comma, a decimal point or a thousands separator: "
-    "name the decimal mark with --decimal . or --decimal ,"
+    "name the decimal mark with `decimal='.'` or `decimal=','`"
 )
 
 
@@ -38,7 +38,7 @@ def read_number(folded: str, decimal: str | None = None) -> tuple[float, str | N
     plain = without_grouping(whole) + (point and ".") + fraction
     if not _PLAIN.fullmatch(plain) or "." in without_grouping(whole):
         if decimal and _PLAIN.fullmatch(text.replace(",", ".")):
-            raise ValueError("this number's decimal mark is not the one that --decimal names")
+            raise ValueError("this number's decimal mark is not the one that `decimal=` names")
         raise ValueError(NOT_A_NUMBER)
     number = float(plain)
     if math.isinf(number):

@@ -14,13 +14,13 @@ from hideleaf.spec.headers import canonical_json
 from hideleaf.spec.keys import Key
 
 NONCE_BYTES = 12
-LEAST_PADDED_BYTES = 4096
+MIN_PADDED_BYTES = 4096
 
 
 def seal(key: Key, private: Mapping[str, Any], public: Mapping[str, Any]) -> str:
     plain = json.dumps(private, separators=(",", ":")).encode()
     # Padding to a power of two hides the lengths of names and the number of edges.
-    padded = plain.ljust(max(LEAST_PADDED_BYTES, 1 << (len(plain) - 1).bit_length()))
+    padded = plain.ljust(max(MIN_PADDED_BYTES, 1 << (len(plain) - 1).bit_length()))
     nonce = secrets.token_bytes(NONCE_BYTES)
     sealed = AESGCM(key.derive("seal", 32)).encrypt(nonce, padded, canonical_json(public))
     return base64.b64encode(nonce + sealed).decode()
@@ -33,7 +33,7 @@ def unseal(key: Key, sealed: str, public: Mapping[str, Any], source: str) -> dic
         plain = cipher.decrypt(raw[:NONCE_BYTES], raw[NONCE_BYTES:], canonical_json(public))
     except (InvalidTag, ValueError):
         raise MismatchError(
-            f"this is not the key that {source} was made with; pass that one with --key"
+            f"this is not the key that {source} was made with; pass that one with `key=`"
         ) from None
     private: dict[str, Any] = json.loads(plain)
     return private

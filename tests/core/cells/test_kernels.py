@@ -86,7 +86,7 @@ def test_number_parsing_equals_its_twin(cells, decimal):
     ],
 )
 def test_an_ambiguous_mark_is_never_guessed_or_skipped(cells, usual_size):
-    with pytest.raises(TableError, match="--decimal"):
+    with pytest.raises(TableError, match="`decimal="):
         read_numbers(batch_of(cells, skip_bad_rows=True), "x", usual_size)
 
 

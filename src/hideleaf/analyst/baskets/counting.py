@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from hideleaf.core.arrays import Array
 from hideleaf.core.baskets.sets import Baskets
-from hideleaf.core.kernels import Array, count_ones, kernel, lowest_one, read_only, unsigned
+from hideleaf.core.kernels import count_ones, kernel, lowest_one, read_only, unsigned
 
 _WORDS_AT_ONCE = 1 << 20
 

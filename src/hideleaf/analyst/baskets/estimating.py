@@ -8,8 +8,8 @@ import numpy as np
 from hideleaf.analyst.baskets.counting import count_in_reports, slots_of
 from hideleaf.analyst.baskets.lattice import Level, next_candidates, subset_rows
 from hideleaf.analyst.baskets.search import MAX_ITEMSETS, Found, Ratios
+from hideleaf.core.arrays import Array
 from hideleaf.core.baskets.operators import Operator, lowest_discoverable
-from hideleaf.core.kernels import Array
 from hideleaf.core.plans import Basket
 from hideleaf.spec.notices import report_progress
 

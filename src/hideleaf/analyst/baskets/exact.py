@@ -9,8 +9,8 @@ import numpy as np
 from hideleaf.analyst.baskets.counting import count_in_baskets, count_pairs, slots_of
 from hideleaf.analyst.baskets.lattice import MAX_CANDIDATES, Level, next_candidates
 from hideleaf.analyst.baskets.search import MAX_ITEMSETS, Found, Ratios
+from hideleaf.core.arrays import Array
 from hideleaf.core.baskets.sets import Baskets
-from hideleaf.core.kernels import Array
 from hideleaf.core.parallel import ordered_map
 from hideleaf.spec.notices import report_progress
 

@@ -27,8 +27,8 @@ def explain_emptiness(found: Found, rules: Rules, min_confidence: float) -> Iter
         if highest < found.min_support:
             yield (
                 f"No {kind} reaches a support of {percent(found.min_support)}, so there are no "
-                f"rules. The commonest found has {percent(highest)}: try --min-support "
-                f"{_rounded_down(highest / 2):g}."
+                f"rules. The commonest found has {percent(highest)}: try "
+                f"`min_support={_rounded_down(highest / 2):g}`."
             )
             return
     if rules.rules or rules.stopped_at:
@@ -36,24 +36,24 @@ def explain_emptiness(found: Found, rules: Rules, min_confidence: float) -> Iter
     if rules.highest_confidence:
         yield (
             f"No rule reaches a confidence of {percent(min_confidence)}. The best has "
-            f"{percent(rules.highest_confidence)}: try --min-confidence "
-            f"{_rounded_down(rules.highest_confidence * 0.75):g}."
+            f"{percent(rules.highest_confidence)}: try "
+            f"`min_confidence={_rounded_down(rules.highest_confidence * 0.75):g}`."
         )
     elif not found.limit:
         yield (
-            "Only one item is frequent, so there are no rules: try --min-support "
-            f"{_rounded_down(found.min_support / 4):g}."
+            "Only one item is frequent, so there are no rules: try "
+            f"`min_support={_rounded_down(found.min_support / 4):g}`."
         )
 
 
 def explain_limits(found: Found, rules: Rules) -> Iterator[str]:
     causes = {
-        "max_size": "--max-size allows no more",
+        "max_size": "`max_size=` allows no more",
         "operator": "larger ones cannot be estimated from this release",
         "candidates": f"the next size passes the limit on candidates ({MAX_CANDIDATES:,} at most); "
-        "raise --min-support",
+        "raise `min_support=`",
         "itemsets": f"the next size passes the limit of {MAX_ITEMSETS:,} itemsets; "
-        "raise --min-support",
+        "raise `min_support=`",
     }
     if found.limit:
         size = len(found.levels)
@@ -61,7 +61,7 @@ def explain_limits(found: Found, rules: Rules) -> Iterator[str]:
     if rules.stopped_at:
         yield (
             f"No rules were made from itemsets of {rules.stopped_at} items or more, as they would "
-            "pass the limit on rules; raise --min-support or --min-confidence."
+            "pass the limit on rules; raise `min_support=` or `min_confidence=`."
         )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 
 MAX_CANDIDATES = 2_000_000
 MAX_JOINS = 50 * MAX_CANDIDATES

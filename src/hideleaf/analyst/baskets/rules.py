@@ -7,9 +7,9 @@ import numpy as np
 
 from hideleaf.analyst.baskets.results import Itemset, Rule
 from hideleaf.analyst.baskets.search import Found
+from hideleaf.core.arrays import Array
 from hideleaf.core.baskets.operators import SIGMAS_TO_DISCOVER
 from hideleaf.core.intervals import Z_95
-from hideleaf.core.kernels import Array
 
 MAX_RULES = 500_000
 MAX_RULE_SIZE = 12

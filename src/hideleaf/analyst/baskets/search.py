@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from hideleaf.analyst.baskets.lattice import Level, subset_rows
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 
 MAX_ITEMSETS = 500_000
 

@@ -15,9 +15,9 @@ from hideleaf.analyst.distributions.variables import (
     Variable,
     lenient,
 )
+from hideleaf.core.arrays import Array
 from hideleaf.core.cells.distinct import distinct
 from hideleaf.core.cells.numbers import read_numbers
-from hideleaf.core.kernels import Array
 from hideleaf.core.kinds import SAMPLE_ROWS, guess_kinds
 from hideleaf.core.mechanisms.channel import channels_of
 from hideleaf.core.mechanisms.domains import MISSING, OTHER
@@ -27,7 +27,7 @@ from hideleaf.core.tables import Batch
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.notices import log
 
-MOST_KEPT_STATES = 64
+MAX_KEPT_STATES = 64
 
 
 def choose_variables(
@@ -81,15 +81,15 @@ def kept_variable(sample: Sequence[Batch], name: str) -> Variable:
         if fold(cell) not in ("", MISSING, OTHER):
             counts[fold(cell)] += count
             spellings.setdefault(fold(cell), cell)
-    common = sorted(value for value, _ in counts.most_common(MOST_KEPT_STATES))
+    common = sorted(value for value, _ in counts.most_common(MAX_KEPT_STATES))
     return KeptValue(name, [spellings[value] for value in common])
 
 
 def _quantile_bins(numbers: Array) -> Scale:
     values = np.unique(numbers)
     firsts = np.arange(1, len(values))
-    if len(values) > MOST_KEPT_STATES:
-        cuts = np.quantile(numbers, np.linspace(0, 1, MOST_KEPT_STATES + 1)[1:-1], method="lower")
+    if len(values) > MAX_KEPT_STATES:
+        cuts = np.quantile(numbers, np.linspace(0, 1, MAX_KEPT_STATES + 1)[1:-1], method="lower")
         # A value that fills several quantiles, as zero often does, gets a bin to itself.
         places, repeats = np.unique(np.searchsorted(values, cuts), return_counts=True)
         firsts = np.intersect1d(np.append(places, places[repeats > 1] + 1), firsts)
@@ -109,12 +109,12 @@ def _hashed_variables(sample: Sequence[Batch], column: HashedFields) -> list[Var
     if column.kind == "number":
         # The widths of bucket repeat each other, so take the finest that fits.
         sizes = {field: len(tokens) for field, (tokens, _) in tallies.items()}
-        fitting = [field for field in fields if sizes[field] <= MOST_KEPT_STATES + 1]
+        fitting = [field for field in fields if sizes[field] <= MAX_KEPT_STATES + 1]
         fields = [
             max(fitting, key=sizes.__getitem__) if fitting else min(sizes, key=sizes.__getitem__)
         ]
     return [
-        HashedValue(field, np.sort(tokens[np.argsort(-counts)[: MOST_KEPT_STATES + 1]]).tolist())
+        HashedValue(field, np.sort(tokens[np.argsort(-counts)[: MAX_KEPT_STATES + 1]]).tolist())
         for field in fields
         for tokens, counts in [tallies[field]]
     ]

@@ -10,7 +10,7 @@ import numpy as np
 from hideleaf.analyst.distributions.mixture import Evidence, Mixture, exactly
 from hideleaf.analyst.distributions.trees import LEAF, Forest, softmax
 from hideleaf.analyst.distributions.variables import Variable, from_stored
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.core.mechanisms.channel import channels_of
 from hideleaf.core.mechanisms.domains import NO_STATE
 from hideleaf.core.model_file import ModelFile
@@ -19,7 +19,7 @@ from hideleaf.core.tables import Batch
 from hideleaf.spec.errors import StoredFileError
 
 DRAWS = 16
-LEAST_CHANCE = 1e-4
+MIN_CHANCE = 1e-4
 
 
 def observe(variables: Sequence[Variable], batch: Batch) -> tuple[list[Evidence], Array]:
@@ -58,7 +58,7 @@ class Classifier:
             chances[~unknown] = self._of_states(states[~unknown].astype(np.uint16))
         if unknown.any():
             chances[unknown] = self.chances([(table, rows[unknown]) for table, rows in evidence])
-        margins: Array = np.log(chances.clip(min=LEAST_CHANCE))
+        margins: Array = np.log(chances.clip(min=MIN_CHANCE))
         return margins
 
     def chances(self, evidence: Sequence[Evidence]) -> Array:

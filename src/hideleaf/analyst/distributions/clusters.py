@@ -13,12 +13,12 @@ from hideleaf.analyst.distributions.fitting import fit_mixture
 from hideleaf.analyst.distributions.mixture import Mixture
 from hideleaf.analyst.distributions.reports import Reports
 from hideleaf.analyst.distributions.variables import Variable
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.core.parallel import one_blas_thread, ordered_map
 from hideleaf.spec.notices import report_progress
 
 STARTS, START_ROWS, TRIAL_ROWS, TRIAL_ROUNDS = 6, 4000, 30_000, 25
-MOST_ROUNDS, INNER_ROUNDS, SETTLED_NATS = 300, 5, 0.01
+MAX_ROUNDS, INNER_ROUNDS, SETTLED_NATS = 300, 5, 0.01
 # The rows are split into this many parts, whose separate fits show the error of the whole.
 PARTS, T_95 = 10, 2.262
 
@@ -31,12 +31,12 @@ def find_clusters(reports: Reports, count: int) -> tuple[Mixture, list[Mixture]]
     starts = [_start(reports.variables, synthetic, count, generator) for _ in range(STARTS)]
     report_progress("trying starts for the clusters")
     tried = ordered_map(lambda start: _settle(trial, start, TRIAL_ROUNDS), starts)
-    _, best = _settle(reports, max(tried, key=lambda fit: fit[0])[1], MOST_ROUNDS)
+    _, best = _settle(reports, max(tried, key=lambda fit: fit[0])[1], MAX_ROUNDS)
     order = np.argsort(-best.weights[0])
     best = Mixture(best.weights[:, order], [table[:, order] for table in best.tables])
     report_progress("measuring the clusters' error")
     parts = (reports.take(np.arange(part, len(reports), PARTS)) for part in range(PARTS))
-    return best, list(ordered_map(lambda part: _settle(part, best, MOST_ROUNDS)[1], parts))
+    return best, list(ordered_map(lambda part: _settle(part, best, MAX_ROUNDS)[1], parts))
 
 
 def half_widths(by_part: Sequence[Array]) -> Array:

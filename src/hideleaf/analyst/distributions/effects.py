@@ -24,7 +24,7 @@ from hideleaf.analyst.distributions.mixture import Mixture
 from hideleaf.analyst.distributions.reports import Reports
 from hideleaf.analyst.distributions.trees import softmax
 from hideleaf.analyst.distributions.variables import Variable
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.core.mechanisms.domains import NO_STATE
 from hideleaf.core.model_file import ModelFile
 from hideleaf.core.parallel import one_blas_thread
@@ -34,7 +34,7 @@ from hideleaf.spec.notices import report_progress
 # The prior of an effect, in log odds or the label's spread: its size for a category, and for a
 # number how far it wanders over the whole range.
 SIZE_OF_A_CATEGORY, WANDER_OF_A_NUMBER = 1.0, 2.0
-MOST_STEPS = 60
+MAX_STEPS = 60
 
 
 @dataclass(frozen=True, repr=False)
@@ -119,7 +119,7 @@ def fit_effects(
         return loss + flat @ flat / 2, slope + flat
 
     start = np.zeros(root.shape[1] * outputs)
-    options = {"maxiter": MOST_STEPS}
+    options = {"maxiter": MAX_STEPS}
     best = optimize.minimize(penalized, start, jac=True, method="L-BFGS-B", options=options).x
     gain = (checking(start)[0] - checking(best)[0]) / (weights[:held].sum() or 1)
     effects = Effects(reports.variables, mixture, root @ best.reshape(-1, outputs))

@@ -4,10 +4,11 @@ import numpy as np
 
 from hideleaf.analyst.distributions.mixture import Mixture
 from hideleaf.analyst.distributions.reports import Reports
-from hideleaf.core.kernels import Array, kernel, unsigned
+from hideleaf.core.arrays import Array
+from hideleaf.core.kernels import kernel, unsigned
 
 # No single cell may rule a component out, and no product may underflow between rescalings.
-_LEAST_CHANCE = 1e-8
+_MIN_CHANCE = 1e-8
 
 
 def expect(reports: Reports, mixture: Mixture) -> tuple[float, list[Array]]:
@@ -19,7 +20,7 @@ def expect(reports: Reports, mixture: Mixture) -> tuple[float, list[Array]]:
         for variable, table in zip(reports.variables, mixture.tables, strict=True)
     ]
     offsets = np.cumsum([0, *map(len, by_output)])
-    chances = np.vstack(by_output).clip(min=_LEAST_CHANCE).astype(np.float32)
+    chances = np.vstack(by_output).clip(min=_MIN_CHANCE).astype(np.float32)
     priors = (reports.label_matrix[:, :, None] * mixture.weights).reshape(classes, -1)
     # A label that is not randomized leaves only its own class's components to weigh.
     kept = bool(reports.label_matrix.diagonal().min() == 1)

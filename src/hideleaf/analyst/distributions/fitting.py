@@ -14,12 +14,12 @@ from hideleaf.analyst.distributions.iteration import iterate, smooth
 from hideleaf.analyst.distributions.mixture import Mixture
 from hideleaf.analyst.distributions.reports import Reports
 from hideleaf.analyst.distributions.variables import Variable
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.core.parallel import one_blas_thread, ordered_map
 from hideleaf.spec.notices import report_progress
 
-MIXTURES, COMPONENTS, MOST_COMPONENTS_IN_ALL, ROWS_A_COMPONENT = 4, 32, 128, 100
-MOST_ROUNDS, ROUNDS_BETWEEN_CHECKS, PATIENCE, INNER_ROUNDS = 150, 5, 6, 3
+MIXTURES, COMPONENTS, MAX_COMPONENTS_IN_ALL, ROWS_A_COMPONENT = 4, 32, 128, 100
+MAX_ROUNDS, ROUNDS_BETWEEN_CHECKS, PATIENCE, INNER_ROUNDS = 150, 5, 6, 3
 # A component whose reports differ from the usual ones by this many nats is pulled half as hard.
 CLEAR_DIFFERENCE, PULL_TO_CLASS, PULL_TO_ALL = 10.0, 0.01, 0.004
 TILT, TOLERANCE = 0.5, 3.0
@@ -31,7 +31,7 @@ _FLOOR = 1e-9
 def fit_mixture(reports: Reports, mixtures: int = MIXTURES) -> Mixture:
     """Average several mixtures, each from its own start and with its own rows held out."""
     classes = len(reports.label_matrix)
-    most = min(COMPONENTS, MOST_COMPONENTS_IN_ALL // classes)
+    most = min(COMPONENTS, MAX_COMPONENTS_IN_ALL // classes)
     components = max(1, min(most, len(reports) // (classes * ROWS_A_COMPONENT)))
     overall = overall_shares(reports)
     fitted = []
@@ -70,7 +70,7 @@ def _fit_one(reports: Reports, overall: Sequence[Array], components: int, number
     )
     mixture = _start(reports, overall, components, np.random.default_rng(number))
     best, best_score, waited = mixture, -np.inf, 0
-    for _ in range(0, MOST_ROUNDS, ROUNDS_BETWEEN_CHECKS):
+    for _ in range(0, MAX_ROUNDS, ROUNDS_BETWEEN_CHECKS):
         for _ in range(ROUNDS_BETWEEN_CHECKS):
             mixture = _maximize(reports.variables, mixture, expect(training, mixture)[1])
         score = expect(checking, mixture)[0] * len(checking)

@@ -4,7 +4,7 @@ import numpy as np
 
 from hideleaf.analyst.distributions.iteration import reconstruct
 from hideleaf.analyst.distributions.variables import Reported
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.core.parallel import one_blas_thread, ordered_map
 
 NUMBER_RUNS, CATEGORY_CELLS = 18, 2000

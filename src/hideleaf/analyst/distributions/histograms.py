@@ -7,8 +7,8 @@ import numpy as np
 from hideleaf.analyst.distributions.iteration import ONE_GROUP, reconstruct
 from hideleaf.analyst.distributions.uncertainty import category_intervals, plausible_shares
 from hideleaf.analyst.distributions.variables import Scale, Variable
+from hideleaf.core.arrays import Array
 from hideleaf.core.intervals import Interval
-from hideleaf.core.kernels import Array
 from hideleaf.core.parallel import one_blas_thread
 from hideleaf.core.release import Release
 from hideleaf.core.tables import Batch

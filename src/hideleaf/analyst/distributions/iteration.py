@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 
 WEIGHTS = np.array([1, 0.3, 0.1, 0.03, 0.01, 0.003, 0])
 FOLDS, ROUNDS = 5, 3000

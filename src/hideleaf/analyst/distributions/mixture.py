@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 
 CHUNK_ROWS = 2048
 

@@ -11,10 +11,10 @@ import numpy as np
 from hideleaf.analyst.distributions.iteration import iterate
 from hideleaf.analyst.distributions.reports import Reports
 from hideleaf.analyst.distributions.trees import LEAF, Forest, grow
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 
-DEPTH, LEAST_GAIN, LEAST_SHARE_OF_A_LEAF = 12, 0.00005, 0.001
-LEAST_ROWS_TO_RECONSTRUCT = 2000
+DEPTH, MIN_GAIN, MIN_SHARE_OF_A_LEAF = 12, 0.00005, 0.001
+MIN_ROWS_TO_RECONSTRUCT = 2000
 ROUNDS, SMOOTHING_AT_64_BINS = 100, 0.3
 
 
@@ -29,7 +29,7 @@ def ranked_tree(reports: Reports, method: str) -> Forest:
     def reconstruct_again(nodes: Array, paths: Sequence[frozenset[int]]) -> None:
         groups = nodes * classes + reports.labels
         sizes = np.bincount(groups[nodes != LEAF], minlength=len(paths) * classes)
-        large = sizes >= LEAST_ROWS_TO_RECONSTRUCT
+        large = sizes >= MIN_ROWS_TO_RECONSTRUCT
         for index in range(len(reports.variables)):
             # Rows that were chosen by their reports of a column no longer follow its channel.
             untouched = np.repeat([index not in path for path in paths], classes)
@@ -43,8 +43,8 @@ def ranked_tree(reports: Reports, method: str) -> Forest:
         states,
         slopes,
         DEPTH,
-        max(LEAST_GAIN * len(reports), 4),
-        max(LEAST_SHARE_OF_A_LEAF * len(reports), 5),
+        max(MIN_GAIN * len(reports), 4),
+        max(MIN_SHARE_OF_A_LEAF * len(reports), 5),
         reconstruct_again if method == "local" else None,
     )
 

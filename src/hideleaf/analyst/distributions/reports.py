@@ -9,8 +9,8 @@ import numpy as np
 from hideleaf.analyst.distributions.choosing import thinned
 from hideleaf.analyst.distributions.mixture import Evidence
 from hideleaf.analyst.distributions.variables import Variable
+from hideleaf.core.arrays import Array
 from hideleaf.core.cells.labels import Classes
-from hideleaf.core.kernels import Array
 from hideleaf.core.mechanisms.channel import channels_of
 from hideleaf.core.mechanisms.domains import Values
 from hideleaf.core.release import Release
@@ -19,8 +19,8 @@ from hideleaf.spec.canonical import fold_label
 from hideleaf.spec.errors import TableError
 from hideleaf.spec.notices import log, report_progress
 
-MOST_ROWS, MOST_MEMBERS = 1_000_000, 32_000_000
-MOST_VARIABLES, MOST_CLASSES = 200, 32
+MAX_ROWS, MAX_MEMBERS = 1_000_000, 32_000_000
+MAX_VARIABLES, MAX_CLASSES = 200, 32
 FEW_ROWS = 200
 
 
@@ -74,15 +74,15 @@ def _worth(matrix: Array, variable: Variable) -> float:
 
 def gather(release: Release, variables: Sequence[Variable], label: str | None) -> Reports:
     """Read the rows, or a random part of a very long release, and shuffle them."""
-    if not 0 < len(variables) <= MOST_VARIABLES:
+    if not 0 < len(variables) <= MAX_VARIABLES:
         cause = (
-            f"this needs from 1 to {MOST_VARIABLES} usable columns, and there are {len(variables)}"
+            f"this needs from 1 to {MAX_VARIABLES} usable columns, and there are {len(variables)}"
         )
         raise TableError(cause, release.source)
     channel = channels_of(release.plan.public).get(label or "")
     listed = channel.domain.names if channel and isinstance(channel.domain, Values) else []
     classes = Classes(label or "", listed)
-    most = min(MOST_ROWS, MOST_MEMBERS // sum(variable.marks for variable in variables))
+    most = min(MAX_ROWS, MAX_MEMBERS // sum(variable.marks for variable in variables))
     if release.rows > most:
         log.warning("fitting to a random %s of the %s rows", f"{most:,}", f"{release.rows:,}")
 
@@ -100,8 +100,8 @@ def gather(release: Release, variables: Sequence[Variable], label: str | None) -
             labels.append(channel.reports(batch, label) if channel else classes.number(batch))
         report_progress(f"read {sum(map(len, members)):,} rows")
     names = classes.names or [""]
-    if len(names) > MOST_CLASSES:
-        cause = f"this takes at most {MOST_CLASSES} classes"
+    if len(names) > MAX_CLASSES:
+        cause = f"this takes at most {MAX_CLASSES} classes"
         raise TableError(cause, release.source, column=label)
     order = sorted(range(len(names)), key=lambda number: fold_label(names[number]))
     matrix = channel.mechanism.matrix() if channel else np.eye(len(names))

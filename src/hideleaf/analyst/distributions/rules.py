@@ -7,7 +7,7 @@ import numpy as np
 
 from hideleaf.analyst.distributions.trees import LEAF, Forest
 from hideleaf.analyst.distributions.variables import Variable
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 
 
 def rules_of(tree: Forest, variables: Sequence[Variable], classes: Sequence[str]) -> list[str]:

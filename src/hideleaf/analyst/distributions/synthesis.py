@@ -8,7 +8,7 @@ import pyarrow as pa
 from hideleaf.analyst.distributions.mixture import Mixture
 from hideleaf.analyst.distributions.reports import Reports
 from hideleaf.analyst.distributions.variables import Variable
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.core.mechanisms.domains import MISSING
 
 BATCH_ROWS = 32_768

@@ -12,9 +12,9 @@ import numpy as np
 from hideleaf.analyst.distributions.mixture import Mixture
 from hideleaf.analyst.distributions.reports import Reports
 from hideleaf.analyst.distributions.trees import softmax
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 
-_LEAST_CHANCE, _SWEEPS, _ROWS = 1e-4, 5, 30_000
+_MIN_CHANCE, _SWEEPS, _ROWS = 1e-4, 5, 30_000
 # Priors: how large the hidden variance may be, against the believed; how far a scale strays from 1.
 _PLAUSIBLE_RATIO, _PLAUSIBLE_STRAY = 2, 0.5
 
@@ -37,7 +37,7 @@ def scale_for_fitted_noise(mixture: Mixture, held_out: Reports) -> float:
 
 def scale_for_correlation(chances: Array, classes: Array, states: Array, reports: Reports) -> float:
     """`classes` and `states` are rows drawn from the mixture, and `chances` its view of them."""
-    scores, classes = np.log(chances[:_ROWS].clip(min=_LEAST_CHANCE)), classes[:_ROWS]
+    scores, classes = np.log(chances[:_ROWS].clip(min=_MIN_CHANCE)), classes[:_ROWS]
     scores -= scores.mean(axis=1, keepdims=True)
     # Two classes have the same score but for its sign.
     sides = scores.T[:1] if scores.shape[1] == 2 else scores.T

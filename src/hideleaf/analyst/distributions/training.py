@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hideleaf.analyst.distributions.choosing import choose_variables
-from hideleaf.analyst.distributions.classifier import LEAST_CHANCE, Classifier
+from hideleaf.analyst.distributions.classifier import MIN_CHANCE, Classifier
 from hideleaf.analyst.distributions.fitting import fit_independent, fit_mixture
 from hideleaf.analyst.distributions.mixture import Mixture, exactly
 from hideleaf.analyst.distributions.ranking import ranked_tree
@@ -20,9 +20,9 @@ from hideleaf.core.parallel import one_blas_thread
 from hideleaf.core.release import Release
 from hideleaf.spec.errors import TableError
 
-MOST_HELD_OUT, LEAST_ROWS = 2000, 20
-LEAST_DRAWN, MOST_DRAWN = 20_000, 150_000
-TREE_DEPTH, TREE_LEAST_GAIN, LEAST_CHANCE_OF_A_LEAF = 10, 3e-4, 0.002
+MAX_HELD_OUT, MIN_ROWS = 2000, 20
+MIN_DRAWN, MAX_DRAWN = 20_000, 150_000
+TREE_DEPTH, TREE_MIN_GAIN, MIN_CHANCE_OF_A_LEAF = 10, 3e-4, 0.002
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,12 +40,12 @@ def train_classifier(release: Release, kind: str, method: str | None) -> Fitted:
     if len(everyone.classes) < 2:
         cause = "the label has one class only; give rows of each"
         raise TableError(cause, release.source, column=label)
-    if len(everyone) < LEAST_ROWS:
+    if len(everyone) < MIN_ROWS:
         raise TableError(
-            f"this needs at least {LEAST_ROWS} rows, and thousands to mean much", release.source
+            f"this needs at least {MIN_ROWS} rows, and thousands to mean much", release.source
         )
     warn_if_too_few(everyone)
-    held = min(MOST_HELD_OUT, len(everyone) // 10)
+    held = min(MAX_HELD_OUT, len(everyone) // 10)
     checking, reports = everyone.take(slice(held)), everyone.take(slice(held, None))
     method = (method or "mixture") if kind == "tree" else None
     forest: Forest | None = None
@@ -58,19 +58,19 @@ def train_classifier(release: Release, kind: str, method: str | None) -> Fitted:
         forest = ranked_tree(reports, method)
         forest = replace(forest, values=np.linalg.solve(reports.label_matrix, forest.values.T).T)
     if forest and kind == "tree":
-        values = np.ascontiguousarray(forest.values.clip(min=LEAST_CHANCE_OF_A_LEAF))
+        values = np.ascontiguousarray(forest.values.clip(min=MIN_CHANCE_OF_A_LEAF))
         forest = replace(forest, values=values / values.sum(axis=1, keepdims=True))
     model = Classifier(
         release.plan, kind, method, reports.classes, reports.variables, mixture, forest
     )
-    reported = model.chances(checking.evidence()).clip(min=LEAST_CHANCE) @ reports.label_matrix.T
+    reported = model.chances(checking.evidence()).clip(min=MIN_CHANCE) @ reports.label_matrix.T
     loss = -np.log(reported[np.arange(held), checking.labels]).mean()
     return Fitted(model, len(everyone), max(0.0, float(loss)))
 
 
 def _imitate(mixture: Mixture, reports: Reports, checking: Reports, kind: str) -> Forest:
     """Fit rows drawn from the mixture. Their class chances are steadier targets than classes."""
-    rows = min(MOST_DRAWN, max(LEAST_DRAWN, 2 * len(reports)))
+    rows = min(MAX_DRAWN, max(MIN_DRAWN, 2 * len(reports)))
     classes, states = mixture.draw(rows, np.random.default_rng(0))
     chances = mixture.class_chances(
         [exactly(states[:, index], each.states) for index, each in enumerate(reports.variables)]
@@ -80,4 +80,4 @@ def _imitate(mixture: Mixture, reports: Reports, checking: Reports, kind: str) -
     if kind == "boost":
         return boost(reports.variables, states, chances)
     slopes = np.column_stack([chances, np.ones(rows)]).astype(np.float32)
-    return grow(reports.variables, states, slopes, TREE_DEPTH, TREE_LEAST_GAIN * rows, 50)
+    return grow(reports.variables, states, slopes, TREE_DEPTH, TREE_MIN_GAIN * rows, 50)

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hideleaf.analyst.distributions.variables import Variable
-from hideleaf.core.kernels import Array, kernel, unsigned
+from hideleaf.core.arrays import Array
+from hideleaf.core.kernels import kernel, unsigned
 from hideleaf.spec.notices import report_progress
 
 LEAF = -1

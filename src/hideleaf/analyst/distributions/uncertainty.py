@@ -9,8 +9,8 @@ what the reports rule out.
 import numpy as np
 
 from hideleaf.analyst.distributions.iteration import ONE_GROUP, Axis, smooth, unbiased
+from hideleaf.core.arrays import Array
 from hideleaf.core.intervals import Z_95
-from hideleaf.core.kernels import Array
 
 DRAWS = 1000
 # A departure is a share of the estimate: a part that varies slowly along the range, a part for

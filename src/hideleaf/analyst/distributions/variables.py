@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hideleaf.analyst.distributions.iteration import Axis
+from hideleaf.core.arrays import Array
 from hideleaf.core.cells.numbers import read_numbers
-from hideleaf.core.kernels import Array
 from hideleaf.core.mechanisms.channel import Channel
 from hideleaf.core.mechanisms.domains import MISSING, NO_STATE, OTHER, Bins, Values
 from hideleaf.core.mechanisms.noise import AdditiveNoise

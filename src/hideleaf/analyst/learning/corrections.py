@@ -6,20 +6,20 @@ import numpy as np
 
 from hideleaf.analyst.distributions.choosing import thinned
 from hideleaf.analyst.distributions.effects import fit_effects
-from hideleaf.analyst.distributions.reports import MOST_VARIABLES, Reports
+from hideleaf.analyst.distributions.reports import MAX_VARIABLES, Reports
 from hideleaf.analyst.distributions.trees import softmax
 from hideleaf.analyst.distributions.variables import Reported
 from hideleaf.analyst.learning.model import OnlineModel
 from hideleaf.analyst.learning.noisy_labels import NoisyLabel
+from hideleaf.core.arrays import Array
 from hideleaf.core.cells.labels import Classes, reject_unlabelled
 from hideleaf.core.cells.targets import read_targets, read_weights
-from hideleaf.core.kernels import Array
 from hideleaf.core.mechanisms.channel import channels_of
 from hideleaf.core.release import Release
 from hideleaf.core.tables import Batch
 from hideleaf.spec.errors import TableError
 
-MOST_ROWS, MOST_CELLS = 200_000, 1_000_000
+MAX_ROWS, MAX_CELLS = 200_000, 1_000_000
 
 
 def corrected(model: OnlineModel, release: Release) -> tuple[OnlineModel, float]:
@@ -33,9 +33,9 @@ def corrected(model: OnlineModel, release: Release) -> tuple[OnlineModel, float]
         for name, channel in channels_of(public).items()
         if name != label
     ]
-    if len(variables) > MOST_VARIABLES:
-        raise TableError(f"this takes at most {MOST_VARIABLES} randomized columns", release.source)
-    most = min(MOST_ROWS, MOST_CELLS // (len(variables) + len(model.classes) + 1))
+    if len(variables) > MAX_VARIABLES:
+        raise TableError(f"this takes at most {MAX_VARIABLES} randomized columns", release.source)
+    most = min(MAX_ROWS, MAX_CELLS // (len(variables) + len(model.classes) + 1))
 
     def read(whole: Batch) -> tuple[Array, list[Array]]:
         batch = thinned(whole, most / release.rows)

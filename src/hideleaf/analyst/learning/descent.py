@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hideleaf.analyst.learning.examples import Examples
-from hideleaf.core.kernels import Array, inlined, kernel, prefetch, prefetch_many, unsigned
+from hideleaf.core.arrays import Array
+from hideleaf.core.kernels import inlined, kernel, prefetch, prefetch_many, unsigned
 from hideleaf.spec import learner as twin
 from hideleaf.spec.learner import FACTORS, PAIR_MULTIPLIER, PAIRED_WORDS
 

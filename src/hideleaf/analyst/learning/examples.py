@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 
 
 class Examples(NamedTuple):

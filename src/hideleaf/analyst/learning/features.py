@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from hideleaf.analyst.learning.examples import Examples
 from hideleaf.analyst.learning.weights import Layout
+from hideleaf.core.arrays import Array
 from hideleaf.core.cells.tokens import Tokenizer
-from hideleaf.core.kernels import Array, kernel, read_only, scratch, unsigned
+from hideleaf.core.kernels import kernel, read_only, scratch, unsigned
 from hideleaf.core.kinds import SAMPLE_ROWS, guess_kinds
 from hideleaf.core.plans import HashedFields, Keep, Noise, PublicPlan, Randomize
 from hideleaf.core.protected import ProtectedRows

@@ -11,7 +11,7 @@ from hideleaf.spec.errors import HideleafError
 
 MAX_PAIRS = 20_000
 # Fine buckets crossed with other columns are mostly seen once, so a coarser level serves better.
-MOST_TOKENS_TO_CROSS = 24
+MAX_TOKENS_TO_CROSS = 24
 
 
 def crossed_fields(featurizer: Featurizer, sample: Examples) -> dict[str, list[str]]:
@@ -21,7 +21,7 @@ def crossed_fields(featurizer: Featurizer, sample: Examples) -> dict[str, list[s
     distinct = {name: len(np.unique(tokens[:, place])) for place, name in enumerate(singles)}
     chosen = {}
     for column, (kind, fields) in featurizer.columns.items():
-        coarse = [name for name in fields if distinct.get(name, 0) <= MOST_TOKENS_TO_CROSS]
+        coarse = [name for name in fields if distinct.get(name, 0) <= MAX_TOKENS_TO_CROSS]
         coarse = coarse or [min(fields, key=distinct.__getitem__)]
         chosen[column] = coarse if kind == "date" else coarse[:1]
     return chosen
@@ -46,5 +46,5 @@ def check_pair_count(fields: int) -> None:
     if fields * (fields - 1) // 2 > MAX_PAIRS:
         raise HideleafError(
             f"{fields:,} fields make more than the limit of {MAX_PAIRS:,} pairs; "
-            "name those that matter with --model pairs --pairs a:b,c:d"
+            "name those that matter with `model='pairs'` `pairs='a:b,c:d'`"
         )

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hideleaf.core.arrays import Array
 from hideleaf.core.intervals import Z_95, Interval, around, wilson
-from hideleaf.core.kernels import Array
 from hideleaf.spec.learner import Recipe
 
 # Scores are tallied in fine bins of log odds. Rows in one bin count as tied for the AUC.
 BINS = 1 << 18
-LEAST_BINS = 1 << 11
+MIN_BINS = 1 << 11
 CALIBRATION_GROUPS = 10
 CHARTED_ROWS = 3000
 
@@ -119,7 +119,7 @@ class ClassScores:
     def __init__(self, classes: int) -> None:
         self.loss, self._correct = Mean(), Mean()
         self.ranked = [1] if classes == 2 else list(range(classes))
-        self._bins = max(LEAST_BINS, BINS // len(self.ranked))
+        self._bins = max(MIN_BINS, BINS // len(self.ranked))
         self._counts = np.zeros((len(self.ranked), 2, self._bins))
         self._calibration = np.zeros((4, self._bins))
 

@@ -9,7 +9,7 @@ from hideleaf.analyst.distributions.effects import Effects
 from hideleaf.analyst.learning.features import Featurizer
 from hideleaf.analyst.learning.ordered import Position
 from hideleaf.analyst.learning.weights import Weights
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.core.model_file import ModelFile
 from hideleaf.core.plans import SealedPlan
 from hideleaf.core.tables import Batch

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hideleaf.analyst.learning.metrics import CalibrationGroup, ClassScores, Figure
+from hideleaf.core.arrays import Array
 from hideleaf.core.intervals import Interval
-from hideleaf.core.kernels import Array
 from hideleaf.core.mechanisms.channel import Channel, NumberChannel, ValueChannel, channels_of
 from hideleaf.core.plans import PublicPlan
 from hideleaf.core.tables import Batch

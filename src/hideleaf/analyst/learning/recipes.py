@@ -17,7 +17,7 @@ from hideleaf.spec.model_settings import ONLINE_MODELS
 
 BITS = range(8, 29)
 PASSES = range(1, 1001)
-LEAST_BITS, USUAL_BITS = 18, 22
+MIN_BITS, DEFAULT_BITS = 18, 22
 # All that an ordered pass fixes at its start is judged from so few rows that stopping and
 # resuming after them changes nothing.
 OPENING_ROWS = 200
@@ -35,21 +35,21 @@ class Request:
 
     def check(self) -> None:
         if self.model not in ONLINE_MODELS:
-            raise HideleafError(f"--model must be one of: {', '.join(ONLINE_MODELS)}")
+            raise HideleafError(f"`model=` must be one of: {', '.join(ONLINE_MODELS)}")
         for flag, value, allowed in (
-            ("--passes", self.passes, PASSES),
-            ("--bits", self.bits, BITS),
+            ("`passes=`", self.passes, PASSES),
+            ("`bits=`", self.bits, BITS),
         ):
             if value is not None and value not in allowed:
                 raise HideleafError(
                     f"{flag} must be a whole number from {allowed[0]} to {allowed[-1]}"
                 )
         if self.rate is not None and not 0 < self.rate <= 100:
-            raise HideleafError("--rate must be above 0 and at most 100")
+            raise HideleafError("`rate=` must be above 0 and at most 100")
         if not 0 <= self.l1 <= 1e6:
-            raise HideleafError("--l1 must be from 0 to 1,000,000")
+            raise HideleafError("`l1=` must be from 0 to 1,000,000")
         if self.l1 and self.model == "ffm":
-            raise HideleafError("--l1 goes with --model linear or pairs")
+            raise HideleafError("`l1=` goes with `model=` linear or pairs")
 
 
 @dataclass(frozen=True, repr=False)
@@ -104,7 +104,7 @@ def first_recipe(
         check_pair_count(len(factored))
         recipe = replace(recipe, factored=factored, pair_rate=_rate_for(len(factored) or 1) / 2)
     if not recipe.pairs and len(recipe.factored) < 2:
-        raise HideleafError(f"--model {request.model} needs two columns to combine")
+        raise HideleafError(f"`model='{request.model}'` needs two columns to combine")
     return recipe
 
 
@@ -126,10 +126,10 @@ def prior_biases(
 
 def bits_for(recipe: Recipe, examples: Examples, outputs: int) -> int:
     """Return a table size at which about one feature in a hundred shares its slot."""
-    used = np.zeros(1 << USUAL_BITS, bool)
+    used = np.zeros(1 << DEFAULT_BITS, bool)
     features = examples.used_features
     for start in range(0, len(features), 1 << 20):
-        used[features[start : start + (1 << 20)] >> (32 - USUAL_BITS)] = True
+        used[features[start : start + (1 << 20)] >> (32 - DEFAULT_BITS)] = True
     tokens = int(used.sum())
     pairs = min(tokens**2 // 2, len(recipe.pairs) * examples.rows) + tokens * len(recipe.factored)
-    return min(USUAL_BITS, max(LEAST_BITS, (64 * (tokens + pairs) * outputs).bit_length()))
+    return min(DEFAULT_BITS, max(MIN_BITS, (64 * (tokens + pairs) * outputs).bit_length()))

@@ -12,8 +12,8 @@ from hideleaf.analyst.learning.progress import Progress
 from hideleaf.analyst.learning.shuffled import SHUFFLE_FEATURES, ShuffledLearner
 from hideleaf.analyst.learning.stream import ExampleStream
 from hideleaf.analyst.learning.weights import Weights
+from hideleaf.core.arrays import Array
 from hideleaf.core.cells.labels import Classes
-from hideleaf.core.kernels import Array
 from hideleaf.core.protected import ProtectedRows
 
 

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from hideleaf.analyst.learning.metrics import ClassScores, NumberScores, log_probabilities
 from hideleaf.analyst.learning.noisy_labels import DebiasedScores, NoisyLabel
+from hideleaf.core.arrays import Array
 from hideleaf.core.cells.labels import Classes, reject_unlabelled
 from hideleaf.core.cells.targets import read_targets, read_weights
-from hideleaf.core.kernels import Array
 from hideleaf.core.plans import SealedPlan
 from hideleaf.core.protected import ID_FIELD, ProtectedRows
 from hideleaf.core.tables import Batch

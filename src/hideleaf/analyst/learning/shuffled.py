@@ -8,7 +8,8 @@ from hideleaf.analyst.learning.examples import Examples
 from hideleaf.analyst.learning.progress import Progress
 from hideleaf.analyst.learning.tuning import shuffled_steps
 from hideleaf.analyst.learning.weights import Weights
-from hideleaf.core.kernels import Array, kernel
+from hideleaf.core.arrays import Array
+from hideleaf.core.kernels import kernel
 
 SHUFFLE_FEATURES = 1 << 24
 

@@ -16,8 +16,8 @@ from hideleaf.analyst.learning.noisy_labels import NoisyLabel
 from hideleaf.analyst.learning.ordered import OrderedLearner, Position
 from hideleaf.analyst.learning.progress import Progress
 from hideleaf.analyst.learning.recipes import (
+    DEFAULT_BITS,
     OPENING_ROWS,
-    USUAL_BITS,
     Blank,
     Request,
     bits_for,
@@ -34,7 +34,7 @@ from hideleaf.spec.errors import HideleafError, MismatchError, TableError
 from hideleaf.spec.notices import log
 
 ORDERED_TUNING_FEATURES = 1 << 22
-MOST_PASSES_OVER_BIG_INPUT = 3
+MAX_PASSES_OVER_BIG_INPUT = 3
 FEW_ROWS = 200
 
 
@@ -64,7 +64,7 @@ class Training:
         self._plan, self._request, self._resumed = rows.plan, request, resumed
         self._featurizer = resumed.featurizer if resumed else Featurizer(public, choose_views(rows))
         if resumed and request.pairs and not _has_pairs(resumed, request.pairs):
-            raise MismatchError("the resumed model keeps its own pairs; leave out --pairs")
+            raise MismatchError("the resumed model keeps its own pairs; leave out `pairs=`")
         if not (self._featurizer.layout.singles or self._featurizer.layout.lists):
             raise TableError("there is no column to learn from besides the label", rows.source)
         self._regress = public.task == "regress"
@@ -94,7 +94,7 @@ class Training:
                 self._request, self._featurizer, first.slice(0, OPENING_ROWS), self._regress
             )
             recipe = replace(recipe, baseline=recipe.baseline and self._known <= 2)
-            bits = self._request.bits or USUAL_BITS
+            bits = self._request.bits or DEFAULT_BITS
             blank = Blank(recipe, self._featurizer.layout, bits, [0.0], self._blind)
             # A short input keeps the first rate, so its parts give the same model as its whole.
             tunes = not (windows.exhausted or self._request.rate)
@@ -172,7 +172,9 @@ class Training:
         if self._noisy:
             recipe = replace(recipe, baseline=len(self._noisy.classes) == 2)
         biases = prior_biases(recipe, first, self._noisy)
-        bits = self._request.bits or (bits_for(recipe, first, len(biases)) if fits else USUAL_BITS)
+        bits = self._request.bits or (
+            bits_for(recipe, first, len(biases)) if fits else DEFAULT_BITS
+        )
         return Blank(recipe, self._featurizer.layout, bits, biases, self._blind)
 
     def _first(self, windows: Windows, shuffles_all: bool) -> Examples:
@@ -210,7 +212,7 @@ class Training:
         self._require_two_classes()
         if not (math.isfinite(self._progress.mean) and np.isfinite(weights.bias).all()):
             raise HideleafError(
-                "training overflowed; lower --rate, or rescale the label or weights"
+                "training overflowed; lower `rate=`, or rescale the label or weights"
             )
         if stream.rows < FEW_ROWS and (self._noisy or not (self._resumed or self._known)):
             log.warning("%d rows are too few for the model or its loss to mean much", stream.rows)
@@ -232,11 +234,11 @@ def _allowed_passes(passes: int | None, fits: bool, rereadable: bool) -> range:
     if passes and not (fits or rereadable):
         raise HideleafError(
             "this input is too long to hold and can be read only once; "
-            "save it to a file, or leave out --passes"
+            "save it to a file, or leave out `passes=`"
         )
     if passes:
         return range(passes, passes + 1)
-    most = tuning.MOST_PASSES if fits else MOST_PASSES_OVER_BIG_INPUT if rereadable else 1
+    most = tuning.MAX_PASSES if fits else MAX_PASSES_OVER_BIG_INPUT if rereadable else 1
     return range(1, most + 1)
 
 

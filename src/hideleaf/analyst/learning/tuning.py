@@ -11,11 +11,11 @@ from hideleaf.analyst.learning.examples import Examples
 from hideleaf.analyst.learning.metrics import row_losses
 from hideleaf.analyst.learning.recipes import Blank
 from hideleaf.analyst.learning.weights import Weights
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.spec.notices import report_progress
 
-LEAST_RATE, MOST_RATE = 0.0005, 3.0
-MOST_PASSES = 30
+MIN_RATE, MAX_RATE = 0.0005, 3.0
+MAX_PASSES = 30
 UPDATES_PER_TRIAL = 150_000_000
 FOLDS = 6
 ENOUGH_HELD_OUT = 40_000
@@ -99,7 +99,7 @@ def _climb(trial: Trial, rate: float, pair_rate: float, moves: list[tuple[int, i
         for power in (-1, 1):
             while True:
                 rates = best.rate * factor**power, best.pair_rate * pair_factor**power
-                in_range = min(filter(None, rates)) >= LEAST_RATE and max(rates) <= MOST_RATE
+                in_range = min(filter(None, rates)) >= MIN_RATE and max(rates) <= MAX_RATE
                 if not in_range or tried(*rates).loss >= best.loss:
                     break
                 best = tried(*rates)

@@ -7,7 +7,7 @@ import numpy as np
 
 from hideleaf.analyst.learning.descent import DAMPING, Crossing, Step, descend, descend_plain
 from hideleaf.analyst.learning.examples import Examples
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.spec.learner import FACTORS, PAIRED_WORDS, Recipe
 
 FIRST_FACTOR_SIZE = 0.05

@@ -15,8 +15,8 @@ from hideleaf.api._distribution_chart import draw_with_original
 from hideleaf.api._protect import protect
 from hideleaf.api._reconstruct import ReconstructResult, reconstruct
 from hideleaf.api._releases import open_release
+from hideleaf.core.arrays import Array
 from hideleaf.core.intervals import Interval
-from hideleaf.core.kernels import Array
 from hideleaf.core.mechanisms.channel import channels_of
 
 YOUNGEST, OLDEST, ROWS_SHOWN = 17, 90, 4

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hideleaf.core.arrays import Array
 from hideleaf.core.baskets.operators import Floats, Operator
 from hideleaf.core.baskets.sets import Baskets
-from hideleaf.core.baskets.tuning import MAX_CUTOFF, MOST_RHO, TUNED_SIZES, Workload, least_rho
-from hideleaf.core.kernels import Array
+from hideleaf.core.baskets.tuning import MAX_CUTOFF, MAX_RHO, TUNED_SIZES, Workload, least_rho
 
 ASSUMED_SUPPORT = 0.05
 MAX_SUSPECT_SIZE = 10
@@ -107,7 +107,7 @@ def rho_for_level(m: int, cutoff: int, level: float, suspects: Suspects) -> floa
 def tune_to_level(m: int, level: float, suspects: Suspects) -> tuple[int, float]:
     """Return the cut-and-paste cutoff and rho for baskets of `m` items that keep below `level`."""
     k = min(m, TUNED_SIZES)
-    best = math.inf, k, MOST_RHO
+    best = math.inf, k, MAX_RHO
     for cutoff in range(k, MAX_CUTOFF + 1):
         if (rho := rho_for_level(m, cutoff, level, suspects)) is not None:
             variance = Workload().variance(Operator.cut_and_paste(m, cutoff, rho), k)

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hideleaf.core.arrays import Array
 from hideleaf.core.baskets.layout import PRESENT, is_bracketed, is_flag
 from hideleaf.core.cells.distinct import distinct
-from hideleaf.core.kernels import Array
 from hideleaf.core.tables import Batch, spell_column, split_cells
 from hideleaf.spec.canonical import fold, spell
 from hideleaf.spec.errors import TableError

@@ -15,8 +15,8 @@ Kind = Literal["lines", "long", "list", "one-hot"]
 PRESENT = frozenset(["1", "true", "t", "yes", "y", "x"])
 ABSENT = frozenset(["", "0", "false", "f", "no", "n", "?"])
 WHICH_LAYOUT = (
-    "pass --group and --item for a row an item, --item for a column of lists, "
-    "--layout one-hot for a column an item, or --layout lines for a basket a line"
+    "pass `group=` and `item=` for a row an item, `item=` for a column of lists, "
+    "`layout='one-hot'` for a column an item, or `layout='lines'` for a basket a line"
 )
 _TITLE_ROWS = 5
 _ENOUGH_ROWS = 20
@@ -47,17 +47,19 @@ class Layout:
 
     def __post_init__(self) -> None:
         if self.kind not in (None, *get_args(Kind)):
-            raise HideleafError("--layout must be `lines`, `long`, `list` or `one-hot`")
+            raise HideleafError("`layout=` must be `lines`, `long`, `list` or `one-hot`")
         if self.kind == "long" and not (self.group and self.item):
-            raise HideleafError("a row an item needs both --group and --item; name the columns")
+            raise HideleafError("a row an item needs both `group=` and `item=`; name the columns")
         if self.kind != "long" and (self.quantity or self.item_name):
-            raise HideleafError("--quantity and --item-name go with --group and --item; add them")
+            raise HideleafError(
+                "`quantity=` and `item_name=` go with `group=` and `item=`; add them"
+            )
         if (self.item and self.kind not in ("long", "list")) or (
             self.group and self.kind not in ("long", "one-hot")
         ):
-            raise HideleafError(f"--layout {self.kind} takes no such column; {WHICH_LAYOUT}")
+            raise HideleafError(f"`layout='{self.kind}'` takes no such column; {WHICH_LAYOUT}")
         if len(set(map(fold, filter(None, [self.group, self.item])))) == 1 and self.kind == "long":
-            raise HideleafError("--group and --item name the same column; name two")
+            raise HideleafError("`group=` and `item=` name the same column; name two")
 
     @property
     def columns(self) -> list[str]:
@@ -151,7 +153,7 @@ def _mention_doubts(rows: Sequence[Sequence[str]], source: str) -> None:
     if alone[0] and sum(alone) < len(rows) / 10:
         log.warning(
             "%s: the first basket shares no item with the next ones; if it is a heading, "
-            "pass --header-row",
+            "pass `header_row=`",
             source,
         )
     if len({row[0] for row in rows}) == len(rows):

@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hideleaf.core.arrays import Array
 from hideleaf.core.baskets.layout import Layout
 from hideleaf.core.baskets.sets import Catalogue
 from hideleaf.core.cells.distinct import distinct, read_distinct
-from hideleaf.core.kernels import Array, kernel
+from hideleaf.core.kernels import kernel
 from hideleaf.core.tables import Batch, Table
 from hideleaf.spec.notices import report_progress
 from hideleaf.spec.numbers import read_number

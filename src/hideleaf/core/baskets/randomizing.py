@@ -15,9 +15,10 @@ import math
 import numpy as np
 import pyarrow as pa
 
+from hideleaf.core.arrays import Array
 from hideleaf.core.baskets.operators import binomial
 from hideleaf.core.baskets.sets import Baskets
-from hideleaf.core.kernels import Array, kernel
+from hideleaf.core.kernels import kernel
 from hideleaf.core.mechanisms import randomness
 from hideleaf.core.plans import Basket
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from hideleaf.core.arrays import Array
 from hideleaf.core.baskets import cells
 from hideleaf.core.baskets.layout import (
     WHICH_LAYOUT,
@@ -19,7 +20,6 @@ from hideleaf.core.baskets.layout import (
 )
 from hideleaf.core.baskets.long_form import read_long_form
 from hideleaf.core.baskets.sets import BLANK, UNLISTED, Baskets, Catalogue
-from hideleaf.core.kernels import Array
 from hideleaf.core.tables import (
     CELLS,
     Batch,
@@ -112,7 +112,7 @@ class BasketReader:
     def require_baskets_within_files(self) -> None:
         if self.layout.kind == "long":
             raise TableError(
-                "a basket in long form may span files; leave out --cluster", self.source
+                "a basket in long form may span files; leave out `cluster=`", self.source
             )
 
     def blocks(self) -> Iterator[Baskets]:
@@ -145,7 +145,7 @@ class BasketReader:
         """Say what was assumed or left out, once the baskets have been read."""
         notes = []
         if self.layout.delimiter == " " and not self.options.get("delimiter"):
-            notes.append("Items were split at spaces; --delimiter names another separator.")
+            notes.append("Items were split at spaces; `delimiter=` names another separator.")
         if self.returns:
             notes.append(f"Left out {self.returns:,} row(s) with a quantity of 0 or less.")
         if self.unlisted:
@@ -241,7 +241,7 @@ class BasketReader:
             texts = cells.as_text(sample[column], sample, column).to_pylist()
             separator = likeliest_separator(texts, self.catalogue.codes, self.layout.delimiter)
             if not self.catalogue.closed and not any(separator in text for text in texts):
-                log.warning("%s: each row has one item; --group gathers rows", self.source)
+                log.warning("%s: each row has one item; `group=` gathers rows", self.source)
         self._item_columns = [column]
         self.layout = replace(Layout("list", item=column), delimiter=separator)
 

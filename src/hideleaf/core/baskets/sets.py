@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from hideleaf.core.kernels import Array, kernel
+from hideleaf.core.arrays import Array
+from hideleaf.core.kernels import kernel
 from hideleaf.spec.canonical import fold
 
 BLANK, UNLISTED = -1, -2

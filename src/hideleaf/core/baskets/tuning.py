@@ -13,7 +13,7 @@ Family = Literal["select-a-size", "cut-and-paste", "mask"]
 
 MAX_SIZE = 40
 MAX_CUTOFF = 12
-LEAST_RHO, MOST_RHO = 1e-5, 0.95
+MIN_RHO, MAX_RHO = 1e-5, 0.95
 TUNED_SIZES = 3
 """Itemsets of up to this many items are the ones that tuning cares for."""
 _SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 25, 30, 40)
@@ -85,7 +85,7 @@ def _choices(family: Family, m: int, epsilon: float, least: int) -> Iterator[dic
         for threshold in range(1, min(m, MAX_CUTOFF) + 1):
             yield from ({"threshold": threshold, "rho": rho} for rho in _RHOS)
     elif family == "mask":
-        yield {"rho": max(LEAST_RHO, rounded_up(1 / (1 + math.exp(epsilon / (2 * m))), 6))}
+        yield {"rho": max(MIN_RHO, rounded_up(1 / (1 + math.exp(epsilon / (2 * m))), 6))}
     else:
         for cutoff in range(least, MAX_CUTOFF + 1):
             rho = least_rho(lambda r, K=cutoff: Operator.cut_and_paste(m, K, r).epsilon <= epsilon)
@@ -95,13 +95,13 @@ def _choices(family: Family, m: int, epsilon: float, least: int) -> Iterator[dic
 
 def least_rho(is_safe: Any) -> float | None:
     """Return the least `rho`, to four digits, that passes a test which larger ones pass too."""
-    low, high = LEAST_RHO, MOST_RHO
+    low, high = MIN_RHO, MAX_RHO
     if not is_safe(high):
         return None
     for _ in range(24):
         middle = math.sqrt(low * high)
         low, high = (low, middle) if is_safe(middle) else (middle, high)
-    return min(MOST_RHO, rounded_up(high, 4))
+    return min(MAX_RHO, rounded_up(high, 4))
 
 
 def rounded_up(value: float, digits: int) -> float:

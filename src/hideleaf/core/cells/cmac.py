@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algorithms, modes
 
-from hideleaf.core.kernels import Array, copy_bytes, kernel, load_word, text_buffers, unsigned
+from hideleaf.core.arrays import Array
+from hideleaf.core.kernels import copy_bytes, kernel, load_word, text_buffers, unsigned
 from hideleaf.spec.tokens import token
 
 BLOCK = 16

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from hideleaf.core.kernels import Array, kernel, load_word, text_buffers, unsigned
+from hideleaf.core.arrays import Array
+from hideleaf.core.kernels import kernel, load_word, text_buffers, unsigned
 from hideleaf.core.tables import Batch
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.dates import AMBIGUOUS_ORDER

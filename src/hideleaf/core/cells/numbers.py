@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hideleaf.core.arrays import Array
 from hideleaf.core.cells.distinct import read_distinct
-from hideleaf.core.kernels import Array, kernel, load_word, text_buffers
+from hideleaf.core.kernels import kernel, load_word, text_buffers
 from hideleaf.core.tables import Batch
 from hideleaf.spec.numbers import AMBIGUOUS_MARK, read_number
 

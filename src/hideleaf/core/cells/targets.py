@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from hideleaf.core.arrays import Array
 from hideleaf.core.cells.labels import reject_unlabelled
 from hideleaf.core.cells.numbers import read_numbers
-from hideleaf.core.kernels import Array
 from hideleaf.core.plans import Keep, PublicPlan
 from hideleaf.core.tables import Batch
 

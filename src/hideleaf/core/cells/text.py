@@ -4,8 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hideleaf.core.arrays import Array
 from hideleaf.core.cells.distinct import distinct
-from hideleaf.core.kernels import Array, kernel, text_buffers
+from hideleaf.core.kernels import kernel, text_buffers
 from hideleaf.spec.canonical import WORD_BREAK, fold
 from hideleaf.spec.numbers import without_grouping
 

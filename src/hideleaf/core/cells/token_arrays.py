@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 
 
 def merge_rare(cells: pa.Array, known: Array, marker: int) -> pa.Array:

@@ -3,12 +3,13 @@
 import numpy as np
 import pyarrow as pa
 
+from hideleaf.core.arrays import Array
 from hideleaf.core.cells.cmac import BatchCmac, token_type
 from hideleaf.core.cells.distinct import read_distinct
 from hideleaf.core.cells.numbers import read_numbers
 from hideleaf.core.cells.text import fold_cells, split_words, ungroup_cells
 from hideleaf.core.cells.token_arrays import merge_rare, token_lists
-from hideleaf.core.kernels import Array, kernel, unsigned
+from hideleaf.core.kernels import kernel, unsigned
 from hideleaf.core.tables import Batch
 from hideleaf.spec.dates import date_part, read_date
 from hideleaf.spec.tokens import EXACT_LEVEL, HashedColumn, bucket_message

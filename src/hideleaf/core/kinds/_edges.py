@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 
 BUCKETS = 64
 

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hideleaf.core.arrays import Array
 from hideleaf.core.cells.distinct import distinct
 from hideleaf.core.cells.numbers import OTHER, plain_numbers, read_numbers
 from hideleaf.core.cells.text import fold_cells
-from hideleaf.core.kernels import Array
 from hideleaf.core.kinds._edges import choose_edges
 from hideleaf.core.kinds._integers import judge_integers
 from hideleaf.core.tables import Batch
@@ -26,7 +26,7 @@ SAMPLE_ROWS = 65_536
 # Judging a few hundred distinct cells is enough, and keeps Python out of the hot path.
 _CELLS_JUDGED = 300
 _MOSTLY = 0.9
-_MOST_NUMBERED_CLASSES = 20
+_MAX_NUMBERED_CLASSES = 20
 _WITH_UNIT = re.compile(r"[-+]?[0-9][0-9.,]* ?[a-z°µμ/²]{1,6}")
 
 
@@ -53,7 +53,7 @@ def guess_task(sample: Sequence[Batch], label: str) -> str:
     if len(judged) <= 2 or sum(map(_is_number, judged)) < _MOSTLY * len(judged):
         return "classify"
     fractions = any(re.search("[.,]", cell) for cell in judged)
-    return "regress" if fractions or len(judged) > _MOST_NUMBERED_CLASSES else "classify"
+    return "regress" if fractions or len(judged) > _MAX_NUMBERED_CLASSES else "classify"
 
 
 def _joined(sample: Sequence[Batch], column: str) -> pa.Array:
@@ -137,7 +137,7 @@ def _guess_number(sample: Sequence[Batch], column: str, target: Array | None) ->
     known = ~np.isnan(numbers)
     numbers = numbers[known]
     if not len(numbers):
-        return Guess({}, "no number in the spelling that --decimal names")
+        return Guess({}, "no number in the spelling that `decimal=` names")
     reason, exact = "numbers with fractions", False
     if (numbers == np.floor(numbers)).all():
         verdict = judge_integers(column, numbers, None if target is None else target[known])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.core.kinds._edges import BUCKETS, choose_edges
 
 _CODE_WORDS = frozenset(["id", "code", "zip", "zipcode", "postcode", "phone", "sku", "ssn", "key"])

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.core.mechanisms.domains import NO_STATE, Bins, Values
 from hideleaf.core.mechanisms.mechanism import Mechanism
 from hideleaf.core.mechanisms.noise import AdditiveNoise
@@ -20,7 +20,7 @@ from hideleaf.spec.headers import damaged
 
 # `privacy` is the width of the noise's 95% interval: this many sigmas, or half-widths.
 _SPREADS_IN_95 = {"gaussian": 3.92, "uniform": 1.9}
-_LEAST_NOISE_STEPS = 128
+_MIN_NOISE_STEPS = 128
 
 
 class Channel(ABC):
@@ -111,7 +111,7 @@ class SubsetChannel(Channel):
 
 def additive_noise(column: Noise) -> AdditiveNoise:
     bins = Bins(column.range[0], column.range[1], column.bins)
-    stride = math.ceil(_LEAST_NOISE_STEPS / bins.count)
+    stride = math.ceil(_MIN_NOISE_STEPS / bins.count)
     width = column.privacy * (bins.high - bins.low) / (bins.step / stride)
     return AdditiveNoise(bins.count, stride, column.noise, width / _SPREADS_IN_95[column.noise])
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hideleaf.core.arrays import Array
 from hideleaf.core.cells.distinct import distinct
 from hideleaf.core.cells.numbers import read_numbers
-from hideleaf.core.kernels import Array
 from hideleaf.core.tables import Batch
 from hideleaf.spec.canonical import fold, fold_label
 from hideleaf.spec.numbers import MISSING_SPELLINGS

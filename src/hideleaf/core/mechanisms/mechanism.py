@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.core.mechanisms.randomness import exact_chance
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.core.mechanisms.mechanism import Mechanism
 from hideleaf.core.mechanisms.randomness import chances, fine_fractions, integers
 

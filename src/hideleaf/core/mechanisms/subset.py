@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from hideleaf.core.kernels import Array, kernel, read_only, unsigned
+from hideleaf.core.arrays import Array
+from hideleaf.core.kernels import kernel, read_only, unsigned
 from hideleaf.core.mechanisms.mechanism import Mechanism, blind_chance
 from hideleaf.core.mechanisms.randomness import chances, integers
 

@@ -1,13 +1,13 @@
 """Plans: as the owner writes them, and as releases and models carry them."""
 
-from hideleaf.core.plans._basket import LEAST_BASKET_EPSILON, MAX_ITEMS, Basket, find_basket
+from hideleaf.core.plans._basket import MAX_ITEMS, MIN_BASKET_EPSILON, Basket, find_basket
 from hideleaf.core.plans._columns import Hash, Keep, Settings
 from hideleaf.core.plans._plan import MAX_PLAN_BYTES, Column, Plan, parse_plan, read_plan
 from hideleaf.core.plans._public import HashedFields, PublicPlan, SealedPlan
 from hideleaf.core.plans._randomized import (
-    LEAST_EPSILON,
-    MOST_EPSILON,
-    USUAL_BINS,
+    DEFAULT_BINS,
+    MAX_EPSILON,
+    MIN_EPSILON,
     Noise,
     Randomize,
     Randomized,
@@ -15,12 +15,12 @@ from hideleaf.core.plans._randomized import (
 )
 
 __all__ = [
-    "LEAST_BASKET_EPSILON",
-    "LEAST_EPSILON",
+    "DEFAULT_BINS",
+    "MAX_EPSILON",
     "MAX_ITEMS",
     "MAX_PLAN_BYTES",
-    "MOST_EPSILON",
-    "USUAL_BINS",
+    "MIN_BASKET_EPSILON",
+    "MIN_EPSILON",
     "Basket",
     "Column",
     "Hash",

@@ -8,22 +8,22 @@ from pydantic import Field, model_validator
 
 from hideleaf.core.baskets.operators import Operator
 from hideleaf.core.baskets.tuning import (
-    LEAST_RHO,
     MAX_CUTOFF,
+    MAX_RHO,
     MAX_SIZE,
-    MOST_RHO,
+    MIN_RHO,
     Family,
     Workload,
     build,
     tune,
 )
-from hideleaf.core.plans._randomized import MOST_EPSILON, Randomized, Value
+from hideleaf.core.plans._randomized import MAX_EPSILON, Randomized, Value
 from hideleaf.spec.canonical import fold
 
 MAX_ITEMS = 65_536
-LEAST_BASKET_EPSILON = 0.01
+MIN_BASKET_EPSILON = 0.01
 
-Rho = Annotated[float, Field(ge=LEAST_RHO, le=MOST_RHO)]
+Rho = Annotated[float, Field(ge=MIN_RHO, le=MAX_RHO)]
 Cutoff = Annotated[int, Field(ge=1, le=MAX_CUTOFF)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -40,7 +40,7 @@ LayoutName = Literal["lines", "long", "list", "one-hot"]
 class Basket(Randomized):
     method: Literal["basket"]
     operator: Family = "select-a-size"
-    epsilon: float | None = Field(None, ge=LEAST_BASKET_EPSILON, le=MOST_EPSILON)
+    epsilon: float | None = Field(None, ge=MIN_BASKET_EPSILON, le=MAX_EPSILON)
     breach: float | None = Field(None, ge=0.1, le=0.99)
     size: int = Field(ge=1, le=MAX_SIZE)
     threshold: int | None = Field(None, ge=1)

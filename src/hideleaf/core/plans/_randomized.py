@@ -18,10 +18,10 @@ from hideleaf.core.mechanisms.subset import best_size
 from hideleaf.core.plans._columns import Settings
 from hideleaf.spec.canonical import fold, spell
 
-USUAL_BINS, MAX_BINS, MAX_VALUES = 256, 1024, 1024
-LEAST_EPSILON, MOST_EPSILON = 0.001, 50
+DEFAULT_BINS, MAX_BINS, MAX_VALUES = 256, 1024, 1024
+MIN_EPSILON, MAX_EPSILON = 0.001, 50
 # A short range such as [0, 10] is as likely to hold fractions as whole numbers.
-_LEAST_WHOLE_SPAN = 20
+_MIN_WHOLE_SPAN = 20
 
 
 def _usable_range(ends: list[float]) -> list[float]:
@@ -63,7 +63,7 @@ class Randomized(Settings):
 
 class Randomize(Randomized):
     method: Literal["randomize"]
-    epsilon: float = Field(ge=LEAST_EPSILON, le=MOST_EPSILON)
+    epsilon: float = Field(ge=MIN_EPSILON, le=MAX_EPSILON)
     missing: bool = False
     range: Range | None = None
     bins: int = Field(0, ge=2, le=MAX_BINS)
@@ -117,7 +117,7 @@ class Noise(Randomized):
     range: Range
     noise: Literal["gaussian", "uniform"]
     privacy: float = Field(ge=0.01, le=10)
-    bins: int = Field(0, ge=2, le=USUAL_BINS)
+    bins: int = Field(0, ge=2, le=DEFAULT_BINS)
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -146,8 +146,8 @@ def _usual_bins(ends: list[float]) -> int:
     whole = low.is_integer() and high.is_integer()
     return (
         int(high - low) + 1
-        if whole and _LEAST_WHOLE_SPAN <= high - low < USUAL_BINS
-        else USUAL_BINS
+        if whole and _MIN_WHOLE_SPAN <= high - low < DEFAULT_BINS
+        else DEFAULT_BINS
     )
 
 

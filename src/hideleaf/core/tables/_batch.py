@@ -47,7 +47,7 @@ class Batch:
             self.skipped[bad] = True
         elif bad.any():
             raise self.error(
-                int(bad.argmax()), column, f"{cause}; mend it, or pass --skip-bad-rows"
+                int(bad.argmax()), column, f"{cause}; mend it, or pass `skip_bad_rows=True`"
             )
 
     def take(self, indexes: NDArray[Any]) -> "Batch":

@@ -45,7 +45,7 @@ def find_header(rows: Rows, expected: Collection[str], options: ReadOptions, sou
     given = list(options.get("names") or ())
     if header_row := options.get("header_row"):
         if header_row > len(rows):
-            raise TableError("--header-row lies past the start of the file", source)
+            raise TableError("`header_row=` lies past the start of the file", source)
         return Header(_padded(given or rows[header_row - 1], rows[header_row:]), header_row)
     if given:
         return _under_given_names(rows, given, source)
@@ -56,7 +56,7 @@ def find_header(rows: Rows, expected: Collection[str], options: ReadOptions, sou
     if not any(found[index : index + 1]) and _looks_like_data(rows[index], rows[index + 1 :]):
         raise TableError(
             "there seems to be no header, as this row looks like data; name the columns with "
-            f"--names, or pass --header-row {index + 1} if it is the header",
+            f"`names=`, or pass `header_row={index + 1}` if it is the header",
             source,
             index + 1,
         )
@@ -108,7 +108,7 @@ def _under_given_names(rows: Rows, given: list[str], source: str) -> Header:
     width, _ = usual_width(rows)
     names = _padded(given, rows)
     if len(names) != width:
-        raise TableError(f"--names gives {len(given)} names, but rows have {width} cells", source)
+        raise TableError(f"`names=` gives {len(given)} names, but rows have {width} cells", source)
     found = names_found(rows, given)
     if max(found) == len(given):
         return Header(names, found.index(len(given)) + 1)

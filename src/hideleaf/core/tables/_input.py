@@ -119,7 +119,7 @@ def reading(source: str) -> Iterator[None]:
     except UnicodeError:
         raise TableError(
             "the text is not in the expected encoding (UTF-8 unless told otherwise); "
-            "name the right one, such as --encoding cp1252 or --encoding utf-16",
+            "name the right one, such as `encoding='cp1252'` or `encoding='utf-16'`",
             source,
         ) from None
     except (OSError, EOFError, zlib.error, lzma.LZMAError, pa.ArrowException):

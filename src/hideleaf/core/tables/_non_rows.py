@@ -71,7 +71,7 @@ def _without_totals(blocks: Iterator[Block], source: str, options: ReadOptions) 
         if options.get("totals") != "drop":
             raise TableError(
                 "the last row looks like a totals row, not like data; remove it, or pass "
-                "--totals drop or --totals keep",
+                "`totals='drop'` or `totals='keep'`",
                 source,
                 int(last.rows[-1]),
             )

@@ -36,15 +36,15 @@ def checked(options: ReadOptions) -> ReadOptions:
         options["delimiter"] = "\t"
     delimiter, header_row = options.get("delimiter") or ",", options.get("header_row")
     if len(delimiter.encode()) != 1 or delimiter in '"\r\n':
-        raise HideleafError("--delimiter must be one ASCII character, or `tab`")
+        raise HideleafError("`delimiter=` must be one ASCII character, or `tab`")
     if header_row is not None and header_row < 1:
-        raise HideleafError("--header-row counts from 1")
+        raise HideleafError("`header_row=` counts from 1")
     if options.get("decimal") not in (None, ".", ","):
-        raise HideleafError("--decimal must be a point or a comma")
+        raise HideleafError("`decimal=` must be a point or a comma")
     if options.get("totals") not in (None, "drop", "keep"):
-        raise HideleafError("--totals must be `drop` or `keep`")
+        raise HideleafError("`totals=` must be `drop` or `keep`")
     try:
         codecs.lookup(options.get("encoding") or "utf-8")
     except LookupError:
-        raise HideleafError("--encoding names no known encoding; try cp1252 or utf-16") from None
+        raise HideleafError("`encoding=` names no known encoding; try cp1252 or utf-16") from None
     return options

@@ -203,7 +203,7 @@ def _positions(names: Sequence[str], wanted: Iterable[str], source: str) -> dict
     for name in wanted:
         if fold(name) not in found:
             # The other names are not listed: if the header is missing, they are cells.
-            hint = "check the name, the separator and the header (--names supplies one)"
+            hint = "check the name, the separator and the header (`names=` supplies one)"
             if similar := difflib.get_close_matches(fold(name), found, 1, 0.75):
                 hint = f"column {found[similar[0]][0] + 1} has a similar name"
             cause = f"there is no column {name!r} among the {len(names)} found; {hint}"

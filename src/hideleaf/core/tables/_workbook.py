@@ -40,7 +40,7 @@ def _choose_sheet(
     if wanted := options.get("sheet"):
         names = [name for name in names if fold(name) == fold(wanted)]
         if not names:
-            raise TableError(f"there is no sheet {wanted!r}; check --sheet", opened.name)
+            raise TableError(f"there is no sheet {wanted!r}; check `sheet=`", opened.name)
     sheets = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
     if not sheets:
         raise empty_file(opened.name)
@@ -52,7 +52,7 @@ def _choose_sheet(
     if len(best) > 1:
         listed = ", ".join(repr(sheet.name) for sheet in best)
         raise TableError(
-            f"several sheets hold a table ({listed}); name one with --sheet", opened.name
+            f"several sheets hold a table ({listed}); name one with `sheet=`", opened.name
         )
     return best[0]
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.core.mechanisms.channel import Channel, channels_of
 from hideleaf.core.mechanisms.domains import NO_STATE, Bins
 from hideleaf.core.mechanisms.randomness import integers
@@ -20,7 +20,7 @@ from hideleaf.owner.audit.codes import (
     commonest_states,
     field_codes,
 )
-from hideleaf.owner.audit.inference import MOST_STATES, Evidence
+from hideleaf.owner.audit.inference import MAX_STATES, Evidence
 from hideleaf.owner.audit.results import ColumnAudit, SinglingOut
 from hideleaf.owner.audit.uniqueness import UniqueRows, most_telling
 from hideleaf.owner.sealing import KeyedPlan
@@ -29,7 +29,7 @@ from hideleaf.spec.notices import report_progress
 
 SAMPLE_ROWS = 1 << 17
 INFERENCE_ROWS = 40_000
-MOST_COMPANIONS = 64
+MAX_COMPANIONS = 64
 
 
 def one_sample(batches: Iterable[Batch], source: str) -> Batch:
@@ -163,13 +163,13 @@ class Auditor:
         )
 
     def _companions(self, name: str) -> list[str]:
-        return [other for other in self._exact if other != name][:MOST_COMPANIONS]
+        return [other for other in self._exact if other != name][:MAX_COMPANIONS]
 
     def _states(self, sample: Batch, name: str) -> Array:
         """Return a column that is seen exactly, at its finest level of few states."""
         levels = [field_codes(sample[field]) for field in self._exact[name]]
-        few = (codes for codes in levels if len(np.unique(codes[:5000])) <= MOST_STATES)
-        return commonest_states(next(few, levels[0]), MOST_STATES)
+        few = (codes for codes in levels if len(np.unique(codes[:5000])) <= MAX_STATES)
+        return commonest_states(next(few, levels[0]), MAX_STATES)
 
     def _audit_channels(self) -> None:
         source = self._original or self._sample
@@ -191,7 +191,7 @@ class Auditor:
             audit = self.audits[name]
             report_progress(f"auditing {audit.name}")
             randomized.audit_reports(audit, channel, self._tallies[name], evidence[name])
-            others = [other for other in evidence if other != name][:MOST_COMPANIONS]
+            others = [other for other in evidence if other != name][:MAX_COMPANIONS]
             named = {self.audits[other].name: evidence[other] for other in others}
             randomized.audit_correlations(audit, evidence[name], named, scored)
 

@@ -12,8 +12,8 @@ from hideleaf.spec.wording import percent
 
 LIKELY, NEARLY_SURE = 0.5, 0.8
 # In a handful of baskets, every item of each is common.
-LEAST_BASKETS = 100
-MOST_BASKETS = 30_000
+MIN_BASKETS = 100
+MAX_BASKETS = 30_000
 
 
 def audit_baskets(audit: ColumnAudit, column: Basket, original: pa.Array | None) -> None:
@@ -23,7 +23,7 @@ def audit_baskets(audit: ColumnAudit, column: Basket, original: pa.Array | None)
         suspects = Suspects.assumed(operator.m)
         if original is not None:
             baskets = _as_randomized(original, column.size, stated)
-            if len(baskets) < LEAST_BASKETS or not len(baskets.codes):
+            if len(baskets) < MIN_BASKETS or not len(baskets.codes):
                 continue
             suspects = find_suspects(baskets, operator.m)
         posteriors = suspects.posteriors(operator)
@@ -55,7 +55,7 @@ def _as_randomized(lists: pa.Array, most: int, stated: int) -> Baskets:
     """Return the baskets that state this size (all, for 0), cut at random as the operator cuts."""
     sizes = lists.value_lengths().to_numpy().clip(max=most)
     chosen = np.flatnonzero(sizes == stated) if stated else np.arange(len(sizes))
-    lists = lists.take(chosen[:: 1 + len(chosen) // MOST_BASKETS])
+    lists = lists.take(chosen[:: 1 + len(chosen) // MAX_BASKETS])
     rows, codes = lists.value_parent_indices().to_numpy(), lists.flatten().to_numpy()
     codes = codes[np.lexsort((fractions(len(codes)), rows))]
     kept = np.arange(len(rows)) - rows.searchsorted(rows) < most

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from hideleaf.core.arrays import Array
 from hideleaf.core.cells.cmac import BatchCmac
 from hideleaf.core.cells.text import fold_cells
-from hideleaf.core.kernels import Array
 from hideleaf.spec.tokens import FEATURE_MULTIPLIER
 
 _OPEN_CMAC = BatchCmac(bytes(16))

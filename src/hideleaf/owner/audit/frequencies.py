@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.owner.audit.codes import combined
 
-LEAST_BUCKETS = 6
+MIN_BUCKETS = 6
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,7 +71,7 @@ def order_recovered(buckets: Array, others: Sequence[Array]) -> float | None:
     chance could give counts as none.
     """
     present, places, sizes = np.unique(buckets, return_inverse=True, return_counts=True)
-    if len(present) < LEAST_BUCKETS:
+    if len(present) < MIN_BUCKETS:
         return None
     guesses = [sizes.astype(float)]
     if others:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from hideleaf.core.arrays import Array
 from hideleaf.core.cells.tokens import Tokenizer
-from hideleaf.core.kernels import Array
 from hideleaf.core.plans import HashedFields
 from hideleaf.core.tables import Batch
 from hideleaf.owner.audit.codes import alternate_halves, field_codes

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.core.mechanisms.channel import Channel
 from hideleaf.core.mechanisms.domains import Bins
 
 INTERVALS = 10
-MOST_STATES = 32
+MAX_STATES = 32
 _FITTING_ROUNDS = 60
 _TINY = 1e-30
 
@@ -41,8 +41,8 @@ class Evidence:
             groups[bins.count :] = groups[bins.count - 1] + 1
             named = int(groups.max()) + 1
         else:
-            groups = np.argsort(-shares, kind="stable").argsort().clip(max=MOST_STATES)
-            named = min(len(shares), MOST_STATES)
+            groups = np.argsort(-shares, kind="stable").argsort().clip(max=MAX_STATES)
+            named = min(len(shares), MAX_STATES)
         within = np.eye(groups.max() + 1)[groups] * (shares[:, None] + 1e-9)
         prior = within.sum(axis=0)
         parts = np.array_split(reports, 1 + len(reports) * len(shares) // 4_000_000)

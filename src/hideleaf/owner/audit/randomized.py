@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.core.mechanisms.channel import Channel, additive_noise
 from hideleaf.core.mechanisms.domains import Bins
 from hideleaf.core.plans import Noise
@@ -12,7 +12,7 @@ from hideleaf.owner.audit.results import ColumnAudit, Finding
 from hideleaf.spec.wording import percent
 
 SPIKE, NARROW, SURE, NOTABLE_GAIN = 0.8, 0.25, 0.75, 0.05
-LEAST_ROWS_TO_CORRELATE = 100
+MIN_ROWS_TO_CORRELATE = 100
 _USE_RANDOMIZE = 'Use method = "randomize" with an epsilon of 1 or 2.'
 
 
@@ -93,7 +93,7 @@ def audit_reports(audit: ColumnAudit, channel: Channel, tally: Array, evidence: 
 def audit_correlations(
     audit: ColumnAudit, evidence: Evidence, others: Mapping[str, Evidence], scored: Array
 ) -> None:
-    if len(scored) < LEAST_ROWS_TO_CORRELATE:
+    if len(scored) < MIN_ROWS_TO_CORRELATE:
         return
     reached = {name: sharpened(evidence, other, scored) or 0.0 for name, other in others.items()}
     best, alone = max(reached, key=reached.__getitem__, default=None), audit.recovered or 0.0

@@ -31,7 +31,7 @@ def audit_kept(audit: ColumnAudit, is_label: bool) -> None:
 
 def row_order_finding() -> Finding:
     text = "The rows may be in the table's own order, which can show time, or link them to a list."
-    return Finding("row-order", "low", None, text, "Run `protect` with --shuffle.")
+    return Finding("row-order", "low", None, text, "Run `hideleaf protect --shuffle`.")
 
 
 def leaked_key_finding(hashed: Sequence[ColumnAudit]) -> Finding:

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from hideleaf.core.kernels import Array
+from hideleaf.core.arrays import Array
 from hideleaf.owner.audit.codes import combined
 
-MOST_KNOWN_COLUMNS = 8
+MAX_KNOWN_COLUMNS = 8
 CODES_KEPT = 1 << 20
 _ROWS_SEARCHED = 30_000
 
@@ -52,7 +52,7 @@ def most_telling(columns: Mapping[str, Array]) -> list[str]:
     chosen: list[str] = []
     known = np.ones(1, np.uint64)
     reached = 0.0
-    while left and len(chosen) < MOST_KNOWN_COLUMNS:
+    while left and len(chosen) < MAX_KNOWN_COLUMNS:
         told = {name: _entropy(combined(known, codes)) for name, codes in left.items()}
         best = max(told, key=told.__getitem__)
         if told[best] <= reached + 1e-9:

@@ -13,7 +13,7 @@ NAMES = ("lwe", "xor", "dpf", "qr", "phi")
 
 def scheme_named(name: str) -> type[Scheme]:
     if name not in NAMES:
-        raise HideleafError(f"--scheme must be one of {', '.join(NAMES)}")
+        raise HideleafError(f"`scheme=` must be one of {', '.join(NAMES)}")
     if name in ("qr", "phi"):
         require_extra("pir", "gmpy2")
     scheme: type[Scheme] = getattr(importlib.import_module(f"{__name__}.{name}"), name.title())

@@ -15,7 +15,7 @@ Number = Any
 MODULUS_BITS = 3072
 NUMBER_BYTES, FACTOR_BITS = MODULUS_BITS // 8, MODULUS_BITS // 2
 # With the top two bits of both factors set, the modulus has its full length.
-LEAST_FACTOR, FACTOR_LIMIT = 3 << FACTOR_BITS - 2, 1 << FACTOR_BITS
+MIN_FACTOR, FACTOR_LIMIT = 3 << FACTOR_BITS - 2, 1 << FACTOR_BITS
 
 
 class ModularScheme(Scheme):

@@ -16,7 +16,7 @@ import numpy as np
 from hideleaf.pir._schemes.base import Answerer, Array
 from hideleaf.pir._schemes.moduli import (
     FACTOR_LIMIT,
-    LEAST_FACTOR,
+    MIN_FACTOR,
     NUMBER_BYTES,
     ModularScheme,
     Number,
@@ -46,7 +46,7 @@ class Phi(ModularScheme):
     max_bytes, max_blocks = 256 << 10, 1024
     why_limited = (
         "its server raises a 3072-bit number to a power as long as the whole library; "
-        "use --scheme lwe"
+        "use `scheme='lwe'`"
     )
     scan_cost = 200
 
@@ -63,7 +63,7 @@ class Phi(ModularScheme):
         prime = block_primes()[number]
         p = _hiding_prime(gmpy2.mpz(prime) ** EXPONENT)
         b = random_prime(2, 1, 1 << 959, 1 << 960)
-        n = p * random_prime(2 * b, 1, LEAST_FACTOR, FACTOR_LIMIT)
+        n = p * random_prime(2 * b, 1, MIN_FACTOR, FACTOR_LIMIT)
         while True:
             g = random_between(2, n)
             if pow(g, (p - 1) // prime, p) > 1:
@@ -137,9 +137,7 @@ def _hiding_prime(power: Number) -> Number:
     """Return a prime 2·a·power + 1 in which a is prime too."""
     step = 2 * power
     while True:
-        first = (
-            random_between(LEAST_FACTOR // step + 1, FACTOR_LIMIT // step - 2 * _SIEVE_WIDTH) | 1
-        )
+        first = random_between(MIN_FACTOR // step + 1, FACTOR_LIMIT // step - 2 * _SIEVE_WIDTH) | 1
         # Candidate k is a = first + 2k. Strike those where a or the result has a small factor.
         alive, result = np.ones(_SIEVE_WIDTH, bool), step * first + 1
         for small in _odd_primes():

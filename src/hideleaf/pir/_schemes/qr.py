@@ -14,7 +14,7 @@ import numpy as np
 from hideleaf.pir._schemes.base import Answerer, Array
 from hideleaf.pir._schemes.moduli import (
     FACTOR_LIMIT,
-    LEAST_FACTOR,
+    MIN_FACTOR,
     NUMBER_BYTES,
     ModularScheme,
     Number,
@@ -31,7 +31,7 @@ class Qr(ModularScheme):
     max_bytes, max_span_bytes, max_block_bytes = 1 << 20, 128 << 10, 4 << 10
     why_limited = (
         "its server does a 3072-bit multiplication for every stored byte, and sends 3,072 bytes "
-        "for each byte fetched; use --scheme lwe"
+        "for each byte fetched; use `scheme='lwe'`"
     )
     scan_cost = 50
 
@@ -46,7 +46,7 @@ class Qr(ModularScheme):
     def ask(self, numbers: Sequence[int]) -> tuple[list[bytes], Number]:
         (number,) = numbers
         # Both are 3 modulo 4, so that -1 is no square and yet has the Jacobi symbol of one.
-        p, q = (random_prime(4, 3, LEAST_FACTOR, FACTOR_LIMIT) for _ in range(2))
+        p, q = (random_prime(4, 3, MIN_FACTOR, FACTOR_LIMIT) for _ in range(2))
         n = p * q
         y = [random_between(1, n) ** 2 % n for _ in range(self.shape.blocks)]
         y[number] = n - y[number]

@@ -8,7 +8,8 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from hideleaf.core.kernels import Array, kernel, read_only
+from hideleaf.core.arrays import Array
+from hideleaf.core.kernels import kernel, read_only
 
 _BLOCKS_A_PASS = 8
 _CACHE_LINE = 64

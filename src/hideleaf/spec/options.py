@@ -1,0 +1,17 @@
+"""Checks of a public function's options, worded alike everywhere."""
+
+from collections.abc import Collection
+
+from hideleaf.spec.errors import HideleafError
+
+
+def require_range(name: str, value: float | None, low: float, high: float | None = None) -> None:
+    """Refuse a value outside the closed range. None stands for an option that was left out."""
+    if value is not None and not low <= value <= (value if high is None else high):
+        allowed = f"{low:,} or more" if high is None else f"from {low:,} to {high:,}"
+        raise HideleafError(f"`{name}=` must be {allowed}")
+
+
+def require_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if value is not None and value not in choices:
+        raise HideleafError(f"`{name}=` must be one of: {', '.join(choices)}")
