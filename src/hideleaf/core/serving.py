@@ -20,6 +20,7 @@ import uvicorn
 from fastapi import FastAPI, HTTPException, Request
 from starlette.requests import ClientDisconnect
 
+from hideleaf.core.network import cannot_listen
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.output import PathName
 
@@ -154,11 +155,7 @@ def _listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
-        code = error.errno or 0
-        cause = os.strerror(code).lower() if code > 0 else "unknown host"
-        raise HideleafError(
-            f"cannot listen on port {port} of {host} ({cause}); change `port=` or `host=`"
-        ) from None
+        raise cannot_listen(host, port, error, "change `port=` or `host=`") from None
     # Connections inherit this. Without it, each small reply waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

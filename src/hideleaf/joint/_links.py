@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import json
-import os
 import ssl
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
+from hideleaf.core.network import cannot_listen
 from hideleaf.spec.errors import HideleafError, MismatchError
 from hideleaf.spec.notices import report_progress
 
@@ -152,11 +152,7 @@ async def _connect(meeting: Meeting, links: dict[int, Link]) -> None:
                 lambda *stream: admit(later, *stream), host, port, ssl=context
             )
         except OSError as error:
-            code = error.errno or 0
-            cause = os.strerror(code).lower() if code > 0 else "no such host"
-            raise HideleafError(
-                f"cannot listen on {host}:{port} ({cause}); mend the address, or pass `listen=`"
-            ) from None
+            raise cannot_listen(host, port, error, "fix the address, or pass `listen=`") from None
 
     async def dial(place: int) -> None:
         only = range(place, place + 1)

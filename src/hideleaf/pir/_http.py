@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 
 import httpx
 
-from hideleaf.pir._wire import INSTANCE_HEADER, Exchange, Link, is_loopback, same_server
+from hideleaf.core.network import is_loopback, raise_if_untrusted, server_url
+from hideleaf.pir._wire import INSTANCE_HEADER, Exchange, Link, same_server
 from hideleaf.spec.errors import HideleafError, MismatchError
 from hideleaf.spec.notices import report_progress
 
@@ -26,7 +27,7 @@ _transport: httpx.BaseTransport | None = None
 @contextlib.contextmanager
 def links_to(servers: Sequence[str]) -> Iterator[list[Link]]:
     """Check every address, before any connection is made."""
-    urls = [_checked(server) for server in servers]
+    urls = [server_url(server) for server in servers]
     if len({_machine(url) for url in urls}) < len(urls):
         raise same_server()
     # Going round a proxy in silence could show the address of a reader who meant to hide it.
@@ -64,25 +65,6 @@ def _is_proxied(url: httpx.URL) -> bool:
     return is_set and not (is_loopback(url.host) or urllib.request.proxy_bypass(url.host))
 
 
-def _checked(server: str) -> httpx.URL:
-    try:
-        url = httpx.URL(server.strip())
-        valid = url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 65536
-    except (httpx.InvalidURL, ValueError):
-        valid = False
-    if not valid or url.query or url.fragment or url.userinfo:
-        raise HideleafError(
-            "`server=` takes an address such as https://library.example or http://127.0.0.1:8000, "
-            "with no password or query"
-        )
-    if url.scheme == "http" and not is_loopback(url.host):
-        raise HideleafError(
-            f"plain HTTP is for loopback only, since anyone on the way to {url.host} could read "
-            "and change the traffic; use https"
-        )
-    return url
-
-
 def _machine(url: httpx.URL) -> str | int:
     """Two ports of one host have one operator. On loopback they may be tunnels, or a trial."""
     if is_loopback(url.host):
@@ -108,6 +90,7 @@ class HttpLink:
                     if body is None and limit > 1 << 20:
                         report_progress(f"downloaded {len(content) / limit:.0%}")
         except httpx.HTTPError as error:
+            raise_if_untrusted(self.name, error)
             raise HideleafError(f"{self.name} {_what_failed(error)}") from None
         self.instance = response.headers.get(INSTANCE_HEADER, self.instance)
         self.traffic.append(Exchange(route, len(body or b""), len(content)))
@@ -131,8 +114,6 @@ class HttpLink:
 
 
 def _what_failed(error: httpx.HTTPError) -> str:
-    if "CERTIFICATE_VERIFY_FAILED" in str(error):
-        return "has a certificate that is not trusted; SSL_CERT_FILE names an authority of your own"
     if isinstance(error, httpx.TimeoutException):
         return "did not reply in time; try again later"
     return "cannot be reached, or broke off; check `server=`, and that it is running"

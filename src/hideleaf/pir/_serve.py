@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from hideleaf.pir._wire import is_loopback
+from hideleaf.core.network import is_loopback
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.extras import require_extra
 from hideleaf.spec.notices import log

@@ -1,6 +1,5 @@
 """The routes, and the client's view of one server."""
 
-import ipaddress
 from typing import NamedTuple, Protocol
 
 from hideleaf.spec.errors import HideleafError
@@ -28,13 +27,6 @@ class Link(Protocol):
         """Make exactly one request, and return a reply of at most `limit` bytes."""
 
     def close(self) -> None: ...
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def same_server() -> HideleafError:

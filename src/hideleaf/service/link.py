@@ -1,6 +1,5 @@
 """A sender's connection to a collector. A request is repeated unchanged, so it counts once."""
 
-import ipaddress
 import itertools
 import json
 import secrets
@@ -10,6 +9,7 @@ from typing import Any
 
 import httpx
 
+from hideleaf.core.network import is_loopback, raise_if_untrusted, server_url
 from hideleaf.core.plans import MAX_PLAN_BYTES, SealedPlan
 from hideleaf.service.wire import WIRE_FORMAT
 from hideleaf.spec.errors import HideleafError, MismatchError
@@ -21,12 +21,12 @@ _PASSING_FAULTS = {408, 429, 500, 502, 503, 504}
 
 class Link:
     def __init__(self, server: str, token: str | None, patience: float) -> None:
-        url = _checked(server)
+        url = server_url(server)
         self.name, self._patience = str(url).rstrip("/"), patience
         self._token = {"Authorization": f"Bearer {token}"} if token else {}
         self._client = httpx.Client(
             verify=ssl.create_default_context(),
-            trust_env=not _is_loopback(url),
+            trust_env=not is_loopback(url.host),
             timeout=httpx.Timeout(60, connect=10),
             headers={"User-Agent": "hideleaf", "Accept-Encoding": "identity"},
         )
@@ -65,11 +65,7 @@ class Link:
             try:
                 response, document = self._exchange(route, body)
             except httpx.HTTPError as error:
-                if "CERTIFICATE_VERIFY_FAILED" in str(error):
-                    raise HideleafError(
-                        f"{self.name} has a certificate that is not trusted; "
-                        "SSL_CERT_FILE names an authority of your own"
-                    ) from None
+                raise_if_untrusted(self.name, error)
                 fault = "cannot be reached; check `server=`, and that it is running"
             else:
                 if response.status_code == 200:
@@ -111,29 +107,3 @@ class Link:
         if status == 422 and isinstance(document, dict):
             return HideleafError(f"{self.name} refused a batch: {document.get('detail')!s:.300}")
         return HideleafError(f"{self.name} does not answer as a collector does; check `server=`")
-
-
-def _checked(server: str) -> httpx.URL:
-    try:
-        url = httpx.URL(server.strip())
-        valid = url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 65536
-    except (httpx.InvalidURL, ValueError):
-        valid = False
-    if not valid or url.query or url.fragment or url.userinfo:
-        raise HideleafError(
-            "`server=` takes an address such as https://survey.example or http://127.0.0.1:8000, "
-            "with no password or query"
-        )
-    if url.scheme == "http" and not _is_loopback(url):
-        raise HideleafError(
-            f"plain HTTP is for loopback only, since anyone on the way to {url.host} could change "
-            "the plan and read the token; use https"
-        )
-    return url
-
-
-def _is_loopback(url: httpx.URL) -> bool:
-    try:
-        return ipaddress.ip_address(url.host).is_loopback
-    except ValueError:
-        return url.host == "localhost"

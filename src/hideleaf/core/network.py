@@ -1,0 +1,58 @@
+"""What clients and servers share: address checks, and the wording of network failures."""
+
+import ipaddress
+import os
+import ssl
+from typing import TYPE_CHECKING
+
+from hideleaf.spec.errors import HideleafError
+
+if TYPE_CHECKING:
+    import httpx
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def server_url(server: str) -> "httpx.URL":
+    """Parse a `server=` option. This needs httpx, so call it only after `require_extra`."""
+    import httpx
+
+    try:
+        url = httpx.URL(server.strip())
+        valid = url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 65536
+    except (httpx.InvalidURL, ValueError):
+        valid = False
+    if not valid or url.query or url.fragment or url.userinfo:
+        raise HideleafError(
+            "`server=` takes an address such as https://host.example or http://127.0.0.1:8000, "
+            "with no password or query"
+        )
+    if url.scheme == "http" and not is_loopback(url.host):
+        raise HideleafError(
+            f"plain HTTP is for loopback only, since anyone on the way to {url.host} could read "
+            "and change the traffic; use https"
+        )
+    return url
+
+
+def raise_if_untrusted(server: str, error: BaseException | None) -> None:
+    """Raise if a request failed because the server's certificate could not be verified."""
+    while error:
+        if isinstance(error, ssl.SSLCertVerificationError):
+            raise HideleafError(
+                f"{server} has a certificate that is not trusted; "
+                "SSL_CERT_FILE names an authority of your own"
+            ) from None
+        # httpcore re-raises `from None`, which keeps the original only as the context.
+        error = error.__cause__ or error.__context__
+
+
+def cannot_listen(host: str, port: int, error: OSError, remedy: str) -> HideleafError:
+    # A failed name lookup has a negative code, which `strerror` does not know.
+    cause = os.strerror(error.errno).lower() if error.errno and error.errno > 0 else "unknown host"
+    return HideleafError(f"cannot listen on port {port} of {host} ({cause}); {remedy}")
