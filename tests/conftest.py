@@ -1,4 +1,6 @@
 import json
+import re
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -13,6 +15,27 @@ from hideleaf.spec.keys import Key
 # No deadline, because the first example waits for numba.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Keep a file's content out of a test's id. It may vary, and all workers must see one id."""
+    if isinstance(val, bytes) or (isinstance(val, str) and ("\n" in val or len(val) > 100)):
+        return argname
+    return None
+
+
+def pytest_terminal_summary(terminalreporter):
+    """End the run with what was skipped, and what to install for it."""
+    skipped = Counter()
+    for report in terminalreporter.stats.get("skipped", []):
+        reason = report.longrepr[2].removeprefix("Skipped: ")
+        if missing := re.match(r"could not import '(\w+)", reason):
+            reason = f'needs {missing[1]}; run pip install -e ".[test]"'
+        skipped[reason, report.nodeid.partition("::")[0]] += 1
+    if skipped:
+        terminalreporter.section("skipped", yellow=True)
+    for (reason, file), count in sorted(skipped.items()):
+        terminalreporter.line(f"{count:3} in {file}: {reason}")
 
 
 @pytest.fixture(autouse=True)

@@ -30,31 +30,36 @@ def read(tmp_path):
     return read_content
 
 
-@pytest.mark.parametrize("columns", [None, NAMES])
-@pytest.mark.parametrize(
-    "content",
-    [
-        *(CLEAN.replace(",", mark) for mark in ";\t|"),
-        *(
-            CLEAN.replace("\n", end)
-            for end in ["\r\n", "\r", "\n\n", "\n,,\n", "\n  \n", "\n,\n", ",\n"]
-        ),
-        "\ufeff" + CLEAN,
-        CLEAN.rstrip(),
-        CLEAN.replace("yes\n", "yes,\n").replace("no\n", "no,\n"),
-        CLEAN.replace("Lima", '"Lima"').replace("007", ' "007"'),
-        "Customers, as of May\n\n" + CLEAN,
-        "Customers,,\nExported:,2024-05-01,\n,,\n" + CLEAN,
-        "sep=;\n" + CLEAN.replace(",", ";"),
-        gzip.compress(CLEAN.encode()),
-        bz2.compress(CLEAN.encode(), 3),
-        lzma.compress(CLEAN.encode()),
-        pa.compress(CLEAN.encode(), "zstd", asbytes=True),
-        pa.compress(CLEAN.encode(), "lz4", asbytes=True),
-    ],
-)
-def test_a_file_as_saved_reads_like_a_clean_one(read, content, columns):
-    assert read(content, columns) == ROWS
+AS_SAVED = {
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "empty lines": CLEAN.replace("\n", "\n\n"),
+    "rows of empty cells": CLEAN.replace("\n", "\n,,\n"),
+    "lines of spaces": CLEAN.replace("\n", "\n  \n"),
+    "short empty rows": CLEAN.replace("\n", "\n,\n"),
+    "a comma after every line": CLEAN.replace("\n", ",\n"),
+    "byte order mark": "\ufeff" + CLEAN,
+    "no last line break": CLEAN.rstrip(),
+    "a comma after every row": CLEAN.replace("yes\n", "yes,\n").replace("no\n", "no,\n"),
+    "quotes": CLEAN.replace("Lima", '"Lima"').replace("007", ' "007"'),
+    "a title": "Customers, as of May\n\n" + CLEAN,
+    "a padded title": "Customers,,\nExported:,2024-05-01,\n,,\n" + CLEAN,
+    "a sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode(), 3),
+    "xz": lzma.compress(CLEAN.encode()),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "lz4": pa.compress(CLEAN.encode(), "lz4", asbytes=True),
+}
+
+
+@pytest.mark.parametrize("columns", [None, NAMES], ids=["all columns", "named columns"])
+@pytest.mark.parametrize("form", AS_SAVED)
+def test_a_file_as_saved_reads_like_a_clean_one(read, form, columns):
+    assert read(AS_SAVED[form], columns) == ROWS
 
 
 def test_names_are_found_in_any_case_and_order(read):
@@ -87,14 +92,15 @@ def test_options_settle_what_a_file_leaves_open(read):
         (CLEAN + 'Oslo,4,"SECRET\nOslo,5,no\n', "row 6: a quote"),
         (CLEAN + "Oslo,1,no\n" * 300 + 'Oslo,4,"SECRET\nOslo,5,no\n', "row 306.*quote"),
         (CLEAN + "TOTAL,96,2\n", "row 6.*totals row"),
-        (gzip.compress(CLEAN.encode())[:-9], "cut off"),
-        (pa.compress(CLEAN.encode(), "zstd", asbytes=True)[:-9], "cut off"),
-        (CLEAN.replace("Lima", "SECRETé").encode("cp1252"), "`encoding="),
-        (CLEAN.encode("utf-16-le"), "`encoding="),
+        pytest.param(gzip.compress(CLEAN.encode())[:-9], "cut off", id="cut gzip"),
+        pytest.param(
+            pa.compress(CLEAN.encode(), "zstd", asbytes=True)[:-9], "cut off", id="cut zstd"
+        ),
+        pytest.param(CLEAN.replace("Lima", "SECRETé").encode("cp1252"), "`encoding=", id="cp1252"),
+        pytest.param(CLEAN.encode("utf-16-le"), "`encoding=", id="UTF-16"),
         ("a," * 20_000 + "\n", "limit"),
         ('{"town": "SECRET", "age": 1, "paid": 1}\n{"town": "SECRET', "row 2.*JSON"),
     ],
-    ids=lambda value: repr(value)[-30:],
 )
 def test_a_fault_is_named_and_no_cell_is_quoted(read, content, message):
     with pytest.raises(TableError, match=message) as caught:
