@@ -20,7 +20,7 @@ lint: .venv/has-lint
 # Pin the newest versions that pyproject.toml allows.
 constraints:
 	$(PYTHON) -m venv --clear build/pins
-	build/pins/bin/python -m pip install --quiet ".[test,lint,benchmarks]"
+	build/pins/bin/python -m pip install --quiet ".[test,joint,lint,benchmarks]"
 	build/pins/bin/python -m pip list --format freeze \
 		--exclude hideleaf --exclude pip --exclude setuptools > constraints.txt
 
@@ -33,6 +33,7 @@ $(BIN)/python:
 
 .venv/has-test: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e ".[test]"
+	$(INSTALL) -e ".[joint]" || echo "Going on without openmined-psi: the tests of joint mine will skip."
 	touch $@
 
 .venv/has-lint: pyproject.toml constraints.txt | $(BIN)/python

@@ -13,6 +13,7 @@ from hideleaf.joint._links import meet
 from hideleaf.joint._sharing import compute
 
 NAMES = ("north", "south", "notary")
+NO_PSI = 'needs openmined-psi; run pip install -e ".[joint]" on a platform in docs/joint.md'
 
 
 def agree(folder, terms, names=NAMES):
@@ -62,12 +63,14 @@ def pooled_id3(rows, columns, label, depth):
     return grow(rows, columns, depth, Counter())
 
 
-async def openings(meeting):
+async def openings(meeting, patched=True):
     """Compare two secrets, and return the smaller's place and who opened a product of shares."""
     openers = set()
 
     async def compare(mpc):
         output = mpc.output
+        if not patched:
+            del mpc.np_is_zero_public
 
         def watched(*secrets, threshold=None, **options):
             if threshold == 2:

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from joint_parties import NO_PSI
 from samples import read_rows
 
 import hideleaf
@@ -96,7 +97,7 @@ def test_the_baskets_walkthrough(cli):
 
 def test_the_joint_walkthrough():
     pytest.importorskip("mpyc")
-    pytest.importorskip("private_set_intersection")
+    pytest.importorskip("private_set_intersection", reason=NO_PSI)
     agreement = blocks("joint.md", "toml")
     with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
         for shown, free in (("7001", a), ("7002", b)):

@@ -14,7 +14,7 @@ from unittest.mock import Mock
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from joint_parties import NAMES, agree, together
+from joint_parties import NAMES, NO_PSI, agree, together
 
 import hideleaf
 from hideleaf import HideleafError, PlanError, StoredFileError
@@ -80,7 +80,7 @@ def test_a_silent_party_is_an_error(tmp_path):
 )
 def test_a_party_that_dies_midway_is_an_error(tmp_path, task, module):
     if not importlib.util.find_spec(module):
-        pytest.skip(f"needs {module}, from the extra `joint`")
+        pytest.skip(NO_PSI if task == "mine" else 'needs mpyc; run pip install -e ".[test]"')
     script = """if True:
         import os, sys, hideleaf.joint
         from hideleaf.spec.notices import progress_listener

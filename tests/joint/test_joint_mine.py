@@ -4,13 +4,11 @@ import importlib.util
 
 import numpy as np
 import pytest
-from joint_parties import agree, together
+from joint_parties import NO_PSI, agree, together
 
 import hideleaf
 from hideleaf import HideleafError, TableError
 from hideleaf.joint._links import Link
-
-NO_PSI = "needs openmined-psi, which has no build for Windows or Arm Linux"
 
 
 def test_the_rules_equal_the_pooled_ones(tmp_path):
@@ -72,5 +70,5 @@ def test_a_row_with_no_id_is_found_before_connecting(tmp_path):
 
 def test_a_missing_library_is_explained(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(HideleafError, match=r"pip install.*Windows"):
+    with pytest.raises(HideleafError, match=r'^[^\n]*pip install "\.\[joint\]".*glibc[^\n]*$'):
         hideleaf.joint.mine("shop.csv", agreement="agreement.toml", key="shop.key")

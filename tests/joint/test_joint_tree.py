@@ -25,7 +25,7 @@ FROZEN = Path(__file__).parents[1] / "frozen/joint-1"
 def with_mpyc():
     # Importing it would rewrite sys.argv.
     if not importlib.util.find_spec("mpyc"):
-        pytest.skip("needs the extra `joint`")
+        pytest.skip('needs mpyc; run pip install -e ".[test]"')
 
 
 def things(count):

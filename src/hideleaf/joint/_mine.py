@@ -59,7 +59,8 @@ def mine(
         require_extra("joint", "private_set_intersection")
     except HideleafError as error:
         raise HideleafError(
-            f"{error} (openmined-psi has no build for Windows or Arm Linux)"
+            f"{error} (openmined-psi is built for Python up to 3.13, on x86-64 Linux with "
+            "glibc 2.35 or later and on Arm Macs with macOS 14 or later)"
         ) from None
     path = None if output is None else check_output(output, [table, agreement])
     joined = join(agreement, "mine", key, listen, timeout)

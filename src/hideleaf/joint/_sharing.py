@@ -1,6 +1,7 @@
 """MPyC over our own links, so that it never listens, dials or unpickles."""
 
 import asyncio
+import importlib.metadata
 import os
 import sys
 from collections.abc import Callable, Coroutine
@@ -8,15 +9,20 @@ from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 from hideleaf.joint._links import Link
+from hideleaf.spec.errors import HideleafError
 
 Result = TypeVar("Result")
 _FINISHED = b""
+MPYC_SERIES = "0.11"
+"""`compute` patches these releases. Another could bypass the patch, and leak without an error."""
 
 
 async def compute(
     links: dict[int, Link], place: int, program: Callable[[Any], Coroutine[Any, Any, Result]]
 ) -> Result:
     """Run `program` on MPyC's runtime. Call it only in a process that is there for that."""
+    if importlib.metadata.version("mpyc").split(".")[:2] != MPYC_SERIES.split("."):
+        raise HideleafError(f'this needs MPyC {MPYC_SERIES}; run pip install "mpyc=={MPYC_SERIES}"')
     os.environ["MPYC_NOPRSS"] = "0"
     # MPyC splits a mask among three terms, which costs two of the 42 bits of security.
     # With --mix32-64bit, arrays travel as plain bytes and not as pickles.
