@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from samples import read_rows
 
 from hideleaf import TableError
-from hideleaf.core.tables import Table, _delimited, even_sample
+from hideleaf.core.tables import Table, _delimited, even_sample, likeliest_separator
 from hideleaf.core.tables._splitter import split_plain
 
 CLEAN = "town,age,paid\nOslo,31,yes\nLima,007,no\nOslo,,no\nRiga,58,yes\n"
@@ -170,3 +170,9 @@ def test_a_long_file_reads_whole_and_samples_evenly(tmp_path):
         int(n) for batch in even_sample(table.batches(), 1000) for n in batch["n"].to_pylist()
     ]
     assert sampled == list(range(0, count, 1024))
+
+
+def test_a_table_wants_even_rows_and_ragged_lines_want_most_lines_split():
+    lines = ["tea;milk, whole", "tea;jam;eggs, large", "tea;jam;ham;eggs, small", "tea;jam"]
+    assert likeliest_separator(lines) == ";"
+    assert likeliest_separator(lambda mark: [line.split(mark) for line in lines]) == ","

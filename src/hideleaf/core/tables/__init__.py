@@ -2,9 +2,10 @@
 
 from hideleaf.core.tables._batch import Batch, joined
 from hideleaf.core.tables._input import Input, open_input
-from hideleaf.core.tables._lines import CELLS, Lines, likeliest_separator, open_lines, split_cells
+from hideleaf.core.tables._lines import CELLS, Lines, open_lines, split_cells
 from hideleaf.core.tables._options import ReadOptions, checked
 from hideleaf.core.tables._sample import even_sample, first_rows
+from hideleaf.core.tables._separator import likeliest_separator
 from hideleaf.core.tables._spelling import spell_column, spell_values
 from hideleaf.core.tables._table import Parts, Table, TableLike, sources_of
 from hideleaf.core.tables._typed import frame_names, is_frame

@@ -10,21 +10,15 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from hideleaf.core.parallel import WORKERS, ordered_map
-from hideleaf.core.tables._header import (
-    HEAD_ROWS,
-    empty_file,
-    find_header,
-    names_found,
-    usual_width,
-)
+from hideleaf.core.tables._header import HEAD_ROWS, empty_file, find_header
 from hideleaf.core.tables._input import HEAD_BYTES, reading
 from hideleaf.core.tables._options import MAX_COLUMNS, MAX_ROW_BYTES, TOO_LONG, ReadOptions
 from hideleaf.core.tables._part import Block, Part, row_numbers
+from hideleaf.core.tables._separator import DELIMITERS, likeliest_separator
 from hideleaf.spec.errors import TableError
 
 # Threads trade the GIL less often over large pieces, so memory goes to size before number.
 PIECE_BYTES, PARSERS = 6 << 20, max(1, WORKERS - 1)
-DELIMITERS = ",;\t|"
 
 
 class Grammar:
@@ -84,7 +78,11 @@ def open_delimited(
         raise TableError("the first row is over the limit of 1 MiB", source, 1)
     head = start + b"\n" if whole_file else start.removesuffix(b"\r")
     count = HEAD_ROWS + (options.get("header_row") or 0)
-    grammar = _sniff(head, count, [*expected, *(options.get("names") or ())], options)
+    names = [*expected, *(options.get("names") or ())]
+    grammar = Grammar(
+        options.get("delimiter")
+        or likeliest_separator(lambda delimiter: Grammar(delimiter).head(head, count)[0], names)
+    )
     rows, starts = grammar.head(head, count)
     if whole_file and starts[-1] < len(head) and len(rows) < count:
         raise _open_quote(source, len(rows) + 1)
@@ -94,22 +92,6 @@ def open_delimited(
     pieces = whole_rows(stream, start[starts[header.rows_above_data] :], grammar)
     blocks = _blocks(source, pieces, grammar, len(header.names), header.rows_above_data + 1)
     return Part(source, header.names, blocks, written_by_hand=True)
-
-
-def _sniff(head: bytes, count: int, expected: Collection[str], options: ReadOptions) -> Grammar:
-    """Choose the separator that finds the expected names and splits most rows alike.
-
-    Library sniffers are misled by a title above the header and by decimal commas.
-    """
-    if delimiter := options.get("delimiter"):
-        return Grammar(delimiter)
-
-    def score(grammar: Grammar) -> tuple[int, int, int]:
-        rows, _ = grammar.head(head, count)
-        width, alike = usual_width(rows)
-        return max(names_found(rows, expected), default=0), alike * (width > 1), width
-
-    return max(map(Grammar, DELIMITERS), key=score)
 
 
 def _open_quote(source: str, row: int) -> TableError:

@@ -4,8 +4,7 @@ import csv
 import io
 import itertools
 import os
-import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,12 +13,13 @@ import pyarrow.compute as pc
 
 from hideleaf.core.parallel import ordered_map
 from hideleaf.core.tables._batch import Batch
-from hideleaf.core.tables._delimited import DELIMITERS, Grammar, whole_rows
+from hideleaf.core.tables._delimited import Grammar, whole_rows
 from hideleaf.core.tables._input import HEAD_BYTES, Input, Text, open_input, reading
 from hideleaf.core.tables._options import TOO_LONG, ReadOptions
 from hideleaf.core.tables._part import BATCH_ROWS, row_numbers
+from hideleaf.core.tables._separator import likeliest_separator
 from hideleaf.core.tables._spelling import spell_values
-from hideleaf.spec.canonical import fold, spell
+from hideleaf.spec.canonical import spell
 from hideleaf.spec.errors import TableError
 
 CELLS = "cells"
@@ -55,29 +55,6 @@ def open_lines(
     text = opened.text(options.get("encoding"))
     lines = None if text.is_json else _of_text(text, options, expected, usual)
     return lines, opened.path or text
-
-
-def likeliest_separator(
-    lines: Sequence[str], expected: Collection[str] = (), usual: str | None = None
-) -> str:
-    """Return the separator that finds most expected cells or, failing that, splits most lines."""
-    bare = [re.sub(r'(?<![^\s,;|])"[^"]*"', "", line).strip() for line in lines if line.strip()]
-
-    def lines_split(mark: str) -> float:
-        if mark == " ":
-            # Names hold spaces, so spaces separate only where next to nothing else does.
-            return len(bare) / 100 if any(" " in line for line in bare) else -1
-        return sum(mark in line for line in bare)
-
-    def found(mark: str) -> int:
-        cells = (cell for line in lines for cell in line.split(mark))
-        return sum(len(cell) for cell in cells if fold(cell.strip(' "')) in expected)
-
-    def score(mark: str) -> tuple[int, bool, float]:
-        known = found(mark) if expected else 0
-        return known, bool(known) and mark == usual, lines_split(mark)
-
-    return max([*DELIMITERS, " ", *(usual or "")], key=score)
 
 
 def split_cells(lines: pa.Array, delimiter: str) -> pa.Array:
