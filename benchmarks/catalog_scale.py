@@ -91,11 +91,11 @@ def search(path, count):
         return time.perf_counter() - started, result
 
     def scanned(text, result):
-        closed = np.zeros((len(index) + 7) // 8, np.uint8)
+        visited = np.zeros((len(index) + 7) // 8, np.uint8)
         for word in result.keywords:
-            closed |= ~index._holders(word).bits
+            visited |= ~index._postings(word).bits
         terms = index._parse(text).terms
-        scan = Ranking(index._stored.numbers, terms, 10, 1.0, closed, len(terms) - 1)
+        scan = Ranking(index._stored.numbers, terms, 10, 1.0, visited, len(terms) - 1)
         started = time.perf_counter()
         scan.offer(everything)
         seconds = time.perf_counter() - started

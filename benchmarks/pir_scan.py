@@ -43,7 +43,7 @@ def measure(path):
     service = Service(path)
     blocks, scheme = service.database.blocks, service.database.manifest.make_scheme()
     binding = hashlib.sha256(service.database.signed_manifest).digest()
-    single, batch = (binding + scheme.ask(range(count))[0][0] for count in (1, 8))
+    single, batch = (binding + scheme.make_queries(range(count))[0][0] for count in (1, 8))
     words = blocks.view(np.uint64).ravel()
     seconds = median_seconds(
         {

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 import hideleaf.joint
-from hideleaf.joint._links import meet
+from hideleaf.joint._links import connect
 from hideleaf.joint._sharing import compute
 
 NAMES = ("north", "south", "notary")
@@ -63,7 +63,7 @@ def pooled_id3(rows, columns, label, depth):
     return grow(rows, columns, depth, Counter())
 
 
-async def openings(meeting, patched=True):
+async def openings(roster, patched=True):
     """Compare two secrets, and return the smaller's place and who opened a product of shares."""
     openers = set()
 
@@ -81,5 +81,5 @@ async def openings(meeting, patched=True):
         secrets = mpc.input(mpc.SecInt(50).array(np.array([7, 3, 5])), senders=0)
         return int(await mpc.output(mpc.np_argmin(secrets)))
 
-    async with meet(meeting) as links:
-        return await compute(links, meeting.place, compare), openers
+    async with connect(roster) as links:
+        return await compute(links, roster.pid, compare), openers

@@ -74,8 +74,8 @@ def test_ranges(text):
     "text", ["i5-7200U", "0603", "1N4148", "507127-B21", "2024-12-25", "v1.2.3", "087547356623"]
 )
 def test_identifiers_hold_no_quantity(text):
-    reading = extract(text)
-    assert (reading.numbers, reading.words) == ([], [text.lower()])
+    extracted = extract(text)
+    assert (extracted.numbers, extracted.words) == ([], [text.lower()])
 
 
 def test_the_decimal_mark_settles_only_what_is_ambiguous():
@@ -116,6 +116,6 @@ def test_a_quantity_is_read_exactly_wherever_it_stands(amount, spelling, space, 
 
 @given(st.text("0123456789 .,-+/~xkMeV$\"'Ω½٣toinR:<", max_size=25) | st.text(max_size=25))
 def test_any_text_is_read(text):
-    reading = extract(text)
-    assert len(reading.hints) == len(reading.numbers)
-    assert all(abs(number.value) < 1e200 for number in reading.numbers)
+    extracted = extract(text)
+    assert len(extracted.hints) == len(extracted.numbers)
+    assert all(abs(number.value) < 1e200 for number in extracted.numbers)

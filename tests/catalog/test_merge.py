@@ -199,7 +199,7 @@ def test_merge_review_correct_and_index(cli, tmp_path, monkeypatch):
     [
         ({"method": "tree"}, "`method=` must"),
         ({"w": -1}, "`w=` must"),
-        ({"method": "nb", "w": 2}, "use enb"),
+        ({"method": "nb", "w": 2}, "use `method=.enb.`"),
         ({"classifier": CountVectorizer()}, "scikit-learn classifier"),
         ({"labels": [{"id": "secret", "category": "C1"}]}, "no incoming item has this id"),
         ({"incoming": [{"id": "secret", "text": "x"}] * 2}, "row 2.*earlier row"),

@@ -62,8 +62,8 @@ def exhaustive(numbers, terms, k, p):
 
 
 def fresh_ranking(index, query, k, p):
-    terms, closed = index._parse(query).terms, np.zeros(len(index) // 8 + 1, np.uint8)
-    return Ranking(index._stored.numbers, terms, k, p, closed, len(terms) - 1)
+    terms, visited = index._parse(query).terms, np.zeros(len(index) // 8 + 1, np.uint8)
+    return Ranking(index._stored.numbers, terms, k, p, visited, len(terms) - 1)
 
 
 def distances(ranking):
@@ -110,7 +110,7 @@ def test_the_walk_scores_few_documents(tmp_path):
     costs = np.abs(rows[:, None, :] - [[300], [700]]) / [[300], [700]]
     expected = sorted(each[linear_sum_assignment(each)].sum() for each in costs)[:10]
     assert distances(ranking) == pytest.approx(expected)
-    assert np.bitwise_count(ranking.closed).sum() < 2000
+    assert np.bitwise_count(ranking.visited).sum() < 2000
 
 
 def test_assignment_agrees_with_scipy():

@@ -20,7 +20,7 @@ import hideleaf
 from hideleaf import HideleafError, PlanError, StoredFileError
 from hideleaf.joint._agreement import join
 from hideleaf.joint._identity import certificate_of_key, read_certificate
-from hideleaf.joint._links import Link, meet
+from hideleaf.joint._links import PeerLink, connect
 
 TERMS = (
     '[mine]\nmin_support = 0.5\n[tree]\nlabel = "item"\ncolumns = ["x", "y"]\nshare_values = true'
@@ -30,17 +30,17 @@ FROZEN = Path(__file__).parents[1] / "frozen/joint-1"
 
 def meetings(folder, timeout=30):
     agreement = agree(folder, TERMS)
-    return [join(agreement, "mine", folder / f"{n}.key", None, timeout).meeting for n in NAMES[:2]]
+    return [join(agreement, "mine", folder / f"{n}.key", None, timeout).roster for n in NAMES[:2]]
 
 
-def talk(meeting, pause=0):
-    async def swap():
-        async with meet(meeting) as links:
+def talk(roster, pause=0):
+    async def exchange():
+        async with connect(roster) as links:
             [link] = links.values()
             time.sleep(pause)
-            return await link.swap(meeting.place, int)
+            return await link.exchange(roster.pid, int)
 
-    return lambda: asyncio.run(swap())
+    return lambda: asyncio.run(exchange())
 
 
 def test_a_stranger_is_turned_away_and_the_wait_goes_on(tmp_path):
@@ -65,7 +65,7 @@ def test_other_terms_are_refused(tmp_path):
     north, _ = meetings(tmp_path)
     other = tmp_path / "other.toml"
     other.write_text((tmp_path / "agreement.toml").read_text().replace("0.5", "0.4"))
-    south = join(other, "mine", tmp_path / "south.key", None, 30).meeting
+    south = join(other, "mine", tmp_path / "south.key", None, 30).roster
     assert all("another agreement" in str(error) for error in together(talk(north), talk(south)))
 
 
@@ -111,7 +111,7 @@ def counts_heard(stream):
         reader = asyncio.StreamReader()
         reader.feed_data(stream)
         reader.feed_eof()
-        return await Link("south", reader, Mock(), 5).swap_counts([], 2)
+        return await PeerLink("south", reader, Mock(), 5).exchange_counts([], 2)
 
     return asyncio.run(listen())
 

@@ -8,7 +8,7 @@ from joint_parties import NO_PSI, agree, together
 
 import hideleaf
 from hideleaf import HideleafError, TableError
-from hideleaf.joint._links import Link
+from hideleaf.joint._links import PeerLink
 
 
 def test_the_rules_equal_the_pooled_ones(tmp_path):
@@ -38,12 +38,12 @@ def test_the_rules_equal_the_pooled_ones(tmp_path):
 
 def test_the_server_never_uses_a_key_twice():
     pytest.importorskip("private_set_intersection", reason=NO_PSI)
-    from hideleaf.joint._intersections import Intersector, Pair
+    from hideleaf.joint._intersections import Intersector, SetPair
 
     sets = {"few": ["customer 1", "customer 2"], "many": [f"customer {n}" for n in range(2, 6)]}
     queues, sent = [asyncio.Queue(), asyncio.Queue()], [[], []]
 
-    class InMemory(Link):
+    class InMemory(PeerLink):
         def __init__(self, side):
             self.side, self.timeout, self.receive = side, 1, queues[side].get
 
@@ -53,7 +53,7 @@ def test_the_server_never_uses_a_key_twice():
 
     async def intersect_twice():
         sides = [Intersector(InMemory(side), side == 0, sets.get) for side in (0, 1)]
-        pairs = [Pair("few", 2, 4)] * 2, [Pair("many", 4, 2)] * 2
+        pairs = [SetPair("few", 2, 4)] * 2, [SetPair("many", 4, 2)] * 2
         return await asyncio.gather(*(s.sizes(p, "") for s, p in zip(sides, pairs, strict=True)))
 
     assert asyncio.run(intersect_twice()) == [[1, 1], [1, 1]]

@@ -13,8 +13,8 @@ from samples import read_rows
 import hideleaf
 from hideleaf import HideleafError, PlanError, StoredFileError, TableError
 from hideleaf.joint._agreement import join
-from hideleaf.joint._id3 import FRACTION_BITS, MAX_ROWS, TIE, log_factors
-from hideleaf.joint._process import run_apart
+from hideleaf.joint._id3 import FRACTION_BITS, MAX_ROWS, TIE_MARGIN, log_factors
+from hideleaf.joint._process import run_in_child
 
 COLUMNS = ["noise", "size", "twin", "colour"]
 TERMS = f'[tree]\nlabel = "kind"\ncolumns = {COLUMNS}\ndepth = 3\nshare_values = true\n'
@@ -59,7 +59,7 @@ def test_no_product_of_shares_is_opened_unmasked(tmp_path):
     # MPyC masks the squares that it opens to make random bits.
     agreement = agree(tmp_path, TERMS)
     parties = [join(agreement, "tree", tmp_path / f"{name}.key", None, 60) for name in NAMES]
-    results = together(*(functools.partial(run_apart, openings, p.meeting) for p in parties))
+    results = together(*(functools.partial(run_in_child, openings, p.roster) for p in parties))
     assert results == [(1, {"np_random_bits"})] * 3
 
 
@@ -67,7 +67,7 @@ def test_logarithms_are_far_finer_than_a_tie():
     a, b = np.exp(np.random.default_rng(0).uniform(-2, math.log(MAX_ROWS), (2, 3000))).astype(int)
     a, b = np.r_[a, 0, MAX_ROWS], np.r_[b + 1, 1, MAX_ROWS]
     products = (log_factors(a).astype(object) * log_factors(b)).sum(axis=1)
-    assert np.ptp(products / 4**FRACTION_BITS + np.log(a + b)) < TIE / 20
+    assert np.ptp(products / 4**FRACTION_BITS + np.log(a + b)) < TIE_MARGIN / 20
 
 
 def test_two_parties_alone_are_refused(tmp_path):

@@ -13,7 +13,7 @@ from packaging.requirements import Requirement
 
 from hideleaf import HideleafError
 from hideleaf.joint._agreement import join
-from hideleaf.joint._process import run_apart
+from hideleaf.joint._process import run_in_child
 from hideleaf.joint._sharing import MPYC_SERIES, compute
 
 
@@ -23,7 +23,7 @@ from hideleaf.joint._sharing import MPYC_SERIES, compute
 def test_without_the_patch_a_product_of_shares_is_opened(tmp_path):
     agreement = agree(tmp_path, '[tree]\nlabel = "y"\ncolumns = ["x"]\nshare_values = true')
     parties = [join(agreement, "tree", tmp_path / f"{name}.key", None, 60) for name in NAMES]
-    runs = (functools.partial(run_apart, openings, party.meeting, False) for party in parties)
+    runs = (functools.partial(run_in_child, openings, party.roster, False) for party in parties)
     assert together(*runs) == [(1, {"np_random_bits", "np_is_zero_public"})] * 3
 
 

@@ -28,7 +28,7 @@ def restore_hint():
     manifest = read_manifest(json.loads(footer)["manifest"].encode(), "")
     size = manifest.blocks * manifest.block_bytes
     blocks = np.frombuffer(content, np.uint8, size, 4096).reshape(manifest.blocks, -1)
-    hint = manifest.make_scheme().hint_share(range(manifest.blocks), blocks).tobytes()
+    hint = manifest.make_scheme().partial_hint(range(manifest.blocks), blocks).tobytes()
     at = 4096 + size + manifest.index.size
     Path("lwe.pir").write_bytes(content[:at] + hint + content[at:])
     return manifest, hint, content[at : at + manifest.patches[0].size]
@@ -56,7 +56,7 @@ def test_the_frozen_patch_leads_from_the_first_hint_to_the_second():
     manifest, hint, patch = restore_hint()
     first = read_manifest(Path("lwe-first-manifest.json").read_bytes(), "")
     change = np.frombuffer(apply_patch(manifest.make_scheme(), bytes(len(hint)), patch), "<u4")
-    assert first.hint.is_of((np.frombuffer(hint, "<u4") - change).tobytes())
+    assert first.hint.matches((np.frombuffer(hint, "<u4") - change).tobytes())
 
 
 @pytest.mark.parametrize("name", ["lwe", "xor", "dpf", "qr", "phi"])
@@ -66,6 +66,6 @@ def test_the_frozen_queries_get_the_same_answers(name):
     vector = json.loads(Path("answers.json").read_text())[name]
     content = hashlib.shake_128(b"blocks").digest(vector["blocks"] * 128)
     scheme = scheme_named(name)(Shape(vector["blocks"], 128, 1), bytes(32))
-    answer = scheme.answerer(np.frombuffer(content, np.uint8).reshape(-1, 128))
+    answer = scheme.preprocess(np.frombuffer(content, np.uint8).reshape(-1, 128))
     query = np.frombuffer(bytes.fromhex(vector["query"]), np.uint8)[None]
     assert hashlib.sha256(answer(query)).hexdigest() == vector["answer_sha256"]

@@ -17,7 +17,7 @@ from hideleaf import HideleafError, MismatchError
 
 httpx = pytest.importorskip("httpx")
 
-from hideleaf.pir import _http, _reader  # noqa: E402
+from hideleaf.pir import _client, _http  # noqa: E402
 
 EDGES = ["empty", "one", "longest", "Žižek/日本語.txt"]
 FAST = [
@@ -82,9 +82,9 @@ def test_two_ids_and_a_miss_make_the_same_traffic(served, books, wiretap, option
 def test_connections_end_before_any_work_that_follows_the_document(
     served, books, wiretap, monkeypatch
 ):
-    closed_by_then, honest = [], _reader.read_record
+    closed_by_then, honest = [], _client.read_record
     monkeypatch.setattr(
-        _reader, "read_record", lambda r: closed_by_then.append(wiretap.closed) or honest(r)
+        _client, "read_record", lambda r: closed_by_then.append(wiretap.closed) or honest(r)
     )
     served(books, scheme="xor").get("longest", output="out")
     assert closed_by_then == [2]
@@ -146,7 +146,7 @@ def test_bad_requests_are_refused_and_the_server_stays_up(served, books, wiretap
         (["http://localhost:8001", "http://127.0.0.1:8001"], "same server"),
         (["library.example:8000"], "takes an address"),
         (["https://me:secret@a.example"], "takes an address"),
-        (["https://a.example", "https://b.example", "https://c.example"], "twice"),
+        (["https://a.example", "https://b.example", "https://c.example"], "one address, or two"),
     ],
 )
 def test_unsafe_addresses_are_refused_before_any_connection(monkeypatch, servers, message):

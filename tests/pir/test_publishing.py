@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import hideleaf
 from hideleaf import HideleafError, TableError
 from hideleaf.pir import _patches, _update
-from hideleaf.pir._database import Database
+from hideleaf.pir._database import DatabaseFile
 from hideleaf.pir._local import LocalLink
 from hideleaf.pir._schemes.lwe import Lwe
 
@@ -39,7 +39,7 @@ def test_a_folder_is_published_without_its_hidden_files_and_links(books, fetch, 
     Path("books/link").symlink_to("../outside")
     assert build("books").documents == len(books)
     assert fetch(books).documents == books
-    assert b"secret" not in Database("library.pir").blocks.tobytes()
+    assert b"secret" not in DatabaseFile("library.pir").blocks.tobytes()
     assert "2 name(s) that begin with a dot" in caplog.text and "1 link" in caplog.text
     assert build("books", hidden=True).documents == len(books) + 2
 
@@ -135,9 +135,9 @@ def test_any_run_of_updates_leaves_what_a_dict_would_hold(fetch, sizes, prune, l
 
 
 def test_an_update_touches_few_blocks_and_readers_take_only_the_patches(books, fetch, monkeypatch):
-    built, worked_on, honest = build(books), [], Lwe.hint_share
+    built, worked_on, honest = build(books), [], Lwe.partial_hint
     fetch(["one"])
-    monkeypatch.setattr(Lwe, "hint_share", lambda *a: worked_on.append(len(a[1])) or honest(*a))
+    monkeypatch.setattr(Lwe, "partial_hint", lambda *a: worked_on.append(len(a[1])) or honest(*a))
     first = hideleaf.pir.update("library.pir", books | {"one": b"1", "new": b"2"})
     assert (first.added, first.replaced, first.unchanged) == (1, 1, len(books) - 1)
     second = hideleaf.pir.update("library.pir", {"new": b"3"})
@@ -159,14 +159,14 @@ def test_a_change_too_large_for_a_patch_still_gives_the_right_hint(books, fetch,
 def test_a_removed_document_is_gone_and_its_room_is_used_again(books, fetch):
     build(books)
     hideleaf.pir.update("library.pir", {"draft": b"withdrawn" * 200})
-    blocks = Database("library.pir").manifest.blocks
+    blocks = DatabaseFile("library.pir").manifest.blocks
     assert hideleaf.pir.update("library.pir", remove="draft").removed == 1
     assert b"withdrawn" not in Path("library.pir").read_bytes()
-    assert Database("library.pir").manifest.patches == []
+    assert DatabaseFile("library.pir").manifest.patches == []
     assert fetch(["draft"]).absent == ["draft"]
     for edition in range(5):
         hideleaf.pir.update("library.pir", {"final": bytes([edition]) * 1800})
-    assert Database("library.pir").manifest.blocks == blocks
+    assert DatabaseFile("library.pir").manifest.blocks == blocks
 
 
 def test_an_update_keeps_keywords_unless_it_names_their_column(needs_extra, fetch):

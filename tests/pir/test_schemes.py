@@ -62,9 +62,9 @@ def test_every_block_comes_back(name, count):
     blocks = random_bytes(count, 128)
     blocks[1], blocks[2] = 0, 255
     scheme = scheme_named(name)(Shape(count, 128, 1), SEED)
-    hint = scheme.hint_share(range(count), blocks).tobytes() if scheme.hint_bytes else b""
-    queries, secrets = scheme.ask(range(count))
-    answers = [scheme.answerer(blocks)(as_rows(query, count)) for query in queries]
+    hint = scheme.partial_hint(range(count), blocks).tobytes() if scheme.hint_bytes else b""
+    queries, secrets = scheme.make_queries(range(count))
+    answers = [scheme.preprocess(blocks)(as_rows(query, count)) for query in queries]
     assert [len(query) for query in queries] == [count * scheme.query_bytes] * scheme.servers
     assert scheme.decode(secrets, answers, hint) == blocks.tobytes()
 
@@ -72,7 +72,7 @@ def test_every_block_comes_back(name, count):
 def test_the_hint_is_the_product_of_the_database_and_the_public_matrix():
     scheme, blocks = lwe.Lwe(Shape(5000, 128, 1), SEED), random_bytes(5000, 128)
     expected = np.einsum("jn,jl->nl", scheme.rows_of_a(0, 5000), blocks.astype(np.uint32))
-    assert np.array_equal(scheme.hint_share(range(5000), blocks), expected)
+    assert np.array_equal(scheme.partial_hint(range(5000), blocks), expected)
 
 
 def test_the_lwe_parameters_are_the_vetted_ones():
@@ -84,7 +84,7 @@ def test_the_lwe_parameters_are_the_vetted_ones():
 def check_noise_in_queries():
     """Take A·s and Δ off 200,000 words of real queries, and test what is left."""
     scheme, wanted = lwe.Lwe(Shape(4000, 128, 1), SEED), list(range(50))
-    (sent,), (s, _) = scheme.ask(wanted)
+    (sent,), (s, _) = scheme.make_queries(wanted)
     e = np.frombuffer(sent, np.uint32).reshape(50, -1) - s @ scheme.rows_of_a(0, 4000).T
     e[wanted, wanted] -= np.uint32(2**24)
     e = e.view(np.int32)
@@ -99,7 +99,7 @@ def check_noise_in_queries():
 def check_secrets_are_fresh():
     """With a secret used twice, two queries would differ by a few units in nearly every word."""
     scheme = lwe.Lwe(Shape(512, 128, 1), SEED)
-    sent = b"".join(scheme.ask([3, 3, 5])[0][0] for _ in range(3))
+    sent = b"".join(scheme.make_queries([3, 3, 5])[0][0] for _ in range(3))
     for first, second in itertools.combinations(np.frombuffer(sent, np.int32).reshape(9, -1), 2):
         assert stats.kstest((first - second) / 2**32 + 0.5, "uniform").pvalue > FALSE_ALARMS
 
@@ -138,7 +138,7 @@ def test_the_secret_check_catches_reuse(monkeypatch, reuse):
 @pytest.mark.parametrize("name", ["xor", "dpf"])
 def test_one_server_sees_fair_coins_that_never_repeat(name):
     scheme = scheme_named(name)(Shape(1024, 128, 1), SEED)
-    for queries in scheme.ask([700] * 400)[0]:
+    for queries in scheme.make_queries([700] * 400)[0]:
         rows = as_rows(queries, 400)
         assert len(np.unique(rows, axis=0)) == 400
         chosen = np.unpackbits([scheme.selection(row) for row in rows], axis=1).sum(axis=0)
@@ -149,7 +149,7 @@ def test_no_bit_of_a_point_key_follows_the_block():
     scheme = scheme_named("dpf")(Shape(1024, 128, 1), SEED)
     assert scheme.query_bytes == 32 + 17 * 3
     low, high = (
-        np.unpackbits(as_rows(scheme.ask([block] * 400)[0][0], 400), axis=1).mean(axis=0)
+        np.unpackbits(as_rows(scheme.make_queries([block] * 400)[0][0], 400), axis=1).mean(axis=0)
         for block in (0, 1023)
     )
     assert np.abs(low - high).max() < 0.27  # 7.5 standard deviations.
@@ -160,12 +160,12 @@ def test_a_residuosity_query_shows_no_odd_one_out():
     from hideleaf.pir._schemes.moduli import read_query
 
     scheme = scheme_named("qr")(Shape(16, 128, 1), SEED)
-    (query,), p = scheme.ask([5])
+    (query,), p = scheme.make_queries([5])
     n, y = read_query(query)
     assert n.bit_length() == 3072 and n % p == 0 and len(set(y)) == 16
     assert [gmpy2.jacobi(value, n) for value in y] == [1] * 16
     assert [k for k, value in enumerate(y) if pow(value, (p - 1) // 2, p) != 1] == [5]
-    assert read_query(scheme.ask([5])[0][0])[0] != n
+    assert read_query(scheme.make_queries([5])[0][0])[0] != n
 
 
 def test_a_hidden_prime_power_is_large_enough_and_too_small_to_factor_by():
@@ -177,7 +177,7 @@ def test_a_hidden_prime_power_is_large_enough_and_too_small_to_factor_by():
     assert len(primes) == phi.Phi.max_blocks and all(map(gmpy2.is_prime, primes))
     assert 2**512 < primes[0] ** phi.EXPONENT < primes[-1] ** phi.EXPONENT < 2 ** (3071 // 5)
     scheme = phi.Phi(Shape(1024, 128, 1), SEED)
-    (query,), secret = scheme.ask([1023])
+    (query,), secret = scheme.make_queries([1023])
     n, _ = read_query(query)
     a, rest = divmod(secret.factor - 1, 2 * primes[-1] ** phi.EXPONENT)
     assert rest == 0 and all(map(gmpy2.is_prime, [a, secret.factor, n // secret.factor]))

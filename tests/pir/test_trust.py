@@ -8,9 +8,9 @@ import pytest
 
 import hideleaf
 from hideleaf import HideleafError, MismatchError, StoredFileError
-from hideleaf.pir import _reader
-from hideleaf.pir._database import Database, Ledger
-from hideleaf.pir._directory import Clear, Encrypted, Entry, id_name, read_page
+from hideleaf.pir import _client
+from hideleaf.pir._database import DatabaseFile, Inventory
+from hideleaf.pir._directory import ClearCodec, EncryptedCodec, Entry, id_name, read_page
 from hideleaf.pir._local import LocalLink
 from hideleaf.pir._oprf import Evaluator
 from hideleaf.pir._wire import MANIFEST, PARTS, QUERY
@@ -64,7 +64,7 @@ def test_a_short_or_unbound_answer_is_refused(books, fetch, lie):
 
 def test_a_stale_hint_from_the_server_is_refused_before_any_query(books, fetch):
     build(books)
-    old = Database("library.pir")
+    old = DatabaseFile("library.pir")
     stale = bytes(old.parts[old.manifest.hint.sha256])
     hideleaf.pir.update("library.pir", {"one": b"new"})
     liar = Liar(lambda route, _, reply: stale if len(reply) == len(stale) else reply)
@@ -75,10 +75,10 @@ def test_a_stale_hint_from_the_server_is_refused_before_any_query(books, fetch):
 
 def test_a_stale_hint_that_got_past_the_cache_gives_no_wrong_bytes(books, fetch, monkeypatch):
     build(books)
-    old = Database("library.pir")
-    stale, honest = bytes(old.parts[old.manifest.hint.sha256]), _reader.Cache.index_and_hint
+    old = DatabaseFile("library.pir")
+    stale, honest = bytes(old.parts[old.manifest.hint.sha256]), _client.Cache.index_and_hint
     hideleaf.pir.update("library.pir", {"one": b"new"})
-    monkeypatch.setattr(_reader.Cache, "index_and_hint", lambda *a: (honest(*a)[0], stale))
+    monkeypatch.setattr(_client.Cache, "index_and_hint", lambda *a: (honest(*a)[0], stale))
     with pytest.raises(MismatchError):
         fetch(["longest"])
 
@@ -95,8 +95,10 @@ def test_a_damaged_cached_hint_is_replaced_before_any_query(books, fetch):
 
 @pytest.mark.parametrize("entry", [Entry(2**60, 5, 1, b""), Entry(0, 2**31, 1, b"")])
 def test_a_publisher_cannot_mark_a_document_with_a_bad_entry(books, fetch, monkeypatch, entry):
-    honest = Clear.write_entry
-    monkeypatch.setattr(Clear, "write_entry", lambda self, handle, _: honest(self, handle, entry))
+    honest = ClearCodec.write_entry
+    monkeypatch.setattr(
+        ClearCodec, "write_entry", lambda self, handle, _: honest(self, handle, entry)
+    )
     build(books)
     fetch(["no such book"])
     miss, hit = LocalLink("library.pir"), LocalLink("library.pir")
@@ -119,7 +121,7 @@ def test_a_publisher_cannot_mark_a_document_with_a_bad_entry(books, fetch, monke
 )
 def test_even_a_signed_manifest_cannot_weaken_the_client(books, fetch, change, message):
     key = Key.read(build(books).key)
-    forged = Database("library.pir").manifest.model_copy(update=change).signed(key)
+    forged = DatabaseFile("library.pir").manifest.model_copy(update=change).signed(key)
     liar = Liar(lambda route, _, reply: forged)
     with pytest.raises(HideleafError, match=message):
         fetch(["one"], links=[liar])
@@ -129,7 +131,7 @@ def test_even_a_signed_manifest_cannot_weaken_the_client(books, fetch, change, m
 @pytest.mark.parametrize(("version", "message"), [(1, "signature"), (2, "newer hideleaf")])
 def test_an_edited_or_newer_manifest_is_refused(books, fetch, version, message):
     build(books)
-    header = read_header(Database("library.pir").signed_manifest, "library manifest", 1, "")
+    header = read_header(DatabaseFile("library.pir").signed_manifest, "library manifest", 1, "")
     body = {"library": header["library"] | {"version": 9}, "signature": header["signature"]}
     edited = write_header("library manifest", version, body).encode()
     with pytest.raises(HideleafError, match=message):
@@ -142,7 +144,7 @@ def test_the_publisher_is_pinned_on_first_use_or_by_fingerprint(books, fetch, ca
     second = build(books, key="other.key").publisher
     with pytest.raises(MismatchError, match="first seen"):
         fetch(["one"])
-    with pytest.raises(MismatchError, match="not by `publisher=`"):
+    with pytest.raises(MismatchError, match="but `publisher=` differs"):
         fetch(["one"], publisher=first)
     for typed in ("", first[:16]):
         with pytest.raises(HideleafError, match="64 hexadecimal"):
@@ -169,7 +171,7 @@ def test_a_rollback_and_an_expired_version_are_refused(books, fetch, monkeypatch
 def test_two_servers_must_be_two_and_alike(books, fetch):
     build(books, scheme="xor")
     old = LocalLink("library.pir")
-    with pytest.raises(HideleafError, match="twice"):
+    with pytest.raises(HideleafError, match="two independent servers"):
         fetch(["one"], links=[old])
     hideleaf.pir.update("library.pir")
     with pytest.raises(MismatchError, match="two servers differ"):
@@ -179,23 +181,23 @@ def test_two_servers_must_be_two_and_alike(books, fetch):
 def test_the_whole_of_a_symmetric_library_opens_only_to_the_names_evaluated(needs_extra):
     texts = {f"patient-{k}": f"diagnosis number {k}".encode() for k in range(50)}
     built = build(texts, symmetric=True)
-    database, coding = Database("library.pir"), Encrypted()
+    database, codec = DatabaseFile("library.pir"), EncryptedCodec()
     public = database.blocks.tobytes() + b"".join(database.parts.values())
     assert b"patient" not in public and b"diagnosis" not in public
     assert database.oprf_secret.hex().encode() not in database.signed_manifest
     assert Path("library.pir").stat().st_mode & 0o077 == 0
     handle, opened = Evaluator(database.oprf_secret).handle(id_name("patient-7")), []
     for page in database.index.pages:
-        for stored in read_page(database.blocks[page].tobytes(), coding.entry_bytes).values():
+        for stored in read_page(database.blocks[page].tobytes(), codec.entry_bytes).values():
             try:
-                opened.append(coding.read_entry(handle, stored))
+                opened.append(codec.read_entry(handle, stored))
             except ValueError:
                 continue
     (entry,) = opened
-    shelf = Ledger.unseal(bytes(database.sealed_ledger), Key.read(built.key)).documents
-    assert len({shelved.key for shelved in shelf.values()}) == 50
-    assert sorted(shelf, key=lambda name: shelf[name].offset) != list(texts)
-    assert coding.unseal(entry.key, public[entry.offset :][: entry.size]).endswith(b"number 7")
+    stored = Inventory.decrypt(bytes(database.encrypted_inventory), Key.read(built.key)).documents
+    assert len({document.key for document in stored.values()}) == 50
+    assert sorted(stored, key=lambda name: stored[name].offset) != list(texts)
+    assert codec.decrypt(entry.key, public[entry.offset :][: entry.size]).endswith(b"number 7")
 
 
 def test_a_server_cannot_give_a_reader_an_oprf_key_of_its_own(needs_extra, books, fetch):
@@ -215,8 +217,8 @@ def test_a_cut_altered_or_newer_database_is_refused(books):
     for content in [*cuts, whole + b"\n", *(flipped(whole, at) for at in places)]:
         Path("bad.pir").write_bytes(content)
         with pytest.raises(StoredFileError):
-            Database("bad.pir")
+            DatabaseFile("bad.pir")
     newer = whole.replace(b'"format":1,"kind":"library d', b'"format":2,"kind":"library d')
     Path("bad.pir").write_bytes(newer)
     with pytest.raises(StoredFileError, match="newer hideleaf"):
-        Database("bad.pir")
+        DatabaseFile("bad.pir")

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import hideleaf
 from hideleaf import HideleafError
-from hideleaf.pir._database import Database
-from hideleaf.pir._directory import Index
+from hideleaf.pir._database import DatabaseFile
+from hideleaf.pir._directory import BlockIndex
 from hideleaf.pir._get import get_through
 from hideleaf.pir._local import LocalLink
 from hideleaf.pir._manifest import FORMAT, KIND, _signing_key, _to_sign, read_manifest
@@ -74,7 +74,7 @@ def test_a_server_answers_in_full_or_refuses(library, name):
     binding = hashlib.sha256(service.database.signed_manifest).digest()
     # Every number in it is odd and 3072 bits long, and the first is the largest.
     query = (b"\xff" + b"\x81" * scheme.query_bytes)[: scheme.query_bytes]
-    query = query if name in ("qr", "phi") else scheme.ask([1])[0][0]
+    query = query if name in ("qr", "phi") else scheme.make_queries([1])[0][0]
     assert len(service.answer(binding + query)) == 32 + scheme.answer_bytes
 
     @settings(fuzz, max_examples=15)
@@ -122,7 +122,7 @@ def test_a_reader_gets_the_right_bytes_or_an_error(library, name, spoiled, edits
 @given(st.data(), json_values)
 def test_a_signed_manifest_with_any_field_is_sound_or_refused(library, data, value):
     built = library("lwe")
-    body = Database(built.output).manifest.model_dump()
+    body = DatabaseFile(built.output).manifest.model_dump()
     body[data.draw(st.sampled_from([*body, "unknown"]))] = value
     signature = _signing_key(Key.read(built.key)).sign(_to_sign(body)).hex()
     text = write_header(KIND, FORMAT, {"library": body, "signature": signature}).encode()
@@ -134,9 +134,9 @@ def test_a_signed_manifest_with_any_field_is_sound_or_refused(library, data, val
 @fuzz
 @given(edits, st.binary(min_size=16, max_size=16))
 def test_an_index_leads_to_a_block_or_is_refused(edits, tag):
-    whole = Index(bytearray(8 * 16), [bytes(16), b"\x80" * 16], [3, 7]).content()
+    whole = BlockIndex(bytearray(8 * 16), [bytes(16), b"\x80" * 16], [3, 7]).content()
     with contextlib.suppress(ValueError):
-        assert 0 <= Index.read(edited(whole, edits), 8).page_of(tag) < 8
+        assert 0 <= BlockIndex.read(edited(whole, edits), 8).page_of(tag) < 8
 
 
 @fuzz

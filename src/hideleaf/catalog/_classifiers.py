@@ -29,7 +29,7 @@ MAX_WEIGHTS = 40_000_000
 _FOLDS, _ENOUGH_HELD_OUT, _MAX_HELD_OUT = 7, 200, 3000
 _STEM, _DENSE_WIDTH = 5, 200
 _SMOOTHINGS = (0.01, 0.03, 0.1, 0.3, 1.0)
-_MIN_CHANCE, _IMPOSSIBLE = 1e-3, -1e4
+_MIN_PROBA, _IMPOSSIBLE = 1e-3, -1e4
 _WORD = re.compile(rf"[{IDEOGRAPH}]|(?:[^\W{IDEOGRAPH}]|[\u0900-\u0dff]){{2,}}")
 
 
@@ -46,9 +46,9 @@ class TextModel:
     """A classifier, with the features that it reads. `method` is `svm` unless it is naive Bayes."""
 
     def __init__(self, method: str, classifier: Any, classes: int) -> None:
-        self._classes, self._is_bayes, self._sharpness = classes, method != "svm", 1.0
+        self._classes, self._is_bayes, self._inverse_temperature = classes, method != "svm", 1.0
         self._is_own, self._reducer = classifier is None, None
-        self.is_blunt = False
+        self.is_saturated = False
         """Whether it gives nearly every item the same confidence, as a full-grown tree does."""
         most = MAX_WEIGHTS // classes
         if self._is_bayes:
@@ -61,7 +61,7 @@ class TextModel:
         if classifier is None:
             classifier = LinearSVC(C=0.5, dual=True, tol=0.05, random_state=0)
         if not (hasattr(classifier, "__sklearn_tags__") and is_classifier(classifier)):
-            raise HideleafError("`classifier` must be a scikit-learn classifier")
+            raise HideleafError("`classifier=` must be a scikit-learn classifier")
         self._classifier = clone(classifier)
 
     def fit(self, texts: Sequence[str], labels: Array, testable: int) -> "TextModel":
@@ -74,11 +74,11 @@ class TextModel:
             width = max(1, min(_DENSE_WIDTH, min(counts.shape) - 1))
             self._reducer = TruncatedSVD(width, random_state=0).fit(counts)
         features = self.features(texts)
-        with _without_advice():
+        with _quiet_sklearn():
             if self._is_bayes:
                 self._choose_smoothing(features, labels, testable)
             else:
-                self._choose_sharpness(features, labels, testable)
+                self._fit_temperature(features, labels, testable)
             report_progress("learning the master's categories")
             self._classifier.fit(features, labels)
         return self
@@ -94,17 +94,18 @@ class TextModel:
         sparse = self._vectorizer.transform(texts)
         return sparse if self._reducer is None else self._reducer.transform(sparse)
 
-    def log_chances(self, features: Any) -> Array:
-        scores = self._scores(self._classifier, features) * self._sharpness
+    def log_proba(self, features: Any) -> Array:
+        scores = self._scores(self._classifier, features) * self._inverse_temperature
         return np.asarray(log_softmax(scores, axis=1))
 
     def _scores(self, fitted: Any, features: Any) -> Array:
+        one_vs_rest = getattr(fitted, "decision_function_shape", "ovr") == "ovr"
         if self._is_bayes:
             own = fitted.predict_joint_log_proba(features)
         elif hasattr(fitted, "predict_proba"):
-            # A tree's certain zero would leave the supplier's categories nothing to work on.
-            own = np.log(fitted.predict_proba(features) + _MIN_CHANCE)
-        elif hasattr(fitted, "decision_function") and _one_score_a_class(fitted):
+            # No prior could lift a probability of exactly zero, which trees often give.
+            own = np.log(fitted.predict_proba(features) + _MIN_PROBA)
+        elif hasattr(fitted, "decision_function") and one_vs_rest:
             own = fitted.decision_function(features)
             own = np.column_stack([-own, own]) if own.ndim == 1 else own
         else:
@@ -114,7 +115,7 @@ class TextModel:
         return scores
 
     def _choose_smoothing(self, features: Any, labels: Array, testable: int) -> None:
-        """Give each category an equal say: a supplier's mix of them is not the master's."""
+        """Maximise balanced accuracy, since a supplier's mix of categories is not the master's."""
         report_progress("choosing the smoothing")
         right, sizes = dict.fromkeys(_SMOOTHINGS, 0.0), np.bincount(labels)
         for training, held in _folds(labels, testable, _MAX_HELD_OUT):
@@ -124,7 +125,7 @@ class TextModel:
                 right[alpha] += float((hits / sizes[labels[held]]).sum())
         self._classifier.set_params(alpha=max(right, key=right.__getitem__))
 
-    def _choose_sharpness(self, features: Any, labels: Array, testable: int) -> None:
+    def _fit_temperature(self, features: Any, labels: Array, testable: int) -> None:
         """Fit the softmax's temperature to items that the classifier has not seen."""
         report_progress("measuring the classifier on part of the master")
         scores, truths = [], []
@@ -133,7 +134,7 @@ class TextModel:
                 fitted = clone(self._classifier).fit(features[training], labels[training])
                 scores.append(self._scores(fitted, features[held]))
             except ValueError:
-                # Some classifiers need every item of a small master. The full fit will tell.
+                # A fold can be too small for some classifiers. A real error recurs in the full fit.
                 if self._is_own:
                     raise
                 continue
@@ -142,21 +143,19 @@ class TextModel:
             return
         held_out, truth = np.concatenate(scores), np.concatenate(truths)
         top = held_out.max(axis=1)
-        self.is_blunt = bool(np.mean(top == top.max()) > 0.8)
+        self.is_saturated = bool(np.mean(top == top.max()) > 0.8)
         possible = held_out > _IMPOSSIBLE
-        # As in Platt's scaling, a little doubt keeps a perfect result from meaning certainty.
-        doubt = 1 / (len(truth) + 2)
-        targets = doubt * possible / possible.sum(axis=1, keepdims=True)
-        targets[np.arange(len(truth)), truth] += 1 - doubt
+        # Smoothed targets, as in Platt scaling, keep the fit finite when every item is right.
+        smoothing = 1 / (len(truth) + 2)
+        targets = smoothing * possible / possible.sum(axis=1, keepdims=True)
+        targets[np.arange(len(truth)), truth] += 1 - smoothing
 
-        def loss(log_sharpness: float) -> float:
-            return float(-(targets * log_softmax(held_out * np.exp(log_sharpness), axis=1)).sum())
+        def loss(log_scale: float) -> float:
+            return float(-(targets * log_softmax(held_out * np.exp(log_scale), axis=1)).sum())
 
-        self._sharpness = np.exp(minimize_scalar(loss, bounds=(-4, 4), options={"xatol": 0.01}).x)
-
-
-def _one_score_a_class(fitted: Any) -> bool:
-    return bool(getattr(fitted, "decision_function_shape", "ovr") == "ovr")
+        self._inverse_temperature = np.exp(
+            minimize_scalar(loss, bounds=(-4, 4), options={"xatol": 0.01}).x
+        )
 
 
 def _folds(labels: Array, testable: int, enough: int) -> Iterator[tuple[Array, Array]]:
@@ -173,7 +172,7 @@ def _folds(labels: Array, testable: int, enough: int) -> Iterator[tuple[Array, A
 
 
 @contextlib.contextmanager
-def _without_advice() -> Iterator[None]:
+def _quiet_sklearn() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")

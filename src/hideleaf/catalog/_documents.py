@@ -18,12 +18,12 @@ from hideleaf.spec.notices import log
 from hideleaf.spec.numbers import MISSING_SPELLINGS
 
 MAX_TEXT = 1_000_000
-# A leading zero makes an identifier, and a sign of money is a unit: both are the extractor's job.
+# A leading zero makes an identifier, and a currency sign is a unit: `extract` reads both.
 _NOT_PLAIN = re.compile(r"^0[0-9]|^[0-9]{12,}$|[$€£¥₹%]")
-_LARGEST = 1e200
+_MAX_VALUE = 1e200
 
 
-class Document(NamedTuple):
+class ParsedDocument(NamedTuple):
     text: str
     slots: list[tuple[Any, ...]]
     """In the order of `SLOT`'s fields."""
@@ -33,17 +33,17 @@ class Document(NamedTuple):
 
 
 class _Column(ColumnName):
-    def add(self, document: Document, cell: str, value: float, decimal: str | None) -> None:
+    def add(self, document: ParsedDocument, cell: str, value: float, decimal: str | None) -> None:
         nearby: list[tuple[str, ...]]
-        if abs(value) < _LARGEST and not _NOT_PLAIN.search(cell):
+        if abs(value) < _MAX_VALUE and not _NOT_PLAIN.search(cell):
             numbers, nearby = [Number(cell, NONE, value, value, value)], [()]
         elif fold(cell) in MISSING_SPELLINGS:
             return
         else:
-            reading = extract(cell, decimal)
-            numbers = reading.numbers + reading.codes
-            nearby = reading.hints + [()] * len(reading.codes)
-            document.searchable.extend(reading.searchable)
+            extracted = extract(cell, decimal)
+            numbers = extracted.numbers + extracted.codes
+            nearby = extracted.hints + [()] * len(extracted.codes)
+            document.searchable.extend(extracted.searchable)
         for number, words in zip(numbers, nearby, strict=True):
             if number.dimension == NONE and self.unit is not NO_UNIT:
                 far = number_in("", Fraction(repr(number.far)), self.unit).value
@@ -86,7 +86,7 @@ class Documents:
     def batches(self) -> Iterator[Batch]:
         return self._table.batches(self._names())
 
-    def read(self, batch: Batch, decimal: str | None) -> Iterator[Document | None]:
+    def read(self, batch: Batch, decimal: str | None) -> Iterator[ParsedDocument | None]:
         """Yield a document for each row, or None if it is too long."""
         texts, categories = (
             batch[name].to_pylist() if name else [""] * len(batch)
@@ -111,14 +111,14 @@ class Documents:
             yield document
 
 
-def _from_text(whole: str, text: str, decimal: str | None) -> Document:
-    reading = extract(text, decimal)
-    document = Document(whole, [], [], reading.searchable)
-    for number, words in zip(reading.numbers, reading.hints, strict=True):
+def _from_text(whole: str, text: str, decimal: str | None) -> ParsedDocument:
+    extracted = extract(text, decimal)
+    document = ParsedDocument(whole, [], [], extracted.searchable)
+    for number, words in zip(extracted.numbers, extracted.hints, strict=True):
         names = [word for word in words if names_attribute(word, number.dimension)]
         document.slots.append(_slot(number, words, bool(names)))
         document.shown.append(" ".join([number.text, *names]))
-    for code in reading.codes:
+    for code in extracted.codes:
         document.slots.append(_slot(code, (), False))
         document.shown.append(code.text)
     return document

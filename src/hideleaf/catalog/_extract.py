@@ -5,7 +5,7 @@ import re
 import unicodedata
 from dataclasses import dataclass, field
 
-from hideleaf.catalog._hints import share_out
+from hideleaf.catalog._hints import assign_words
 from hideleaf.catalog._quantities import (
     ALPHANUMERIC,
     IDEOGRAPH,
@@ -16,7 +16,7 @@ from hideleaf.catalog._quantities import (
 )
 from hideleaf.catalog._units import CODE, LENGTH
 
-FILLERS = frozenset(["a", "an", "the", "of", "is", "about", "around", "approx", "de", "von"])
+STOP_WORDS = frozenset(["a", "an", "the", "of", "is", "about", "around", "approx", "de", "von"])
 CONJUNCTIONS = frozenset(["and", "or", "with", "for", "und", "mit", "con"])
 
 _SIDES = {"w": "width", "d": "depth", "h": "height", "l": "length"}
@@ -44,7 +44,7 @@ _THIN_GROUPING = re.compile(r"(?<=[0-9])[\u202f\u2009'](?=[0-9]{3}(?![0-9]))")
 
 
 @dataclass
-class Reading:
+class Extraction:
     numbers: list[Number] = field(default_factory=list)
     hints: list[tuple[str, ...]] = field(default_factory=list)
     """For each number, the words that describe it."""
@@ -58,45 +58,46 @@ class Reading:
     """What goes to the keyword index."""
 
 
-def extract(text: str, decimal: str | None = None) -> Reading:
+def extract(text: str, decimal: str | None = None) -> Extraction:
     """Read a document or a query. `decimal` settles `1,299` and `1.299`, and nothing else."""
-    reading = Reading()
+    extracted = Extraction()
     gaps: list[list[str]] = [[]]
     quantities: list[tuple[Number, ...]] = []
-    announced: list[bool] = []
+    after_colon: list[bool] = []
     last_mark = ""
     for quantity, word, mark in [*_TOKEN.findall(_normalized(text)), ("", "", ";")]:
         if quantity:
             numbers = read_quantity(quantity, decimal)
             if last_mark.startswith(("<", ">")):
-                reading.relations[len(reading.numbers)] = last_mark
-            reading.numbers += numbers
+                extracted.relations[len(extracted.numbers)] = last_mark
+            extracted.numbers += numbers
             quantities.append(numbers)
-            announced.append(last_mark in (":", "="))
+            after_colon.append(last_mark in (":", "="))
             gaps.append([])
             # A whole number may be half of a name, as `RTX 3070` is of `RTX3070`.
             if quantity.isdigit():
-                reading.searchable.append(quantity)
+                extracted.searchable.append(quantity)
         elif word:
             folded, pieces, codes = _read_word(word)
             # In `24"W x 18"D` a letter names the side.
             if folded in _SIDES and not gaps[-1] and quantities:
                 folded = _SIDES[folded] if quantities[-1][-1].dimension == LENGTH else folded
-            reading.words.append(folded)
-            reading.searchable.append(pieces)
-            reading.codes += codes
+            extracted.words.append(folded)
+            extracted.searchable.append(pieces)
+            extracted.codes += codes
             if folded in CONJUNCTIONS:
                 mark = ";"
-            elif folded not in FILLERS:
+            elif folded not in STOP_WORDS:
                 gaps[-1].append(folded)
         if mark and mark[0] not in ":=<>":
             if quantities:
-                hints = share_out(gaps, [numbers[0].dimension for numbers in quantities], announced)
+                dimensions = [numbers[0].dimension for numbers in quantities]
+                hints = assign_words(gaps, dimensions, after_colon)
                 for words, numbers in zip(hints, quantities, strict=True):
-                    reading.hints += [words] * len(numbers)
-            gaps, quantities, announced = [[]], [], []
+                    extracted.hints += [words] * len(numbers)
+            gaps, quantities, after_colon = [[]], [], []
         last_mark = mark
-    return reading
+    return extracted
 
 
 def pieces_of(word: str) -> str:

@@ -32,7 +32,7 @@ _ATTRIBUTES = {
     "pressure": "pressure",
     "dollars euros yen rupees": "price/cost/costs/preis/precio/prix",
 }
-_ALSO = {"ssd": "storage", "hdd": "storage", "emmc": "storage"}
+_BROADER = {"ssd": "storage", "hdd": "storage", "emmc": "storage"}
 
 _MEANING = {
     word: (synonyms.split("/")[0], {NONE, *map(DIMENSIONS.index, dimensions.split())})
@@ -52,7 +52,7 @@ def names_attribute(word: str, dimension: int) -> bool:
 def hint_codes(words: tuple[str, ...]) -> tuple[int, ...]:
     """Return what an index stores for these words: the CRC-32 of each one's usual form, never 0."""
     usual = [_MEANING[word][0] if word in _MEANING else _singular(word) for word in words]
-    usual += [_ALSO[word] for word in usual if word in _ALSO]
+    usual += [_BROADER[word] for word in usual if word in _BROADER]
     return tuple(zlib.crc32(word.encode()) or 1 for word in dict.fromkeys(usual))[:MAX_HINTS]
 
 
@@ -60,25 +60,25 @@ def _singular(word: str) -> str:
     return word.removesuffix("s") if len(word) > 3 else word
 
 
-def share_out(
-    gaps: Sequence[list[str]], dimensions: Sequence[int], announced: Sequence[bool]
+def assign_words(
+    gaps: Sequence[list[str]], dimensions: Sequence[int], after_colon: Sequence[bool]
 ) -> list[tuple[str, ...]]:
     """Return the words that describe each number of a clause.
 
-    `gaps` holds the words before, between and after the numbers. A number is `announced` if a
+    `gaps` holds the words before, between and after the numbers. A number is `after_colon` if a
     colon joins it to the word before. Each word goes to one number at most, so that in
     `8GB RAM 16GB SSD` the 16 is not RAM.
     """
     before, after = [gaps[0][-2:]], []
-    names_lead = len(dimensions) > 1 and _names_lead(gaps, dimensions, announced)
+    names_lead = len(dimensions) > 1 and _names_lead(gaps, dimensions, after_colon)
     for place in range(1, len(dimensions)):
         gap, left, right = gaps[place], dimensions[place - 1], dimensions[place]
         cut = max(len(gap) - 2, 0) if names_lead else min(2, len(gap))
         if gap and _names_both(gap[0], left, gap[-1], right):
             cut = min(max(cut, 1), len(gap) - 1)
-        elif gap and not cut and _only_fits(gap[0], left, right) and not announced[place]:
+        elif gap and not cut and _only_fits(gap[0], left, right) and not after_colon[place]:
             cut = 1
-        elif gap and cut == len(gap) and (announced[place] or _only_fits(gap[-1], right, left)):
+        elif gap and cut == len(gap) and (after_colon[place] or _only_fits(gap[-1], right, left)):
             cut -= 1
         after.append(gap[:cut][:2])
         before.append(gap[cut:][-2:])
@@ -97,10 +97,10 @@ def _names_both(first: str, left: int, last: str, right: int) -> bool:
 
 
 def _names_lead(
-    gaps: Sequence[list[str]], dimensions: Sequence[int], announced: Sequence[bool]
+    gaps: Sequence[list[str]], dimensions: Sequence[int], after_colon: Sequence[bool]
 ) -> bool:
     """Tell `RAM 8GB SSD 16GB` from `8GB RAM 16GB SSD`."""
-    votes = sum(announced)
+    votes = sum(after_colon)
     for earlier, dimension, later in zip(gaps, dimensions, gaps[1:], strict=False):
         votes += bool(earlier) and names_attribute(earlier[-1], dimension)
         votes -= bool(later) and names_attribute(later[0], dimension)

@@ -15,14 +15,14 @@ from hideleaf.catalog._columns import Names
 from hideleaf.catalog._documents import MAX_TEXT, Documents
 from hideleaf.catalog._lists import sorted_lists
 from hideleaf.catalog._matching import SLOT
-from hideleaf.catalog._store import MAX_NUMBERS, NEW_DATABASE, SEPARATOR, StoredIndex, seal
+from hideleaf.catalog._store import MAX_NUMBERS, NEW_DATABASE, SEPARATOR, StoredIndex, write_arrays
 from hideleaf.core.arrays import Array
 from hideleaf.core.tables import Batch, ReadOptions, TableLike
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.notices import report_progress
 from hideleaf.spec.output import PathName, check_output, replacing
 
-_ROWS_AT_ONCE, _DOCUMENTS_PER_CHUNK = 4096, 1 << 15
+_ROWS_PER_BATCH, _DOCUMENTS_PER_CHUNK = 4096, 1 << 15
 _TOO_LONG = f"this document is over the limit of {MAX_TEXT:,} characters or {MAX_NUMBERS:,} numbers"
 
 
@@ -73,8 +73,8 @@ def index(
                 database.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;")
                 database.executescript("" if add else NEW_DATABASE)
                 for batch in source.batches():
-                    for start in range(0, len(batch), _ROWS_AT_ONCE):
-                        rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(batch)))
+                    for start in range(0, len(batch), _ROWS_PER_BATCH):
+                        rows = np.arange(start, min(start + _ROWS_PER_BATCH, len(batch)))
                         builder.add(database, source, batch.take(rows))
                 database.commit()
         except sqlite3.OperationalError:
@@ -85,8 +85,8 @@ def index(
         if len(builder) == before:
             raise HideleafError("every row was skipped, so there is nothing to index")
         report_progress("sorting the numbers")
-        facts = {"decimal": builder.decimal, "columns": sorted(builder.columns)}
-        seal(temporary, builder.arrays(), facts)
+        fields = {"decimal": builder.decimal, "columns": sorted(builder.columns)}
+        write_arrays(temporary, builder.arrays(), fields)
     return IndexResult(
         documents=len(builder),
         added=len(builder) - before,
@@ -98,7 +98,7 @@ def index(
 
 
 class _Builder:
-    """Gathers documents. Their numbers wait in a file, so that memory holds only one list."""
+    """Adds documents. Their numbers are spooled to a file, so memory holds only one list."""
 
     def __init__(self, slots: IO[bytes], decimal: str | None, columns: set[str]) -> None:
         self._slots, self.decimal, self.columns = slots, decimal, set(columns)

@@ -9,7 +9,7 @@ from hideleaf.catalog._units import CODE, NONE
 from hideleaf.core.arrays import Array
 from hideleaf.core.kernels import kernel
 
-TINY = 1e-6
+ZERO_SCALE = 1e-6
 """What a query of zero is divided by, in the unit that it is written in."""
 MAX_COST = 1e15
 NO_UNIT_COST, NO_UNIT_REACH = 0.2, 0.1

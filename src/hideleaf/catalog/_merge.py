@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from hideleaf.catalog._items import Categories, Items, read_items, read_labels, write_merged
-from hideleaf.catalog._outcome import RUNNERS_UP, Doubt, Flow, Outcome, review_table
+from hideleaf.catalog._outcome import RUNNERS_UP, CategoryFlow, Outcome, ReviewItem, review_form
 from hideleaf.core.arrays import Array
 from hideleaf.core.tables import ReadOptions, TableLike, write_table
 from hideleaf.spec.errors import HideleafError, TableError
 from hideleaf.spec.notices import log
+from hideleaf.spec.options import require_choice, require_range
 from hideleaf.spec.output import PathName, check_output
 
 METHODS = ("svm", "nb", "enb")
@@ -29,12 +30,12 @@ class MergeResult:
     without_category: int
     without_text: int
     master_unused: int
-    """Master items with no category or no text, which teach nothing."""
+    """Master items with no category or no text, which are not trained on."""
     renamed: int
     """Incoming ids that the master has too, and that start with `incoming:` in `merged`."""
     skipped: int
-    summary: list[Flow]
-    review: list[Doubt]
+    summary: list[CategoryFlow]
+    review: list[ReviewItem]
     output: Path | None
     merged: Path | None
     table: pa.Table = field(repr=False)
@@ -71,7 +72,14 @@ def merge(
 
     Example: `hideleaf.catalog.merge("shop.csv", "supplier.csv", output="filed.csv").summary`
     """
-    _check_options(method, classifier, w, review, review_output)
+    require_choice("method", str(method), METHODS)
+    if classifier is not None and method != "svm":
+        raise HideleafError("`classifier=` takes the SVM's place; leave out `method=`")
+    require_range("w", w, 0, MAX_W)
+    if w and method == "nb":
+        raise HideleafError("`method='nb'` takes no `w=`; use `method='enb'`")
+    if review < 0 or (review_output and not review):
+        raise HideleafError("`review=` must give the number of items to list")
     outputs = [
         check_output(o, [master, incoming, labels]) for o in (output, merged, review_output) if o
     ]
@@ -85,13 +93,13 @@ def merge(
     given, bad_labels = _given(labels, theirs, (names[0], category), categories, reading)
     _check_sizes(ours, len(categories), len(groups))
 
-    from hideleaf.catalog._filing import Filing
+    from hideleaf.catalog._categorizer import Categorizer
 
-    filing = Filing(ours.texts, filed, categories.names, theirs.texts, grouped, given)
-    w, best, chances = filing.run(method, classifier, w, 1 + RUNNERS_UP)
-    outcome = Outcome(theirs, grouped, groups.names, categories.names, best, chances)
-    table, doubts = outcome.table(), outcome.review(review, given >= 0)
-    for path, content in ((output, table), (review_output, review_table(doubts))):
+    categorizer = Categorizer(ours.texts, filed, categories.names, theirs.texts, grouped, given)
+    w, best, proba = categorizer.run(method, classifier, w, 1 + RUNNERS_UP)
+    outcome = Outcome(theirs, grouped, groups.names, categories.names, best, proba)
+    table, to_review = outcome.table(), outcome.review(review, given >= 0)
+    for path, content in ((output, table), (review_output, review_form(to_review))):
         if path:
             write_table(path, content.schema, content.to_batches())
     renamed = write_merged(merged, ours, theirs, table["category"].to_pylist()) if merged else 0
@@ -101,31 +109,16 @@ def merge(
         w=w,
         labelled=int((given >= 0).sum()),
         without_category=int((grouped < 0).sum()),
-        without_text=int((~filing.has_text).sum()),
-        master_unused=len(filed) - len(filing.usable),
+        without_text=int((~categorizer.has_text).sum()),
+        master_unused=len(filed) - len(categorizer.usable),
         renamed=renamed,
         skipped=ours.skipped + theirs.skipped + bad_labels,
         summary=outcome.summary(),
-        review=doubts,
+        review=to_review,
         output=Path(output) if output else None,
         merged=Path(merged) if merged else None,
         table=table,
     )
-
-
-def _check_options(
-    method: str, classifier: Any, w: float | None, review: int, review_output: PathName | None
-) -> None:
-    if method not in METHODS:
-        raise HideleafError("`method=` must be svm, nb or enb")
-    if classifier is not None and method != "svm":
-        raise HideleafError("a classifier takes the SVM's place; leave `method` out")
-    if w is not None and not 0 <= w <= MAX_W:
-        raise HideleafError(f"`w=` must be from 0 to {MAX_W:,}")
-    if w and method == "nb":
-        raise HideleafError("`method='nb'` ignores the incoming categories; use enb with `w=`")
-    if review < 0 or (review_output and not review):
-        raise HideleafError("`review=` must give the number of items to list")
 
 
 def _given(

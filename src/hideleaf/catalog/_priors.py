@@ -15,20 +15,20 @@ from scipy.special import softmax
 from hideleaf.core.arrays import Array
 
 WEIGHTS_TRIED = (0.0, 1.0, 3.0, 10.0, 20.0, 30.0, 50.0, 100.0, 300.0, 1000.0)
-_ROUNDS, _BLUNT_ROUNDS = 2, 10
-"""A blunt classifier has no close calls to tip, so its evidence needs longer to build up."""
+_ROUNDS, _SATURATED_ROUNDS = 2, 10
+"""Probabilities near 0 and 1 respond slowly to a prior, so they need more rounds."""
 _SHRINKAGE = 10
-"""Each incoming category is padded with this many average items, so a small one says little."""
+"""Each incoming category is padded with this many average items, to shrink small ones."""
 _LABEL_VOTES = 5
 """A label counts as this many classified items."""
-_CELLS_AT_ONCE = 1 << 21
+_SCORES_PER_CHUNK = 1 << 21
 
 
 @dataclass(repr=False)
-class Evidence:
+class ItemScores:
     """What is known of the incoming items, before their categories are used."""
 
-    log_chances: Callable[[Array], Array]
+    log_proba: Callable[[Array], Array]
     """Gives the classifier's log probabilities for the items at some positions."""
     classes: int
     groups: Array
@@ -36,87 +36,87 @@ class Evidence:
     has_text: Array
     labels: Array
     """The category that a person gave each item, or -1."""
-    is_blunt: bool
+    is_saturated: bool
 
     def chunks(self, wanted: Array) -> Iterator[Array]:
         rows = np.flatnonzero(wanted)
-        step = max(1, _CELLS_AT_ONCE // self.classes)
+        step = max(1, _SCORES_PER_CHUNK // self.classes)
         return (rows[start : start + step] for start in range(0, len(rows), step))
 
-    def tallies(self) -> Array:
+    def label_counts(self) -> Array:
         """Count the labels in each incoming category. The last row is for items that have none."""
-        tallies = np.zeros((self.groups.max() + 2, self.classes))
+        label_counts = np.zeros((self.groups.max() + 2, self.classes))
         known = self.labels >= 0
-        np.add.at(tallies, (self.groups[known], self.labels[known]), 1)
-        return tallies
+        np.add.at(label_counts, (self.groups[known], self.labels[known]), 1)
+        return label_counts
 
     @property
     def classified(self) -> Array:
         return np.asarray(self.has_text & (self.labels < 0))
 
 
-def enhanced_bayes(evidence: Evidence, w: float) -> Array:
+def enhanced_bayes(scores: ItemScores, w: float) -> Array:
     """Return the log factors of Pr(C | S) ∝ |C| (items of S first put in C)^w."""
-    counts = evidence.tallies()
+    counts = scores.label_counts()
     if not w:
         return np.zeros_like(counts)
-    for rows in evidence.chunks(evidence.classified):
-        np.add.at(counts, (evidence.groups[rows], evidence.log_chances(rows).argmax(axis=1)), 1)
+    for rows in scores.chunks(scores.classified):
+        np.add.at(counts, (scores.groups[rows], scores.log_proba(rows).argmax(axis=1)), 1)
     counts[counts.sum(axis=1) == 0] = counts[-1] = 1
     with np.errstate(divide="ignore"):
         return np.asarray(w * np.log(counts))
 
 
-def tuned_weight(unlabelled: Evidence, labels: Array) -> float:
+def tuned_weight(unlabelled: ItemScores, labels: Array) -> float:
     """Return the w that files most of the labelled items rightly: the middle one, in a tie."""
     factors = enhanced_bayes(unlabelled, 1.0)
     right = dict.fromkeys(WEIGHTS_TRIED, 0)
     for rows in unlabelled.chunks(labels >= 0):
-        plain, factor = unlabelled.log_chances(rows), factors[unlabelled.groups[rows]]
+        plain, factor = unlabelled.log_proba(rows), factors[unlabelled.groups[rows]]
         for w in WEIGHTS_TRIED:
             right[w] += int(((plain + w * factor if w else plain).argmax(1) == labels[rows]).sum())
     return statistics.median_low(w for w in right if right[w] == max(right.values()))
 
 
-def average_chances(evidence: Evidence) -> Array:
-    total = evidence.tallies().sum(axis=0) + 1e-9
-    for rows in evidence.chunks(evidence.classified):
-        total += np.exp(evidence.log_chances(rows)).sum(axis=0)
+def mean_proba(scores: ItemScores) -> Array:
+    total = scores.label_counts().sum(axis=0) + 1e-9
+    for rows in scores.chunks(scores.classified):
+        total += np.exp(scores.log_proba(rows)).sum(axis=0)
     return np.asarray(total / total.sum())
 
 
-def relative_priors(evidence: Evidence, average: Array, w: float) -> Array:
+def relative_priors(scores: ItemScores, average: Array, w: float) -> Array:
     """Return the log of how much likelier each category is within S than in the whole catalogue.
 
-    Dividing by the whole catalogue's average cancels the classifier's own leanings, so that
+    Dividing by the whole catalogue's average cancels the classifier's own bias, so that
     incoming categories which mean nothing change almost nothing.
     """
-    factors = np.zeros_like(evidence.tallies())
-    rounds = _BLUNT_ROUNDS if evidence.is_blunt else _ROUNDS
+    factors = np.zeros_like(scores.label_counts())
+    rounds = _SATURATED_ROUNDS if scores.is_saturated else _ROUNDS
     for _ in range(rounds if w else 0):
-        totals = evidence.tallies() * _LABEL_VOTES + _SHRINKAGE * average
-        for rows in evidence.chunks(evidence.classified):
-            groups = evidence.groups[rows]
-            np.add.at(totals, groups, softmax(evidence.log_chances(rows) + factors[groups], axis=1))
+        totals = scores.label_counts() * _LABEL_VOTES + _SHRINKAGE * average
+        for rows in scores.chunks(scores.classified):
+            groups = scores.groups[rows]
+            np.add.at(totals, groups, softmax(scores.log_proba(rows) + factors[groups], axis=1))
         factors = w * np.log(totals / average)
         factors[-1] = 0
     return factors
 
 
 def best_categories(
-    evidence: Evidence, factors: Array, without_text: Array, count: int
+    scores: ItemScores, factors: Array, without_text: Array, count: int
 ) -> tuple[Array, Array]:
     """Return each item's likeliest categories, best first, and their probabilities."""
-    shape = len(evidence.groups), count
-    best, chances = np.full(shape, -1), np.zeros(shape)
-    for rows in evidence.chunks(evidence.labels < 0):
-        plain = np.where(evidence.has_text[rows, None], evidence.log_chances(rows), without_text)
-        posterior = softmax(plain + factors[evidence.groups[rows]], axis=1)
+    shape = len(scores.groups), count
+    best, proba = np.full(shape, -1), np.zeros(shape)
+    for rows in scores.chunks(scores.labels < 0):
+        plain = np.where(scores.has_text[rows, None], scores.log_proba(rows), without_text)
+        posterior = softmax(plain + factors[scores.groups[rows]], axis=1)
         for place in range(count):
             top = np.arange(len(rows)), posterior.argmax(axis=1)
-            chances[rows, place] = posterior[top].clip(0)
+            proba[rows, place] = posterior[top].clip(0)
             best[rows, place] = np.where(posterior[top] > 0, top[1], -1)
             posterior[top] = -1
-    known = evidence.labels >= 0
-    best[known, 0], chances[known, 0] = evidence.labels[known], 1.0
-    return best, chances
+    known = scores.labels >= 0
+    best[known, 0], proba[known, 0] = scores.labels[known], 1.0
+    return best, proba

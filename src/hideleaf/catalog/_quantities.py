@@ -96,7 +96,7 @@ def _range(text: str, amounts: list[Fraction], units: list[Unit], joint: str) ->
         number_in(text, amount, shared if unit is NO_UNIT else unit)
         for amount, unit in zip(amounts, units, strict=True)
     )
-    # Titles part their items with a spaced hyphen: `Windows 10 - 16GB - 512GB`.
+    # Titles separate their items with a spaced hyphen: `Windows 10 - 16GB - 512GB`.
     parts_items = joint == " - " and (shared.dimension == DATA or units[1] is not shared)
     if low.dimension != high.dimension or parts_items or ("-" in joint and low.value > high.value):
         return ()

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from hideleaf.catalog._columns import ColumnName
-from hideleaf.catalog._extract import CONJUNCTIONS, FILLERS, extract
+from hideleaf.catalog._extract import CONJUNCTIONS, STOP_WORDS, extract
 from hideleaf.catalog._hints import MAX_HINTS, hint_codes, names_attribute
-from hideleaf.catalog._matching import TERM, TINY
+from hideleaf.catalog._matching import TERM, ZERO_SCALE
 from hideleaf.catalog._quantities import Number
 from hideleaf.catalog._units import NONE
 from hideleaf.core.arrays import Array
@@ -74,7 +74,7 @@ class KnownColumns:
 
 
 @dataclass
-class _Wish:
+class _Clause:
     """A number or, where `low` and `high` differ or one is None, a condition."""
 
     text: str
@@ -82,6 +82,10 @@ class _Wish:
     high: Number | None
     words: tuple[str, ...]
     relation: str = ""
+
+    @property
+    def is_condition(self) -> bool:
+        return self.low is not self.high
 
     @property
     def number(self) -> Number:
@@ -95,61 +99,61 @@ def parse_query(
     decimal: str | None,
     known_columns: KnownColumns,
     is_hint: Callable[[str, bool], bool],
-    is_held: Callable[[str], bool],
+    has_word: Callable[[str], bool],
 ) -> Query:
     """`is_hint` tells whether the index uses a word, known as an attribute or not, as one.
 
-    `is_held` tells whether any document has a word.
+    `has_word` tells whether any document has a word.
     """
     if len(text) > MAX_QUERY:
         raise HideleafError(f"the query is over the limit of {MAX_QUERY:,} characters")
     text = _BETWEEN.sub(r"\1 to ", " ".join(text.replace("_", " ").split()))
     text = _RELATION.sub(lambda found: _IN_WORDS[found[1].lower()], text)
     # `22p` and `10u` are pico and micro, unless they are names here, as `720p` and `2U` may be.
-    text = _SHORTHAND.sub(lambda found: found[0] if is_held(found[0]) else _in_full(found), text)
-    wishes, words = _wishes(known_columns.punctuated(text), decimal)
-    if len(wishes) > MAX_TERMS:
+    text = _SHORTHAND.sub(lambda found: found[0] if has_word(found[0]) else _in_full(found), text)
+    clauses, words = _clauses(known_columns.punctuated(text), decimal)
+    if len(clauses) > MAX_TERMS:
         raise HideleafError(f"the query is over the limit of {MAX_TERMS} numbers")
     terms, labels, attributes = [], [], set()
-    for place, wish in sorted(enumerate(wishes), key=lambda pair: pair[1].low is pair[1].high):
+    for place, clause in sorted(enumerate(clauses), key=lambda pair: not pair[1].is_condition):
         columns = [
-            word for word in wish.words if word in known_columns.words and is_hint(word, True)
+            word for word in clause.words if word in known_columns.words and is_hint(word, True)
         ]
-        known = [word for word in wish.words if names_attribute(word, wish.number.dimension)]
-        guessed = [] if columns or known else [word for word in wish.words if word.isalpha()]
+        known = [word for word in clause.words if names_attribute(word, clause.number.dimension)]
+        guessed = [] if columns or known else [word for word in clause.words if word.isalpha()]
         hints = [word for word in known + guessed if is_hint(word, bool(known))]
         attributes.update(columns + known)
-        terms.append(_term(wish, tuple(columns), tuple(hints)))
-        labels.append((place, " ".join([wish.text, *dict.fromkeys(columns + known)])))
+        terms.append(_term(clause, tuple(columns), tuple(hints)))
+        labels.append((place, " ".join([clause.text, *dict.fromkeys(columns + known)])))
     keywords = [word for word in dict.fromkeys(words) if word not in attributes]
-    telling = [word for word in keywords if word not in FILLERS | CONJUNCTIONS]
+    informative = [word for word in keywords if word not in STOP_WORDS | CONJUNCTIONS]
     if not (terms or keywords):
         raise HideleafError("the query has no number and no word; try one such as `16gb 1.4kg`")
-    return Query(np.array(terms, TERM), labels, telling if telling or terms else keywords)
+    return Query(np.array(terms, TERM), labels, informative if informative or terms else keywords)
 
 
 def _in_full(shorthand: re.Match[str]) -> str:
     return shorthand[1].replace(",", ".") + ("μ" if shorthand[2] == "u" else "e-12")
 
 
-def _wishes(text: str, decimal: str | None) -> tuple[list[_Wish], list[str]]:
-    reading = extract(text, decimal)
-    wishes: list[_Wish] = []
-    numbers = iter(enumerate(reading.numbers))
+def _clauses(text: str, decimal: str | None) -> tuple[list[_Clause], list[str]]:
+    extracted = extract(text, decimal)
+    clauses: list[_Clause] = []
+    numbers = iter(enumerate(extracted.numbers))
     for place, number in numbers:
-        relation = reading.relations.get(place, "")
-        wish = _Wish(relation + number.text, number, number, reading.hints[place], relation)
+        relation = extracted.relations.get(place, "")
+        clause = _Clause(relation + number.text, number, number, extracted.hints[place], relation)
         if number.far != number.value:
-            wish.low, wish.high = sorted([number, next(numbers)[1]], key=lambda end: end.value)
-            wish.relation = ""
+            clause.low, clause.high = sorted([number, next(numbers)[1]], key=lambda n: n.value)
+            clause.relation = ""
         elif relation:
-            wish.low, wish.high = (None, number) if relation[0] == "<" else (number, None)
-        if not (wishes and _closes(wishes[-1], wish)):
-            wishes.append(wish)
-    return wishes, reading.words
+            clause.low, clause.high = (None, number) if relation[0] == "<" else (number, None)
+        if not (clauses and _merge_bounds(clauses[-1], clause)):
+            clauses.append(clause)
+    return clauses, extracted.words
 
 
-def _closes(first: _Wish, second: _Wish) -> bool:
+def _merge_bounds(first: _Clause, second: _Clause) -> bool:
     """Join `>1kg <2kg` into one condition, which one number can meet."""
     joins = (
         {first.relation[:1], second.relation[:1]} == {"<", ">"}
@@ -166,17 +170,17 @@ def _closes(first: _Wish, second: _Wish) -> bool:
     return True
 
 
-def _term(wish: _Wish, columns: tuple[str, ...], hints: tuple[str, ...]) -> tuple[Any, ...]:
-    number, is_condition = wish.number, wish.low is not wish.high
-    signs = wish.relation.split()
+def _term(clause: _Clause, columns: tuple[str, ...], hints: tuple[str, ...]) -> tuple[Any, ...]:
+    number, is_condition = clause.number, clause.is_condition
+    signs = clause.relation.split()
 
     def interval(face: str, unit_size: float) -> tuple[float, float, float]:
-        low = getattr(wish.low, face) if wish.low else -math.inf
-        high = getattr(wish.high, face) if wish.high else math.inf
+        low = getattr(clause.low, face) if clause.low else -math.inf
+        high = getattr(clause.high, face) if clause.high else math.inf
         low = math.nextafter(low, math.inf) if ">" in signs else low
         high = math.nextafter(high, -math.inf) if "<" in signs else high
         # A condition is met or not, so it needs no scale.
-        return low, high, 1.0 if is_condition else abs(low) or TINY * unit_size
+        return low, high, 1.0 if is_condition else abs(low) or ZERO_SCALE * unit_size
 
     if number.dimension == NONE:
         multiplied = number.size != 1

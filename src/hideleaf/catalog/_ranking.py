@@ -10,7 +10,7 @@ from hideleaf.core.arrays import Array
 from hideleaf.core.kernels import kernel, prefetch, read_only
 
 _LOOK_AHEAD = 8
-"""Documents come in no order, so their numbers are fetched from memory this many early."""
+"""Documents come in random order, so their numbers are prefetched this many ahead."""
 
 
 @dataclass(frozen=True)
@@ -28,18 +28,18 @@ class Numbers:
 class Ranking:
     """The k nearest among the documents offered that leave the fewest terms unanswered.
 
-    Conditions must come first among `terms`. A document whose bit is set in `closed` is passed
-    over, as is one that leaves more than `most_missing` terms unanswered.
+    Conditions must come first among `terms`. A document whose bit is set in `visited` is passed
+    over, as is one that leaves more than `max_missing` terms unanswered.
     """
 
     def __init__(
-        self, numbers: Numbers, terms: Array, k: int, p: float, closed: Array, most_missing: int
+        self, numbers: Numbers, terms: Array, k: int, p: float, visited: Array, max_missing: int
     ) -> None:
-        self.numbers, self.terms, self.p, self.closed = numbers, terms, p, closed
+        self.numbers, self.terms, self.p, self.visited = numbers, terms, p, visited
         self._documents, self._sums = np.zeros(k, np.int64), np.full(k, np.inf)
         self._choices = np.zeros((k, len(terms)), np.int64)
         self._costs = np.zeros((k, len(terms)))
-        self._missing = np.array([most_missing])
+        self._missing = np.array([max_missing])
         side = max(numbers.widest, len(terms))
         self._scratch = (
             np.empty((len(terms), side)),
@@ -48,16 +48,16 @@ class Ranking:
             np.empty((3, side), np.int64),
         )
         self._needed = int(terms["is_condition"].sum())
-        self.bar = most_missing, math.inf
+        self.cutoff = max_missing, math.inf
         """What a document must beat: terms unanswered, and then the sum of cost ** p."""
 
     def offer(self, documents: Array) -> None:
         numbers, best = self.numbers, (self._documents, self._sums, self._choices, self._costs)
         worst = _rank(
-            read_only(documents), self.closed, numbers.offsets, numbers.slots, self.terms,
+            read_only(documents), self.visited, numbers.offsets, numbers.slots, self.terms,
             self._needed, self.p, self._missing, *best, *self._scratch,
         )  # fmt: skip
-        self.bar = int(self._missing[0]), worst
+        self.cutoff = int(self._missing[0]), worst
 
     def best(self) -> list[tuple[float, int, list[int], list[float]]]:
         """Return each distance and document, with the slot (or -1) and cost that each term got."""
@@ -74,7 +74,7 @@ class Ranking:
 
 @kernel
 def _rank(
-    documents: Array, closed: Array, offsets: Array, slots: Array, terms: Array, needed: int,
+    documents: Array, visited: Array, offsets: Array, slots: Array, terms: Array, needed: int,
     p: float, fewest_missing: Array, best: Array, sums: Array, choices: Array, best_costs: Array,
     costs: Array, chosen: Array, work: Array, links: Array,
 ) -> float:  # fmt: skip
@@ -86,9 +86,9 @@ def _rank(
             for slot in range(offsets[ahead], offsets[ahead + 1]):
                 prefetch(slots, slot)
         document = np.int64(documents[position])
-        if closed[document >> 3] >> (document & 7) & 1:
+        if visited[document >> 3] >> (document & 7) & 1:
             continue
-        closed[document >> 3] |= 1 << (document & 7)
+        visited[document >> 3] |= 1 << (document & 7)
         first, width = offsets[document], offsets[document + 1] - offsets[document]
         # Letting each term take its cheapest number gives a bound, and often the answer.
         missing, total, clash, beaten = 0, 0.0, False, False

@@ -9,26 +9,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hideleaf.catalog._columns import Names, listed, numbers_in, optional_column
-from hideleaf.catalog._matching import MAX_COST, TINY, assign
-from hideleaf.catalog._search import check_p
+from hideleaf.catalog._matching import MAX_COST, ZERO_SCALE, assign
+from hideleaf.catalog._search import MAX_P
 from hideleaf.core.arrays import Array
 from hideleaf.core.cells.text import fold_cells
 from hideleaf.core.intervals import Z_95, Interval, around
 from hideleaf.core.kernels import kernel
 from hideleaf.core.tables import Batch, ReadOptions, Table, TableLike, even_sample
 from hideleaf.spec.canonical import fold
-from hideleaf.spec.errors import HideleafError, TableError
+from hideleaf.spec.errors import TableError
 from hideleaf.spec.notices import log, report_progress
 from hideleaf.spec.numbers import MISSING_SPELLINGS
+from hideleaf.spec.options import require_range
 
 MAX_ROWS, MAX_COLUMNS, MAX_SIZE, MAX_QUERIES = 20_000, 200, 32, 100_000
-_MOSTLY = 0.9
+_MIN_NUMERIC_SHARE = 0.9
 _GOOD, _FAIR = 0.8, 0.5
 _ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
-class Size:
+class ReflectivityEstimate:
     size: int
     """How many numbers a query has."""
     non_reflectivity: float
@@ -46,7 +47,7 @@ class ReflectivityResult:
     skipped: int
     columns: list[str]
     k: int
-    sizes: list[Size]
+    sizes: list[ReflectivityEstimate]
 
 
 def reflectivity(
@@ -69,12 +70,10 @@ def reflectivity(
 
     Example: `hideleaf.catalog.reflectivity("cars.csv").sizes[2].precision`
     """
-    check_p(p)
-    if not (1 <= max_size <= MAX_SIZE and 2 <= queries <= MAX_QUERIES and k >= 1):
-        raise HideleafError(
-            f"`max_size=` must be from 1 to {MAX_SIZE}, `queries=` from 2 to {MAX_QUERIES:,}, "
-            "and `k=` at least 1"
-        )
+    require_range("p", p, 1, MAX_P)
+    require_range("max_size", max_size, 1, MAX_SIZE)
+    require_range("queries", queries, 2, MAX_QUERIES)
+    require_range("k", k, 1)
     opened = Table(table, reading, listed(columns))
     left_out = {optional_column(opened, id, "id"), *map(opened.find, listed(exclude))}
     names = list(dict.fromkeys(map(opened.find, listed(columns))))
@@ -100,7 +99,7 @@ def reflectivity(
         if (size := _measure(points, count, k, float(p), queries))
     ]
     if not sizes:
-        cause = f"too few rows have numbers to tell anything about the best {k}; lower -k"
+        cause = f"too few rows have numbers to tell anything about the best {k}; lower `k=`"
         raise TableError(cause, opened.source)
     if len(points) < 5 * k:
         log.warning("with so few rows almost any %d are among the best, so this says little", k)
@@ -116,15 +115,17 @@ def _numbers(sample: list[Batch], column: str, required: bool) -> Array | None:
         for batch, own in zip(sample, values, strict=True)
     ]
     joined = np.concatenate(values)
-    numbers, strays = int((~np.isnan(joined)).sum()), sum(int(each.sum()) for each in words)
-    if not required and numbers <= _MOSTLY * (numbers + strays):
+    numbers, non_numbers = int((~np.isnan(joined)).sum()), sum(int(each.sum()) for each in words)
+    if not required and numbers <= _MIN_NUMERIC_SHARE * (numbers + non_numbers):
         return None
     for batch, bad in zip(sample, words, strict=True):
         batch.reject(bad, column, "this cell is not a number")
     return joined
 
 
-def _measure(points: Array, size: int, k: int, p: float, queries: int) -> Size | None:
+def _measure(
+    points: Array, size: int, k: int, p: float, queries: int
+) -> ReflectivityEstimate | None:
     report_progress(f"trying queries of {size} number(s)")
     generator, known = np.random.default_rng(size), ~np.isnan(points)
     able = np.flatnonzero(known.sum(axis=1) >= size)
@@ -139,7 +140,7 @@ def _measure(points: Array, size: int, k: int, p: float, queries: int) -> Size |
     margins = (Z_95 * np.std(trials, axis=0, ddof=1) / math.sqrt(len(trials))).tolist()
     intervals = [around(mean, margin, 0, 1) for mean, margin in zip(means, margins, strict=True)]
     verdict = "good" if means[1] >= _GOOD else "fair" if means[1] >= _FAIR else "poor"
-    return Size(size, means[0], intervals[0], means[1], intervals[1], verdict)
+    return ReflectivityEstimate(size, means[0], intervals[0], means[1], intervals[1], verdict)
 
 
 def _trial(
@@ -147,7 +148,7 @@ def _trial(
 ) -> tuple[float, float] | None:
     """Return one query's non-reflectivity and precision, if enough rows have its attributes."""
     query = points[row, attributes]
-    scales = np.where(query == 0, TINY, np.abs(query))
+    scales = np.where(query == 0, ZERO_SCALE, np.abs(query))
     named = (np.minimum(np.abs(points[:, attributes] - query) / scales, MAX_COST) ** p).sum(axis=1)
     named[np.isnan(named)] = named[row] = np.inf
     if k >= len(points) or (radius := np.partition(named, k - 1)[k - 1]) == np.inf:

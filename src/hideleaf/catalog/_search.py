@@ -15,16 +15,17 @@ from hideleaf.catalog._threshold import walk
 from hideleaf.core.arrays import Array
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.headers import damaged
+from hideleaf.spec.options import require_range
 from hideleaf.spec.output import PathName
 
 MAX_HITS, MAX_P = 10_000, 16
-_NEARLY_ALWAYS = 0.8
-FEW_DOCUMENTS = 2000
-"""Keywords that leave no more than this many documents need no walk: all are scored."""
+_MIN_HINT_SHARE = 0.8
+MAX_SCANNED_DOCUMENTS = 2000
+"""If keywords leave at most this many documents, scoring them all beats the threshold walk."""
 
 
 @dataclass(frozen=True)
-class Match:
+class NumberMatch:
     query: str
     """A number of the query, as it was written."""
     found: str | None
@@ -36,23 +37,23 @@ class Match:
 
 
 @dataclass(frozen=True)
-class Hit:
+class SearchHit:
     id: str
     text: str
     distance: float
-    matches: list[Match]
+    matches: list[NumberMatch]
 
 
 @dataclass(frozen=True)
 class SearchResult:
-    hits: list[Hit]
+    hits: list[SearchHit]
     keywords: list[str]
     """The words that every hit holds."""
     ignored: list[str]
     """The words that no document holds."""
 
 
-class _Holders(NamedTuple):
+class _Postings(NamedTuple):
     size: int
     bits: Array
 
@@ -66,7 +67,7 @@ class Index:
     def __init__(self, path: PathName) -> None:
         self._stored = StoredIndex(path)
         self._size = len(self._stored.numbers)
-        self._holders = functools.lru_cache(256)(self._find_holders)
+        self._postings = functools.lru_cache(256)(self._read_postings)
         self._columns = KnownColumns(self._stored.columns)
         self._closed = False
 
@@ -90,7 +91,7 @@ class Index:
             raise HideleafError("this index has been closed; open it again")
         with self._stored.querying():
             parsed = self._parse(query)
-            keywords = [word for word in parsed.keywords if self._is_held(word)]
+            keywords = [word for word in parsed.keywords if self._has_word(word)]
             if len(parsed.terms):
                 found = self._nearest(parsed, keywords, min(k, len(self)), float(p))
             else:
@@ -99,10 +100,12 @@ class Index:
         return SearchResult(hits, keywords, [w for w in parsed.keywords if w not in keywords])
 
     def _parse(self, query: str) -> Query:
-        return parse_query(query, self._stored.decimal, self._columns, self._is_hint, self._is_held)
+        return parse_query(
+            query, self._stored.decimal, self._columns, self._is_hint, self._has_word
+        )
 
-    def _is_held(self, word: str) -> bool:
-        return self._holders(word).size > 0
+    def _has_word(self, word: str) -> bool:
+        return self._postings(word).size > 0
 
     def _is_hint(self, word: str, known: bool) -> bool:
         """An unknown word counts as an attribute if documents nearly always put it by a number."""
@@ -110,9 +113,9 @@ class Index:
         codes = np.array(hint_codes((word,)), np.uint32)
         places = zip(hints.searchsorted(codes), hints.searchsorted(codes, "right"), strict=True)
         uses = sum(int(counts[first:stop].sum()) for first, stop in places)
-        return uses > 0 and (known or uses > _NEARLY_ALWAYS * self._holders(word).size > 0)
+        return uses > 0 and (known or uses > _MIN_HINT_SHARE * self._postings(word).size > 0)
 
-    def _find_holders(self, word: str) -> _Holders:
+    def _read_postings(self, word: str) -> _Postings:
         (joined,) = self._stored.database.execute(
             "SELECT group_concat(rowid) FROM keywords WHERE keywords MATCH ?", [_phrase(word)]
         ).fetchone()
@@ -121,7 +124,7 @@ class Index:
             raise damaged(self._stored.source)
         holds = np.zeros(len(self), bool)
         holds[documents] = True
-        return _Holders(len(documents), np.packbits(holds, bitorder="little"))
+        return _Postings(len(documents), np.packbits(holds, bitorder="little"))
 
     def _by_words(self, keywords: list[str], k: int) -> list[int]:
         if not keywords:
@@ -137,23 +140,23 @@ class Index:
     ) -> list[tuple[float, int, list[int], list[float]]]:
         numbers, terms = self._stored.numbers, query.terms
         if not keywords:
-            closed = np.zeros((len(self) + 7) // 8, np.uint8)
-            ranking = Ranking(numbers, terms, k, p, closed, len(terms) - 1)
+            visited = np.zeros((len(self) + 7) // 8, np.uint8)
+            ranking = Ranking(numbers, terms, k, p, visited, len(terms) - 1)
             walk(ranking, self._stored.lists)
             return ranking.best()
-        allowed = functools.reduce(np.bitwise_and, (self._holders(w).bits for w in keywords))
+        allowed = functools.reduce(np.bitwise_and, (self._postings(w).bits for w in keywords))
         ranking = Ranking(numbers, terms, k, p, ~allowed, len(terms))
-        if many := np.bitwise_count(allowed).sum() > FEW_DOCUMENTS:
+        if many := np.bitwise_count(allowed).sum() > MAX_SCANNED_DOCUMENTS:
             walk(ranking, self._stored.lists)
         # No walk meets a document that has the keywords but answers no number.
-        if not many or ranking.bar[0] == len(terms):
+        if not many or ranking.cutoff[0] == len(terms):
             holds = np.unpackbits(allowed, bitorder="little").view(bool)
             ranking.offer(np.flatnonzero(holds).astype(np.uint32))
         return ranking.best()
 
     def _hit(
         self, query: Query, distance: float, document: int, choices: list[int], costs: list[float]
-    ) -> Hit:
+    ) -> SearchHit:
         row = self._stored.database.execute(
             "SELECT id, text, numbers FROM documents WHERE position = ?", [document]
         ).fetchone()
@@ -167,12 +170,12 @@ class Index:
             query.labels, query.values, choices, costs, strict=True
         ):
             if slot < 0:
-                matches[place] = Match(label, None, asked, None, None)
+                matches[place] = NumberMatch(label, None, asked, None, None)
             else:
                 numbers = self._stored.numbers
                 value = numbers.slots["value"].item(numbers.offsets.item(document) + slot)
-                matches[place] = Match(label, shown[slot], asked, value, cost)
-        return Hit(row[0], row[1], distance, [matches[place] for place in range(len(matches))])
+                matches[place] = NumberMatch(label, shown[slot], asked, value, cost)
+        return SearchHit(row[0], row[1], distance, [matches[place] for place in sorted(matches)])
 
 
 def search(index: PathName | Index, query: str, *, k: int = 10, p: float = 1.0) -> SearchResult:
@@ -191,15 +194,9 @@ def search(index: PathName | Index, query: str, *, k: int = 10, p: float = 1.0) 
         return opened.search(query, k=k, p=p)
 
 
-def check_p(p: float) -> None:
-    if not 1 <= p <= MAX_P:
-        raise HideleafError(f"`p=` must be from 1 to {MAX_P}")
-
-
 def _check_options(k: int, p: float) -> None:
-    check_p(p)
-    if not 1 <= k <= MAX_HITS:
-        raise HideleafError(f"`k=` must be from 1 to {MAX_HITS:,}")
+    require_range("p", p, 1, MAX_P)
+    require_range("k", k, 1, MAX_HITS)
 
 
 def _phrase(word: str) -> str:

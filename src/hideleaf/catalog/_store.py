@@ -40,7 +40,9 @@ _TYPES = {
 }
 
 
-def seal(path: Path, arrays: Iterable[tuple[str, Iterable[Array]]], facts: dict[str, Any]) -> None:
+def write_arrays(
+    path: Path, arrays: Iterable[tuple[str, Iterable[Array]]], fields: dict[str, Any]
+) -> None:
     """Turn a closed database into an index, by adding these arrays and the header."""
     places = {}
     with path.open("rb+") as file:
@@ -54,7 +56,7 @@ def seal(path: Path, arrays: Iterable[tuple[str, Iterable[Array]]], facts: dict[
             places[name] = [start, count]
         file.seek(0)
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-        body = {**facts, "arrays": places, "database_bytes": database_bytes, "sha256": digest}
+        body = {**fields, "arrays": places, "database_bytes": database_bytes, "sha256": digest}
         header = write_header(KIND, FORMAT, body).encode()
         file.write(header + len(header).to_bytes(8, "little") + _END)
 
@@ -89,7 +91,10 @@ class StoredIndex:
         with self.querying():
             self.database.execute("PRAGMA trusted_schema = OFF")
             self.database.execute(f"PRAGMA mmap_size = {int(self.header['database_bytes'])}")
-            check_schema(self.database, self.source)
+            # Views and triggers would let a file run queries of its own.
+            kinds = {kind for (kind,) in self.database.execute("SELECT type FROM sqlite_master")}
+            if kinds != {"table", "index"}:
+                raise damaged(self.source)
 
     def _checked_header(self, file: Any) -> dict[str, Any]:
         size = file.seek(-16, os.SEEK_END)
@@ -107,7 +112,7 @@ class StoredIndex:
         return header
 
     def _map_arrays(self) -> None:
-        """Check whatever compiled code will trust: a stranger's file may have a true digest."""
+        """Check whatever compiled code will trust: a crafted file can have a valid digest."""
         arrays = {
             name: np.frombuffer(self._bytes, _type_of(name), count, start)
             for name, (start, count) in self.header["arrays"].items()
@@ -121,12 +126,12 @@ class StoredIndex:
         }
         self.decimal: str | None = self.header["decimal"]
         self.columns = frozenset(map(str, self.header["columns"]))
-        sound = _divides(offsets, len(slots)) and len(self.hints) == len(self.hint_counts)
+        valid = _are_offsets(offsets, len(slots)) and len(self.hints) == len(self.hint_counts)
         for keys, starts, documents in self.lists.values():
-            sound &= len(starts) == len(keys) + 1 and _divides(starts, len(documents))
-            sound &= bool((keys[1:] > keys[:-1]).all() and np.isfinite(keys[[0, -1]]).all())
-            sound &= int(documents.max()) < len(self.numbers)
-        if not sound or self.numbers.widest > MAX_NUMBERS:
+            valid &= len(starts) == len(keys) + 1 and _are_offsets(starts, len(documents))
+            valid &= bool((keys[1:] > keys[:-1]).all() and np.isfinite(keys[[0, -1]]).all())
+            valid &= int(documents.max()) < len(self.numbers)
+        if not valid or self.numbers.widest > MAX_NUMBERS:
             raise ValueError
 
     @contextlib.contextmanager
@@ -138,17 +143,10 @@ class StoredIndex:
 
     def close(self) -> None:
         self.database.close()
-        # The mapping goes with the last array that looks into it.
+        # The file is unmapped when the last array that views it is dropped.
         for name in ("numbers", "hints", "hint_counts", "lists", "_bytes"):
             self.__dict__.pop(name, None)
 
 
-def check_schema(database: sqlite3.Connection, source: str) -> None:
-    """Refuse views and triggers, which would let a file run queries of its own."""
-    kinds = {kind for (kind,) in database.execute("SELECT type FROM sqlite_master")}
-    if kinds != {"table", "index"}:
-        raise damaged(source)
-
-
-def _divides(starts: Array, length: int) -> bool:
+def _are_offsets(starts: Array, length: int) -> bool:
     return bool(starts[0] == 0 and starts[-1] == length and (starts[1:] >= starts[:-1]).all())

@@ -1,9 +1,9 @@
-"""The threshold algorithm of Agrawal and Srikant (WWW 2002), with a sieve for its last stretch.
+"""The threshold algorithm of Agrawal and Srikant (WWW 2002), finished by intersecting lists.
 
 Each term walks outwards through sorted lists, and every document met is scored. The numbers
 next in line bound the distance of all the others, so the walk ends once the k-th best is no
 worse than that. When it is cheaper, the walk ends early instead: a better document must lie
-within reach of every term, so only those in all these stretches of the lists are scored.
+within reach of every term, so only those in all these slices of the lists are scored.
 """
 
 import math
@@ -21,12 +21,12 @@ from hideleaf.core.kernels import kernel
 
 FIRST_STRIDE = 64
 _GROWTH = 3
-# Scoring a document takes about as long as sieving this many entries of a list.
+# Scoring a document takes about as long as intersecting this many entries of a list.
 _SCORING_WORK = 80
 _ROUNDING = 1e-9
 
 
-class _Walk:
+class _Cursor:
     """Moves both ways from [low, high] in one list, no further than a relative `reach`."""
 
     def __init__(
@@ -34,11 +34,11 @@ class _Walk:
     ) -> None:
         self._keys, self._starts, self._documents = entries
         self._low, self._high, self._scale, self._extra = low, high, scale, extra
-        self._bottom, self._top = self._stretch(reach)
+        self._bottom, self._top = self._slice(reach)
         self._down = self._up = self._starts.item(self._keys.searchsorted(low))
         self._look()
 
-    def _stretch(self, gap: float) -> tuple[int, int]:
+    def _slice(self, gap: float) -> tuple[int, int]:
         low, high = self._low - gap * self._scale, self._high + gap * self._scale
         if gap:
             margin = _ROUNDING * self._scale * (1 + gap)
@@ -74,13 +74,13 @@ class _Walk:
         if self.next_cost > useful:
             return []
         gap = math.inf if useful >= MAX_COST else useful - self._extra + _ROUNDING
-        first, stop = self._stretch(gap)
+        first, stop = self._slice(gap)
         first, stop = max(first, self._bottom), min(stop, self._top)
         return [self._documents[first : self._down], self._documents[self._up : stop]]
 
 
-def _walks(term: Any, lists: Mapping[str, SortedList]) -> list[_Walk]:
-    """Return walks that meet every number that can answer a term, at no more than its cost."""
+def _cursors(term: Any, lists: Mapping[str, SortedList]) -> list[_Cursor]:
+    """Return cursors that meet every number that can answer a term, at no more than its cost."""
     low, high, scale, *as_written, _, hints, _, dimension, is_condition, _, as_scaled = term
     reach = 0.0 if is_condition else math.inf
     if dimension == NONE:
@@ -94,30 +94,30 @@ def _walks(term: Any, lists: Mapping[str, SortedList]) -> list[_Walk]:
             reach = reach if hints else NO_UNIT_REACH
             for start, end, size in [as_written] + [[low, high, scale]] * as_scaled:
                 routes.append((values_of(NONE), start, end, size, NO_UNIT_COST, reach))
-    return [_Walk(lists[name], *route) for name, *route in routes if name in lists]
+    return [_Cursor(lists[name], *route) for name, *route in routes if name in lists]
 
 
 def walk(ranking: Ranking, lists: Mapping[str, SortedList], stride: int = FIRST_STRIDE) -> None:
     """Offer documents to a ranking until none of those left that answer a term can enter it."""
-    terms = [_walks(term, lists) for term in ranking.terms.tolist()]
+    terms = [_cursors(term, lists) for term in ranking.terms.tolist()]
     conditions, p = int(ranking.terms["is_condition"].sum()), ranking.p
     work = 0
     while True:
-        nearest = [min((w.next_cost for w in walks), default=math.inf) ** p for walks in terms]
+        nearest = [min((w.next_cost for w in cursors), default=math.inf) ** p for cursors in terms]
         live = [place for place, cost in enumerate(nearest) if cost < math.inf]
         threshold = len(terms) - len(live), sum(nearest[place] for place in live)
-        if not live or math.inf in nearest[:conditions] or ranking.bar <= threshold:
+        if not live or math.inf in nearest[:conditions] or ranking.cutoff <= threshold:
             return
-        # A better document answers every live term, once the bar allows no more to be missing.
-        all_needed = ranking.bar[0] == threshold[0]
-        room = ranking.bar[1] * (1 + _ROUNDING) - threshold[1] if all_needed else math.inf
+        # A better document answers every live term, if the cutoff allows no more misses.
+        all_needed = ranking.cutoff[0] == threshold[0]
+        room = ranking.cutoff[1] * (1 + _ROUNDING) - threshold[1] if all_needed else math.inf
         useful = [min((nearest[t] + room) ** (1 / p) * (1 + _ROUNDING), MAX_COST) for t in live]
         if all_needed and work:
-            stretches = [
+            slices = [
                 [part for w in terms[place] for part in w.ahead(limit) if len(part)]
                 for place, limit in zip(live, useful, strict=True)
             ]
-            if _finish(ranking, stretches, _GROWTH * work):
+            if _finish(ranking, slices, _GROWTH * work):
                 return
         met = [
             part
@@ -131,40 +131,40 @@ def walk(ranking: Ranking, lists: Mapping[str, SortedList], stride: int = FIRST_
         stride *= _GROWTH
 
 
-def _finish(ranking: Ranking, stretches: list[list[Array]], budget: float) -> bool:
-    """Score the documents that lie in all these stretches, if that seems to fit the budget."""
-    sized = sorted(((sum(map(len, parts)), parts) for parts in stretches), key=lambda s: s[0])
+def _finish(ranking: Ranking, slices: list[list[Array]], budget: float) -> bool:
+    """Score the documents that lie in all these slices, if that seems to fit the budget."""
+    sized = sorted(((sum(map(len, parts)), parts) for parts in slices), key=lambda s: s[0])
     (count, shortest), *others = sized
     if not count:
         return True
-    work, left, sieves = count, float(count), []
+    work, left, filters = count, float(count), []
     for size, parts in others:
         passing = left * min(size / len(ranking.numbers), 1.0)
         if size < (left - passing) * _SCORING_WORK:
             work, left = work + size, passing
-            sieves.append(parts)
+            filters.append(parts)
     if work + left * _SCORING_WORK > budget:
         return False
     documents = np.concatenate(shortest)
-    for parts in sieves:
-        marks = np.zeros_like(ranking.closed)
+    for parts in filters:
+        bitmap = np.zeros_like(ranking.visited)
         for part in parts:
-            _mark(part, marks)
-        documents = documents[: _keep_marked(documents, marks)]
+            _set_bits(part, bitmap)
+        documents = documents[: _keep_set(documents, bitmap)]
     ranking.offer(documents)
     return True
 
 
 @kernel
-def _mark(documents: Array, marks: Array) -> None:
+def _set_bits(documents: Array, bitmap: Array) -> None:
     for document in documents:
-        marks[np.uint32(document >> 3)] |= 1 << (document & 7)
+        bitmap[np.uint32(document >> 3)] |= 1 << (document & 7)
 
 
 @kernel
-def _keep_marked(documents: Array, marks: Array) -> int:
+def _keep_set(documents: Array, bitmap: Array) -> int:
     kept = 0
     for document in documents:
         documents[kept] = document
-        kept += marks[np.uint32(document >> 3)] >> (document & 7) & 1
+        kept += bitmap[np.uint32(document >> 3)] >> (document & 7) & 1
     return kept

@@ -114,7 +114,7 @@ class Unit(NamedTuple):
     prefixed: bool = False
     """Whether the unit is the base unit with a prefix, so that 4.7 kΩ is also the number 4700."""
     zero: int = 0
-    """What this unit reads where the base unit reads nothing."""
+    """The offset: this unit's reading at the base unit's zero, such as 32 for °F."""
 
 
 NO_UNIT = Unit(NONE, Fraction(1))

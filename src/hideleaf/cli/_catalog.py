@@ -9,7 +9,7 @@ from typer.core import TyperCommand
 
 import hideleaf
 from hideleaf.cli._console import aligned, listed, printable, show, working
-from hideleaf.cli._options import Json, Output, Tables, reads_tables
+from hideleaf.cli._options import Json, Output, Tables, as_keywords, option, reads_tables
 
 if TYPE_CHECKING:
     from hideleaf import catalog
@@ -19,8 +19,8 @@ app = typer.Typer(
 )
 
 
-def _column(flag: str, text: str) -> Any:
-    return typer.Option(flag, metavar="COLUMN", help=text, rich_help_panel="Columns")
+def _column(flag: str, text: str, metavar: str = "COLUMN") -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Columns")
 
 
 _FLOWS_SHOWN = 25
@@ -30,14 +30,6 @@ Text = Annotated[str | None, _column("--text", "The column of text, if not `text
 Norm = Annotated[
     float, typer.Option("--p", metavar="P", help="1 adds the costs up; more stresses the worst.")
 ]
-
-
-def _file(flag: str, text: str) -> Any:
-    return typer.Option(flag, metavar="FILE", help=text)
-
-
-def _names(flag: str, text: str) -> Any:
-    return typer.Option(flag, metavar="A,B,C", help=text, rich_help_panel="Columns")
 
 
 def _brief(text: str, width: int) -> str:
@@ -55,16 +47,20 @@ def merge(
         str, typer.Option(metavar="svm|nb|enb", help="An SVM; naive Bayes, plain or enhanced.")
     ] = "svm",
     w: Annotated[
-        float | None,
-        typer.Option("--w", metavar="W", help="The incoming categories' weight; 0 ignores them."),
+        float | None, option("--w", "W", "The incoming categories' weight; 0 ignores them.")
     ] = None,
-    labels: Annotated[str | None, _file("--labels", "Ids and categories that always win.")] = None,
-    merged: Annotated[str | None, _file("--merged", "Also write both catalogues as one.")] = None,
+    labels: Annotated[
+        str | None, option("--labels", "FILE", "Ids and categories that always win.")
+    ] = None,
+    merged: Annotated[
+        str | None, option("--merged", "FILE", "Also write both catalogues as one.")
+    ] = None,
     review: Annotated[
         int, typer.Option(metavar="N", help="List the items most worth a person's look.")
     ] = 0,
     review_output: Annotated[
-        str | None, _file("--review-output", "Write that list as a form, to return as --labels.")
+        str | None,
+        option("--review-output", "FILE", "Write that list as a form, to return as --labels."),
     ] = None,
     id: Id = None,
     text: Text = None,
@@ -82,24 +78,7 @@ def merge(
     Example: `hideleaf catalog merge shop.csv supplier.csv -o filed.csv --merged all.csv`
     """
     with working():
-        result = hideleaf.catalog.merge(
-            master,
-            incoming,
-            output=output,
-            method=method,
-            w=w,
-            labels=labels,
-            merged=merged,
-            review=review,
-            review_output=review_output,
-            id=id,
-            text=text,
-            category=category,
-            incoming_id=incoming_id,
-            incoming_text=incoming_text,
-            incoming_category=incoming_category,
-            **reading,
-        )
+        result = hideleaf.catalog.merge(**as_keywords(locals()))
     show(result, as_json, _describe_merge(result))
 
 
@@ -145,7 +124,8 @@ def index(
     id: Id = None,
     text: Text = None,
     columns: Annotated[
-        str | None, _names("--columns", "Columns to index by name; all, if there is no text.")
+        str | None,
+        _column("--columns", "Columns to index by name; all, if there is no text.", "A,B,C"),
     ] = None,
     as_json: Json = False,
     **reading: Any,
@@ -155,9 +135,7 @@ def index(
     Example: `hideleaf catalog index laptops.csv -o laptops.index`
     """
     with working():
-        result = hideleaf.catalog.index(
-            documents, output=output, add=add, id=id, text=text, columns=columns, **reading
-        )
+        result = hideleaf.catalog.index(**as_keywords(locals()))
     lines = [
         f"Indexed {result.added:,} document(s). {result.output} holds {result.documents:,}, "
         f"with {result.numbers:,} numbers."
@@ -209,15 +187,16 @@ def _describe_hits(result: "catalog.SearchResult") -> Iterator[str]:
 @app.command()
 @reads_tables
 def reflectivity(
-    tables: Tables,
+    table: Tables,
     max_size: Annotated[int, typer.Option(metavar="N", help="The most numbers in a query.")] = 5,
     k: Annotated[int, typer.Option("-k", metavar="N", help="How many hits a search gives.")] = 10,
     p: Norm = 1.0,
     queries: Annotated[int, typer.Option(metavar="N", help="Trials for each size.")] = 400,
     columns: Annotated[
-        str | None, _names("--columns", "The columns to use; by default all with numbers.")
+        str | None,
+        _column("--columns", "The columns to use; by default all with numbers.", "A,B,C"),
     ] = None,
-    exclude: Annotated[str | None, _names("--exclude", "Columns to leave out.")] = None,
+    exclude: Annotated[str | None, _column("--exclude", "Columns to leave out.", "A,B,C")] = None,
     id: Id = None,
     as_json: Json = False,
     **reading: Any,
@@ -227,17 +206,7 @@ def reflectivity(
     Example: `hideleaf catalog reflectivity cars.csv`
     """
     with working():
-        result = hideleaf.catalog.reflectivity(
-            tables,
-            columns=columns,
-            exclude=exclude,
-            id=id,
-            max_size=max_size,
-            k=k,
-            p=p,
-            queries=queries,
-            **reading,
-        )
+        result = hideleaf.catalog.reflectivity(**as_keywords(locals()))
     show(result, as_json, _describe_sizes(result))
 
 

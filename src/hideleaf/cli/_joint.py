@@ -7,7 +7,7 @@ import typer
 
 import hideleaf
 from hideleaf.cli._console import aligned, show, working
-from hideleaf.cli._options import Json, Output, Tables, reads_tables
+from hideleaf.cli._options import Json, Output, Tables, as_keywords, reads_tables
 
 app = typer.Typer(
     name="joint", help="Mine across owners who keep their rows.", no_args_is_help=True
@@ -47,7 +47,7 @@ def keygen(output: Output, as_json: Json = False) -> None:
 @app.command()
 @reads_tables
 def mine(
-    tables: Tables,
+    table: Tables,
     agreement: Agreement,
     key: Key,
     group: Annotated[str, typer.Option(metavar="COLUMN", help="The customers' ids.")] = "id",
@@ -63,17 +63,7 @@ def mine(
     Example: `hideleaf joint mine shop.csv --agreement agreement.toml --key shop.key -o rules.json`
     """
     with working():
-        result = hideleaf.joint.mine(
-            tables,
-            agreement=agreement,
-            key=key,
-            group=group,
-            item=item,
-            output=output,
-            listen=listen,
-            timeout=timeout,
-            **reading,
-        )
+        result = hideleaf.joint.mine(**as_keywords(locals()))
     rows = [
         [f"{r.confidence:.0%}", f"{r.lift:.2f}", " -> ".join(map(" + ".join, sides))]
         for r in result.rules[:_RULES_SHOWN]
@@ -93,7 +83,7 @@ def mine(
 def tree(
     agreement: Agreement,
     key: Key,
-    tables: Annotated[
+    table: Annotated[
         list[str] | None,
         typer.Argument(metavar="[TABLE...]", help="An owner's rows. The third party gives none."),
     ] = None,
@@ -108,15 +98,7 @@ def tree(
     Example: `hideleaf joint tree north.csv --agreement agreement.toml --key north.key -o tree.json`
     """
     with working():
-        result = hideleaf.joint.tree(
-            tables or None,
-            agreement=agreement,
-            key=key,
-            output=output,
-            listen=listen,
-            timeout=timeout,
-            **reading,
-        )
+        result = hideleaf.joint.tree(**as_keywords(locals()))
     wrote = [f"Wrote {result.output}."] if output else []
     show(result, as_json, [*_outline(result.tree, result.label, ""), *wrote])
 
@@ -140,7 +122,7 @@ def _classes(node: dict[str, Any]) -> set[str]:
 @reads_tables
 def predict(
     tree: Annotated[str, typer.Argument(metavar="TREE", help="A file that `joint tree` wrote.")],
-    tables: Tables,
+    table: Tables,
     output: Output,
     id: Annotated[str | None, typer.Option(metavar="COLUMN", help="A column to copy.")] = None,
     as_json: Json = False,
@@ -151,7 +133,7 @@ def predict(
     Example: `hideleaf joint predict tree.json new_people.csv -o classes.csv`
     """
     with working():
-        result = hideleaf.joint.predict(tree, tables, output=output, id=id, **reading)
+        result = hideleaf.joint.predict(**as_keywords(locals()))
     lines = [f"Wrote {result.rows:,} rows to {result.output}."]
     if result.unanswered:
         lines.append(f"{result.unanswered:,} are empty: skipped, or with a value new to the tree.")

@@ -78,3 +78,15 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
     with_flags.__dict__["__signature__"] = inspect.Signature(own + added)
     with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
     return with_flags
+
+
+def option(flag: str, metavar: str | None, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text)
+
+
+def as_keywords(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Turn a command's `locals()` into keywords for the function whose parameters it mirrors."""
+    given = arguments | arguments.get("reading", {})
+    # An option that was left out takes the function's own default.
+    wanted = given.keys() - {"reading", "as_json"}
+    return {name: given[name] for name in wanted if given[name] not in (None, [])}

@@ -8,7 +8,7 @@ import typer
 
 import hideleaf
 from hideleaf.cli._console import listed, printable, show, working
-from hideleaf.cli._options import Json, Output, reads_tables
+from hideleaf.cli._options import Json, Output, as_keywords, option, reads_tables
 from hideleaf.pir._sizes import in_units
 from hideleaf.spec.errors import HideleafError
 
@@ -22,25 +22,22 @@ app = typer.Typer(
 ABSENT = 1
 
 
-def _option(flag: str, metavar: str | None, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text)
-
-
 _SOURCE_HELP = "A folder of files, or a table with a document in each row; `-` is standard input."
+_SAVE_HELP = "A file, or a folder for several documents; `-` is standard output."
 Database = Annotated[str, typer.Argument(metavar="DB", help="A file that `pir build` wrote.")]
 PublisherKey = Annotated[
     str | None,
-    _option("--key", "FILE", "The publisher's key; by default $HIDELEAF_KEY_FILE, or else DB.key."),
+    option("--key", "FILE", "The publisher's key; by default $HIDELEAF_KEY_FILE, or else DB.key."),
 ]
-IdColumn = Annotated[str, _option("--id", "COLUMN", "The column of ids.")]
-TextColumn = Annotated[str, _option("--text", "COLUMN", "The column of documents.")]
+IdColumn = Annotated[str, option("--id", "COLUMN", "The column of ids.")]
+TextColumn = Annotated[str, option("--text", "COLUMN", "The column of documents.")]
 Keywords = Annotated[
     list[str] | None,
-    _option("--keywords", "COLUMN", "A column of keywords, with `;` between them. Repeatable."),
+    option("--keywords", "COLUMN", "A column of keywords, with `;` between them. Repeatable."),
 ]
-Hidden = Annotated[bool, _option("--hidden", None, "Include files whose names begin with a dot.")]
+Hidden = Annotated[bool, option("--hidden", None, "Include files whose names begin with a dot.")]
 ValidDays = Annotated[
-    int | None, _option("--valid-days", "N", "Readers refuse each version after so many days.")
+    int | None, option("--valid-days", "N", "Readers refuse each version after so many days.")
 ]
 
 
@@ -50,21 +47,21 @@ def build(
     source: Annotated[str, typer.Argument(metavar="SOURCE", help=_SOURCE_HELP)],
     output: Output,
     scheme: Annotated[
-        str, _option("--scheme", "NAME", "lwe; xor or dpf (two servers); qr or phi (slow).")
+        str, option("--scheme", "NAME", "lwe; xor or dpf (two servers); qr or phi (slow).")
     ] = "lwe",
     symmetric: Annotated[
-        bool, _option("--symmetric", None, "Let readers learn only what they ask for.")
+        bool, option("--symmetric", None, "Let readers learn only what they ask for.")
     ] = False,
     key: PublisherKey = None,
-    id_column: IdColumn = "id",
+    id: IdColumn = "id",
     text: TextColumn = "text",
     keywords: Keywords = None,
     hidden: Hidden = False,
     layout: Annotated[
-        str, _option("--layout", "square|basic", "`basic` gives each document a block of its own.")
+        str, option("--layout", "square|basic", "`basic` gives each document a block of its own.")
     ] = "square",
     block_bytes: Annotated[
-        int | None, _option("--block-bytes", "N", "A block's length; by default the cheapest.")
+        int | None, option("--block-bytes", "N", "A block's length; by default the cheapest.")
     ] = None,
     valid_days: ValidDays = None,
     as_json: Json = False,
@@ -75,21 +72,7 @@ def build(
     Example: `hideleaf pir build books/ -o books.pir`
     """
     with working():
-        result = hideleaf.pir.build(
-            source,
-            output=output,
-            scheme=scheme,
-            symmetric=symmetric,
-            key=key,
-            id=id_column,
-            text=text,
-            keywords=keywords or (),
-            hidden=hidden,
-            layout=layout,
-            block_bytes=block_bytes,
-            valid_days=valid_days,
-            **reading,
-        )
+        result = hideleaf.pir.build(**as_keywords(locals()))
     show(result, as_json, _describe_database(result))
 
 
@@ -120,13 +103,13 @@ def update(
     database: Database,
     source: Annotated[str | None, typer.Argument(metavar="[SOURCE]", help=_SOURCE_HELP)] = None,
     remove: Annotated[
-        list[str] | None, _option("--remove", "ID", "A document to remove. Repeatable.")
+        list[str] | None, option("--remove", "ID", "A document to remove. Repeatable.")
     ] = None,
     prune: Annotated[
-        bool, _option("--prune", None, "Remove every document that SOURCE lacks.")
+        bool, option("--prune", None, "Remove every document that SOURCE lacks.")
     ] = False,
     key: PublisherKey = None,
-    id_column: IdColumn = "id",
+    id: IdColumn = "id",
     text: TextColumn = "text",
     keywords: Keywords = None,
     hidden: Hidden = False,
@@ -139,19 +122,7 @@ def update(
     Example: `hideleaf pir update books.pir new_books/`
     """
     with working():
-        result = hideleaf.pir.update(
-            database,
-            source,
-            remove=remove or (),
-            prune=prune,
-            key=key,
-            id=id_column,
-            text=text,
-            keywords=keywords or (),
-            hidden=hidden,
-            valid_days=valid_days,
-            **reading,
-        )
+        result = hideleaf.pir.update(**as_keywords(locals()))
     lines = [
         f"{result.output} is now version {result.version}, with {result.documents:,} document(s): "
         f"{result.added:,} added, {result.replaced:,} replaced, {result.removed:,} removed."
@@ -164,18 +135,18 @@ def update(
 @app.command()
 def serve(
     database: Database,
-    host: Annotated[str, _option("--host", "ADDRESS", "Where to listen.")] = "127.0.0.1",
-    port: Annotated[int, _option("--port", "N", "The port; 0 takes a free one.")] = 8000,
+    host: Annotated[str, option("--host", "ADDRESS", "Where to listen.")] = "127.0.0.1",
+    port: Annotated[int, option("--port", "N", "The port; 0 takes a free one.")] = 8000,
     rate_limit: Annotated[
-        int, _option("--rate-limit", "N", "Fetches an hour for each address, if symmetric.")
+        int, option("--rate-limit", "N", "Fetches an hour for each address, if symmetric.")
     ] = 600,
     tls_cert: Annotated[
-        str | None, _option("--tls-cert", "FILE", "A PEM certificate chain, to serve HTTPS.")
+        str | None, option("--tls-cert", "FILE", "A PEM certificate chain, to serve HTTPS.")
     ] = None,
-    tls_key: Annotated[str | None, _option("--tls-key", "FILE", "Its private key.")] = None,
+    tls_key: Annotated[str | None, option("--tls-key", "FILE", "Its private key.")] = None,
     trust_proxy: Annotated[
         list[str] | None,
-        _option("--trust-proxy", "ADDRESS", "A reverse proxy whose X-Forwarded-For is believed."),
+        option("--trust-proxy", "ADDRESS", "A reverse proxy whose X-Forwarded-For is believed."),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -184,15 +155,7 @@ def serve(
     Example: `hideleaf pir serve books.pir --port 8000`
     """
     with working():
-        result = hideleaf.pir.serve(
-            database,
-            host=host,
-            port=port,
-            rate_limit=rate_limit,
-            tls_cert=tls_cert,
-            tls_key=tls_key,
-            trust_proxy=trust_proxy or (),
-        )
+        result = hideleaf.pir.serve(**as_keywords(locals()))
     lines = [
         f"Serving {database} (scheme {result.scheme}, version {result.version}) at {result.url}",
         f"Publisher fingerprint: {result.publisher}",
@@ -206,28 +169,20 @@ def serve(
 def get(
     ids: Annotated[list[str], typer.Argument(metavar="ID...", help="Ids, exactly as published.")],
     server: Annotated[
-        list[str], _option("--server", "URL", "The library; twice for a two-server scheme.")
+        list[str], option("--server", "URL", "The library; twice for a two-server scheme.")
     ],
-    output: Annotated[
-        str,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="FILE_OR_DIR",
-            help="A file, or a folder for several documents; `-` is standard output.",
-        ),
-    ],
+    output: Annotated[str, typer.Option("--output", "-o", metavar="FILE_OR_DIR", help=_SAVE_HELP)],
     publisher: Annotated[
         str | None,
-        _option("--publisher", "FINGERPRINT", "Who must have signed; by default the first seen."),
+        option("--publisher", "FINGERPRINT", "Who must have signed; by default the first seen."),
     ] = None,
-    keyword: Annotated[bool, _option("--keyword", None, "Take each ID as a keyword.")] = False,
+    keyword: Annotated[bool, option("--keyword", None, "Take each ID as a keyword.")] = False,
     matches: Annotated[
-        int, _option("--matches", "N", "How many documents to fetch for each keyword.")
+        int, option("--matches", "N", "How many documents to fetch for each keyword.")
     ] = 1,
     cache: Annotated[
         str | None,
-        _option("--cache", "DIR", "For hints and pins; by default ~/.cache/hideleaf."),
+        option("--cache", "DIR", "For hints and pins; by default ~/.cache/hideleaf."),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -235,19 +190,12 @@ def get(
 
     Example: `hideleaf pir get emma.txt --server http://127.0.0.1:8000 -o emma.txt`
     """
-    piped = output == "-"
+    options, piped = as_keywords(locals()), output == "-"
+    options["output"] = None if piped else output
     with working():
         if piped and (as_json or len(ids) * matches > 1):
             raise HideleafError("standard output takes one document, and no --json; name a path")
-        result = hideleaf.pir.get(
-            ids,
-            server=server,
-            publisher=publisher,
-            output=None if piped else output,
-            keyword=keyword,
-            matches=matches,
-            cache=cache,
-        )
+        result = hideleaf.pir.get(**options)
     if piped:
         _pipe(b"".join(result.documents.values()))
     else:

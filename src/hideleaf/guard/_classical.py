@@ -14,7 +14,7 @@ from hideleaf.guard._suppression import Mask, complete
 from hideleaf.spec.errors import HideleafError
 
 MAX_SUPPRESSED_GROUPS = 1000
-_FEWEST_FOR_AN_INTERVAL = 10
+_MIN_SAMPLED_PEOPLE = 10
 
 
 def check_size(policy: Policy, groups: tuple[str, ...]) -> None:
@@ -52,7 +52,7 @@ def _hidden(engine: Engine, policy: Policy, selection: Selection) -> Mask:
     totals = engine.totals(selection)
     hidden: Mask = totals.people < max(policy.min_set or 0, policy.suppress_below or 0)
     if policy.min_set and (selection.where or selection.groups):
-        # The whole table less a few people gives those people away.
+        # Subtracting a nearly full set from the whole table exposes the few people outside it.
         others = engine.people_outside(selection)
         hidden |= (others > 0) & (others < policy.min_set)
     if policy.suppress_below and selection.groups and selection.column:
@@ -77,7 +77,7 @@ def _answer(function: str, totals: Totals, cell: int, share: float | None) -> An
         return WITHHELD
     if not share:
         return Answer(value)
-    if totals.people[cell] < _FEWEST_FOR_AN_INTERVAL:
+    if totals.people[cell] < _MIN_SAMPLED_PEOPLE:
         return Answer(value, note="too few")
     # Horvitz and Thompson's variance, where each person is sampled independently.
     nn, ny, yy = totals.moments[:, cell].tolist()

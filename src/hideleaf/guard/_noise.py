@@ -48,12 +48,12 @@ def noisy_answers(
 
 
 def _with_noise(
-    exact: NDArray[Any], sensitivity: int, epsilon: Fraction, miss: float
+    exact: NDArray[Any], sensitivity: int, epsilon: Fraction, alpha: float
 ) -> tuple[list[int], int]:
-    """Return noisy totals, and a margin that the noise exceeds with a chance of at most `miss`."""
+    """Return noisy totals, and a margin that the noise exceeds with a chance of at most `alpha`."""
     measurement, scale = laplace(sensitivity, epsilon)
     # P(|noise| > m) = 2 q^(m + 1) / (1 + q), where q = exp(-1 / scale).
-    margin = math.ceil(scale * math.log(2 / (miss * (1 + math.exp(-1 / scale))))) - 1
+    margin = math.ceil(scale * math.log(2 / (alpha * (1 + math.exp(-1 / scale))))) - 1
     return measurement(exact.tolist()), margin
 
 

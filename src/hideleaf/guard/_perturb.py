@@ -15,7 +15,7 @@ from hideleaf.core.tables import ReadOptions, Table, TableLike, write_table
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.output import PathName, check_output
 
-_ROWS_IN_A_BATCH = 16_384
+_ROWS_PER_BATCH = 16_384
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def perturb(
     """
     path = check_output(output, [table])
     if sample is None and not swap:
-        raise HideleafError("give `sample=`, `swap=` or both")
+        raise HideleafError("set `sample=`, `swap=` or both")
     if not swap and (within or rate != 1):
         raise HideleafError("`rate=` and `within=` need `swap=`")
     if not (0 < rate <= 1 and (sample is None or 0 < sample < 1)):
@@ -84,7 +84,7 @@ def perturb(
     schema = pa.schema([(name, pa.string()) for name in written])
     batches = (
         pa.record_batch([cells[name].take(part).cast(pa.string()) for name in written], schema)
-        for part in np.split(order, range(_ROWS_IN_A_BATCH, len(order), _ROWS_IN_A_BATCH))
+        for part in np.split(order, range(_ROWS_PER_BATCH, len(order), _ROWS_PER_BATCH))
     )
     return PerturbResult(write_table(path, schema, batches), skipped, changed, None, path)
 

@@ -13,7 +13,7 @@ from hideleaf.spec.output import PathName
 POLICY_FORMAT = 1
 MAX_GROUPS = 10_000
 MIN_EPSILON, MAX_EPSILON = 1e-4, 100.0
-LARGEST_BOUND = 1e15
+MAX_BOUND = 1e15
 _CLASSICAL = {"min_set", "max_overlap", "sample", "suppress_below"}
 
 
@@ -41,11 +41,11 @@ class Column(Settings):
         return [value or None for value in folded]
 
     @model_validator(mode="after")
-    def _is_coherent(self) -> Self:
+    def _validate(self) -> Self:
         if self.range and self.kind != "number":
             raise ValueError("only a number has a `range`")
-        if self.range and not -LARGEST_BOUND <= self.range[0] < self.range[1] <= LARGEST_BOUND:
-            raise ValueError(f"`range` is [low, high], within ±{LARGEST_BOUND:g}")
+        if self.range and not -MAX_BOUND <= self.range[0] < self.range[1] <= MAX_BOUND:
+            raise ValueError(f"`range` is [low, high], within ±{MAX_BOUND:g}")
         if self.values and self.kind == "date":
             raise ValueError("a date has no `values`")
         try:
@@ -73,7 +73,7 @@ class Policy(Settings):
     columns: dict[str, Column] = Field(default_factory=dict)
 
     @model_validator(mode="after")
-    def _is_coherent(self) -> Self:
+    def _validate(self) -> Self:
         given = self.model_fields_set
         if len(set(map(fold, self.columns))) < len(self.columns):
             raise ValueError("two columns have one name")

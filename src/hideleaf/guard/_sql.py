@@ -1,8 +1,8 @@
 """Read a query against an allow-list. None of its text goes on to the database."""
 
-import datetime
 import math
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, NoReturn
 
 import sqlglot
@@ -64,7 +64,7 @@ def parse(text: str, policy: Policy) -> Statement:
             _refuse(_SHAPE)
         if any(token.token_type == sqlglot.TokenType.SEMICOLON for token in tokens[:-1]):
             _refuse("give one statement at a time")
-        return _Reader(policy).statement(sqlglot.parse(text, read="duckdb")[0])
+        return _StatementParser(policy).statement(sqlglot.parse(text, read="duckdb")[0])
     except (sqlglot.errors.SqlglotError, UnicodeError):
         _refuse(f"it is not valid SQL; {_SHAPE}")
     except RecursionError:
@@ -79,7 +79,7 @@ def _has_only(node: Any, *parts: str) -> bool:
     return all(part in parts or not value for part, value in node.args.items())
 
 
-class _Reader:
+class _StatementParser:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self._names = {fold(name): name for name in policy.columns}
@@ -204,7 +204,9 @@ class _Reader:
                 _refuse(f'{name!r} is text, which has no order; the policy can say as = "number"')
             return sign, fold(name), fold(text)
         try:
-            value = float(text) if kind == "number" else seconds(_moment(text))
+            value = (
+                float(text) if kind == "number" else seconds(datetime.fromisoformat(text.strip()))
+            )
         except (ValueError, OverflowError):
             value = math.nan
         if not math.isfinite(value):
@@ -230,9 +232,5 @@ def _literal_text(node: Any) -> str:
     return str(node.this)
 
 
-def _moment(text: str) -> datetime.datetime:
-    return datetime.datetime.fromisoformat(text.strip())
-
-
-def seconds(moment: datetime.datetime) -> float:
-    return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()
+def seconds(moment: datetime) -> float:
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -30,27 +30,27 @@ def complete(
     margins = np.array([np.isin(cells.ravel(), each) for each in members], float)
     withheld = np.concatenate(hidden_margins)
     flat, hidden = counts.ravel(), hidden.ravel().copy()
-    # The first two readers know every margin, and also which cells are small, or which are empty:
-    # 15 = 10 + 3 + x + y gives x and y away to one who knows that neither is 0. The last knows only
-    # what is shown, and must not learn a withheld margin either.
-    readers = [
-        _Reader(flat, margins, may_rise=flat != below - 1, may_fall=(flat > 0) & (flat != below)),
-        _Reader(flat, margins, may_rise=flat > 0, may_fall=flat > 1),
-        _Reader(flat, margins, may_rise=flat >= 0, may_fall=flat > 0),
-        _Reader(flat, margins[~withheld], may_rise=flat >= 0, may_fall=flat > 0),
+    # The first three attackers know every margin. The first also knows which cells are small, and
+    # the second which are empty: 15 = 10 + 3 + x + y gives x and y away if neither can be 0. The
+    # last knows only what is shown, and must not learn a withheld margin either.
+    attackers = [
+        _Attacker(flat, margins, may_rise=flat != below - 1, may_fall=(flat > 0) & (flat != below)),
+        _Attacker(flat, margins, may_rise=flat > 0, may_fall=flat > 1),
+        _Attacker(flat, margins, may_rise=flat >= 0, may_fall=flat > 0),
+        _Attacker(flat, margins[~withheld], may_rise=flat >= 0, may_fall=flat > 0),
     ]
     for margin in margins[withheld]:
-        readers[-1].protect(margin, hidden)
-    while pending := [(r, cell) for r in readers for cell in np.flatnonzero(hidden & ~r.settled)]:
-        for reader, cell in pending:
-            if not reader.settled[cell]:
-                reader.protect(cells.ravel() == cell, hidden)
-                reader.settled[cell] = True
+        attackers[-1].protect(margin, hidden)
+    while pending := [(a, i) for a in attackers for i in np.flatnonzero(hidden & ~a.settled)]:
+        for attacker, cell in pending:
+            if not attacker.settled[cell]:
+                attacker.protect(cells.ravel() == cell, hidden)
+                attacker.settled[cell] = True
     return hidden.reshape(counts.shape)
 
 
-class _Reader:
-    """One who knows some margins, and who could believe that some cells are one more or less."""
+class _Attacker:
+    """Knows some margins, and cannot rule out that certain cells are one higher or lower."""
 
     def __init__(
         self, counts: NDArray[Any], known: NDArray[Any], *, may_rise: Mask, may_fall: Mask

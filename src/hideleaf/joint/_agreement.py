@@ -1,4 +1,4 @@
-"""The file that all parties hold alike: who takes part, where, and what is to be computed."""
+"""The file that all parties share: who takes part, where, and what is to be computed."""
 
 import hashlib
 import re
@@ -11,10 +11,11 @@ from pydantic import BeforeValidator, Field, model_validator
 from hideleaf.core.plans import Settings
 from hideleaf.core.settings_file import read_settings
 from hideleaf.joint._identity import certificate_of_key, read_certificate
-from hideleaf.joint._links import Address, Meeting
+from hideleaf.joint._links import Address, Roster
 from hideleaf.spec.canonical import fold, fold_label, spell
-from hideleaf.spec.errors import HideleafError, MismatchError, PlanError
+from hideleaf.spec.errors import MismatchError, PlanError
 from hideleaf.spec.headers import canonical_json
+from hideleaf.spec.options import require_range
 from hideleaf.spec.output import PathName
 
 AGREEMENT_FORMAT = 1
@@ -56,7 +57,7 @@ class TreeTerms(Settings):
         return fold_label(value) if name == self.label else fold(value)
 
     @model_validator(mode="after")
-    def _is_coherent(self) -> Self:
+    def _validate(self) -> Self:
         if len(set(map(fold, self.names))) < len(self.names):
             raise ValueError("a name comes twice among `columns` and `label`")
         for name, values in self.values.items():
@@ -81,26 +82,25 @@ class Agreement(Settings):
 
 
 @dataclass(frozen=True)
-class Joined:
+class Membership:
     agreement: Agreement
-    meeting: Meeting
+    roster: Roster
     owners: list[int]
-    """The places, among the meeting's parties, of the two that hold data."""
+    """The ids of the two parties that hold data."""
 
 
 def join(
     path: PathName, task: Literal["mine", "tree"], key: PathName, listen: str | None, timeout: float
-) -> Joined:
+) -> Membership:
     """Read an agreement as the party that holds `key`."""
-    if not 1 <= timeout <= 86_400:
-        raise HideleafError("`timeout=` is from 1 to 86,400 seconds")
+    require_range("timeout", timeout, 1, 86_400)
     agreement = read_settings(path, Agreement, "agreement", AGREEMENT_FORMAT)
     if (terms := getattr(agreement, task)) is None:
         raise PlanError(f"{path} has no [{task}] table; add one")
     parties = {
         name: each for name, each in agreement.parties.items() if each.data or task == "tree"
     }
-    owners = [place for place, party in enumerate(parties.values()) if party.data]
+    owners = [pid for pid, party in enumerate(parties.values()) if party.data]
     if task == "tree" and (len(parties), len(owners)) != (3, 2):
         raise PlanError(
             f"{path}: a tree needs two owners and a third party with data = false, because "
@@ -117,13 +117,13 @@ def join(
         _address(party.address, f"the `address` of {name} in {path}")
         for name, party in list(parties.items())[:-1]
     ]
-    place = certificates.index(own)
-    if listen and place < len(addresses):
-        addresses[place] = _address(listen, "`listen=`")
+    pid = certificates.index(own)
+    if listen and pid < len(addresses):
+        addresses[pid] = _address(listen, "`listen=`")
     agreed = [task, terms.model_dump(), owners, [each.hex() for each in certificates]]
     digest = hashlib.sha256(canonical_json(agreed)).hexdigest()
-    meeting = Meeting(list(parties), certificates, addresses, place, Path(key), digest, timeout)
-    return Joined(agreement, meeting, owners)
+    roster = Roster(list(parties), certificates, addresses, pid, Path(key), digest, timeout)
+    return Membership(agreement, roster, owners)
 
 
 def _address(text: str | None, what: str) -> Address:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hideleaf.analyst.baskets.exact import ExactItemsets
 from hideleaf.analyst.baskets.lattice import Level, next_candidates
 from hideleaf.joint._agreement import MineTerms
-from hideleaf.joint._links import Meeting, meet
+from hideleaf.joint._links import Roster, connect
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError
 
@@ -20,17 +20,17 @@ Codes = tuple[int, ...]
 
 
 @dataclass(frozen=True, repr=False)
-class Holdings:
+class TidLists:
     ids: list[str]
     buyers: dict[str, NDArray[Any]]
-    """For each item, its customers' places in `ids`, each once."""
+    """For each item, its customers' indexes in `ids`, each once."""
 
 
 async def search(
-    meeting: Meeting, terms: MineTerms, holdings: Holdings
+    roster: Roster, terms: MineTerms, tids: TidLists
 ) -> tuple[ExactItemsets, list[list[str]], int]:
     """Return the frequent itemsets, each owner's frequent items, and how many ids both have."""
-    from hideleaf.joint._intersections import Intersector, Pair
+    from hideleaf.joint._intersections import Intersector, SetPair
 
     own_items: dict[int, NDArray[Any]] = {}
 
@@ -39,28 +39,28 @@ async def search(
         return functools.reduce(both, (own_items[code] for code in itemset))
 
     def members(itemset: Codes) -> list[str]:
-        return [holdings.ids[at] for at in buyers(itemset).tolist()] if itemset else holdings.ids
+        return [tids.ids[at] for at in buyers(itemset).tolist()] if itemset else tids.ids
 
-    async with meet(meeting) as links:
-        [link], first = links.values(), meeting.place == 0
+    async with connect(roster) as links:
+        [link], first = links.values(), roster.pid == 0
         intersector = Intersector(link, first, members)
-        [others] = await link.swap_counts([len(holdings.ids)], 1)
-        [common] = await intersector.sizes([Pair((), len(holdings.ids), others)], "customers")
+        [others] = await link.exchange_counts([len(tids.ids)], 1)
+        [common] = await intersector.sizes([SetPair((), len(tids.ids), others)], "customers")
         if not common:
             raise HideleafError("the owners have no id in common; check that both write ids alike")
-        found = ExactItemsets(len(holdings.ids) + others - common, terms.min_support)
+        found = ExactItemsets(len(tids.ids) + others - common, terms.min_support)
 
         def is_frequent(count: Any) -> Any:
             return count / found.baskets >= terms.min_support
 
-        ours = sorted(item for item, ids in holdings.buyers.items() if is_frequent(len(ids)))
-        theirs = await link.swap(ours, list[str])
+        ours = sorted(item for item, ids in tids.buyers.items() if is_frequent(len(ids)))
+        theirs = await link.exchange(ours, list[str])
         if set(map(fold, ours)) & set(map(fold, theirs)):
             raise HideleafError(
                 "both owners have an item of one name; give their items other names"
             )
         start = 0 if first else len(theirs)
-        own_items |= {code: holdings.buyers[item] for code, item in enumerate(ours, start)}
+        own_items |= {code: tids.buyers[item] for code, item in enumerate(ours, start)}
         known: dict[Codes, int] = {}
         level: Level | None = Level.of_items(np.arange(len(ours) + len(theirs)))
         while level is None or len(level):
@@ -75,11 +75,11 @@ async def search(
             # An owner counts its own itemsets alone, and keeps the counts of rare ones to itself.
             local = {row: len(buyers(row)) for row in rows if not other[row]}
             remote = [row for row in rows if not own[row]]
-            telling = [count if is_frequent(count) else 0 for count in local.values()]
-            told = await link.swap_counts(telling, len(remote))
-            known |= local | dict(zip(remote, told, strict=True))
+            sent = [count if is_frequent(count) else 0 for count in local.values()]
+            received = await link.exchange_counts(sent, len(remote))
+            known |= local | dict(zip(remote, received, strict=True))
             spanning = [row for row in rows if own[row] and other[row]]
-            pairs = [Pair(own[row], known[own[row]], known[other[row]]) for row in spanning]
+            pairs = [SetPair(own[row], known[own[row]], known[other[row]]) for row in spanning]
             sizes = await intersector.sizes(pairs, f"itemsets of {level.size}")
             known |= zip(spanning, sizes, strict=True)
             counts = np.array([known[row] for row in rows])

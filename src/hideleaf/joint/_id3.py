@@ -21,14 +21,14 @@ from hideleaf.spec.notices import report_progress
 
 MAX_ROWS = 10_000_000
 MAX_NODES = 100_000
-TIE = 1e-8
-"""A column must beat an earlier one by this gain, in nats, for each place between them."""
+TIE_MARGIN = 1e-8
+"""A column must beat an earlier one by this gain, in nats, for each position between them."""
 
 _COUNT_BITS = (2 * MAX_ROWS).bit_length()
 FRACTION_BITS = 38
 _SCORE_BITS = 2 * FRACTION_BITS + _COUNT_BITS + 4
-_NODES_AT_ONCE = 512
-_COUNTS_AT_ONCE = 1024
+_NODES_PER_BATCH = 512
+_COUNTS_PER_BATCH = 1024
 
 # The trapezoid rule in u, where t = exp(u - exp(-u)) / (2 MAX_ROWS).
 _STEP = 0.4
@@ -49,10 +49,10 @@ class _Node:
     """This party's own rows here. The third party has none."""
     columns: list[int]
     parent_counts: NDArray[Any]
-    grown: dict[str, Any] = field(default_factory=dict)
+    subtree: dict[str, Any] = field(default_factory=dict)
 
 
-class Grower:
+class TreeBuilder:
     """`codes` has a row of value numbers for each name. The last name is the label."""
 
     def __init__(
@@ -68,8 +68,8 @@ class Grower:
         level, total = [root], 1
         for reached in range(depth + 1):
             below: list[_Node] = []
-            for start in range(0, len(level), _NODES_AT_ONCE):
-                nodes = level[start : start + _NODES_AT_ONCE]
+            for start in range(0, len(level), _NODES_PER_BATCH):
+                nodes = level[start : start + _NODES_PER_BATCH]
                 last = reached in (depth, len(columns))
                 ends = [True] * len(nodes) if last else await self._are_pure(nodes)
                 await self._label([node for node, end in zip(nodes, ends, strict=True) if end])
@@ -82,7 +82,7 @@ class Grower:
                             f"the tree is over the limit of {MAX_NODES:,} nodes; lower its `depth`"
                         )
             level, total = below, total + len(below)
-        return root.grown
+        return root.subtree
 
     def _share(self, own: NDArray[Any], bits: int) -> Any:
         """Return each owner's array, secret-shared. The third party's gives only the shape."""
@@ -102,12 +102,12 @@ class Grower:
     async def _label(self, leaves: list[_Node]) -> None:
         # The parent's counts settle a tie, and so name the class of an empty leaf.
         ranks = [(self._class_counts(leaf) << _COUNT_BITS) + leaf.parent_counts for leaf in leaves]
-        step = max(1, _COUNTS_AT_ONCE // self._classes)
+        step = max(1, _COUNTS_PER_BATCH // self._classes)
         for start in range(0, len(leaves), step):
             a, b = self._share(np.array(ranks[start : start + step]), 2 * _COUNT_BITS + 2)
             best = await self._mpc.output(self._mpc.np_argmax(a + b, axis=1, keepdims=True))
             for leaf, number in zip(leaves[start : start + step], best.ravel(), strict=True):
-                leaf.grown["class"] = self._values[-1][int(number)]
+                leaf.subtree["class"] = self._values[-1][int(number)]
 
     async def _best_column(self, node: _Node) -> int:
         if len(node.columns) == 1:
@@ -120,20 +120,18 @@ class Grower:
         by_class = np.concatenate(tables)
         counts = np.column_stack([by_class.sum(axis=1), by_class])
         signs = np.array([-1] + [1] * self._classes, object)
-        pieces, step = [], max(1, _COUNTS_AT_ONCE // len(signs))
+        pieces, step = [], max(1, _COUNTS_PER_BATCH // len(signs))
         for start in range(0, len(counts), step):
             own = counts[start : start + step]
             a, b = self._share(own * signs, _SCORE_BITS)
             u, v = self._share(log_factors(own), _SCORE_BITS)
-            minus_logs = (u.reshape(own.size, 1, -1) @ v.reshape(own.size, -1, 1)).reshape(
-                own.shape
-            )
-            pieces.append(((a + b) * minus_logs).sum(axis=1))
+            minus_logs = u.reshape(own.size, 1, -1) @ v.reshape(own.size, -1, 1)
+            pieces.append(((a + b) * minus_logs.reshape(own.shape)).sum(axis=1))
             await self._mpc.gather(pieces[-1])
         of_column = np.repeat(np.eye(len(tables), dtype=int), [len(t) for t in tables], axis=1)
         scores = of_column.astype(object) @ self._mpc.np_concatenate(pieces)
-        handicap = len(node.rows) * round(TIE * 4**FRACTION_BITS)
-        a, b = self._share(np.arange(len(tables), dtype=object) * handicap, _SCORE_BITS)
+        tie_break = len(node.rows) * round(TIE_MARGIN * 4**FRACTION_BITS)
+        a, b = self._share(np.arange(len(tables), dtype=object) * tie_break, _SCORE_BITS)
         return node.columns[int(await self._mpc.output(self._mpc.np_argmin(scores + a + b)))]
 
     def _split(self, node: _Node, column: int) -> list[_Node]:
@@ -143,6 +141,6 @@ class Grower:
             value: _Node(node.rows[codes == number], rest, counts)
             for number, value in enumerate(self._values[column])
         }
-        branches = {value: child.grown for value, child in children.items()}
-        node.grown |= {"column": self._names[column], "branches": branches}
+        branches = {value: child.subtree for value, child in children.items()}
+        node.subtree |= {"column": self._names[column], "branches": branches}
         return list(children.values())

@@ -55,7 +55,7 @@ def keygen(output: PathName) -> KeygenResult:
 
 
 def read_certificate(path: Path) -> bytes:
-    content = _start_of(path)
+    content = _read_head(path)
     if b"PRIVATE KEY" in content:
         raise StoredFileError(f"{path} is a secret key; the agreement takes its .crt file")
     try:
@@ -65,7 +65,7 @@ def read_certificate(path: Path) -> bytes:
 
 
 def certificate_of_key(path: Path) -> bytes:
-    content = _start_of(path)
+    content = _read_head(path)
     first_line = content.partition(b"\n")[0].strip() + b"\n"
     if first_line.startswith(_FIRST_LINE[:-2]) and first_line != _FIRST_LINE:
         raise StoredFileError(f"{path} is a key in a format that needs a newer hideleaf")
@@ -79,7 +79,7 @@ def certificate_of_key(path: Path) -> bytes:
     raise StoredFileError(f"{path} is not a whole key from `hideleaf joint keygen`; give one")
 
 
-def _start_of(path: Path) -> bytes:
+def _read_head(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(_MAX_BYTES)
 

@@ -12,16 +12,16 @@ from typing import Any
 import private_set_intersection.python as psi
 from google.protobuf.message import DecodeError
 
-from hideleaf.joint._links import Link
+from hideleaf.joint._links import PeerLink
 from hideleaf.spec.notices import report_progress
 
-_IDS_AT_ONCE = 40_000
-_SECONDS_FOR_AN_ID = 0.001
-_MAX_REMEMBERED_IDS = 2_000_000
+_IDS_PER_ROUND = 40_000
+_SECONDS_PER_ID = 0.001
+_MAX_CACHED_IDS = 2_000_000
 
 
 @dataclass(frozen=True)
-class Pair:
+class SetPair:
     own: Hashable
     own_size: int
     other_size: int
@@ -30,29 +30,29 @@ class Pair:
 class Intersector:
     """`members` gives the ids in one of our sets. Both owners ask for the same pairs in turn."""
 
-    def __init__(self, link: Link, first: bool, members: Callable[[Any], list[str]]) -> None:
+    def __init__(self, link: PeerLink, first: bool, members: Callable[[Any], list[str]]) -> None:
         self._link, self._first, self._members = link, first, members
         self._timeout = link.timeout
         # Sending one set's request again tells the server nothing new, and saves encrypting it.
         self._requests: dict[Hashable, tuple[Any, bytes]] = {}
-        self._remembered = 0
+        self._cached_ids = 0
 
-    async def sizes(self, pairs: Sequence[Pair], what: str) -> list[int]:
+    async def sizes(self, pairs: Sequence[SetPair], what: str) -> list[int]:
         found: list[int] = []
         while len(found) < len(pairs):
             report_progress(f"counting {what}: {len(found):,} of {len(pairs):,}")
             end, ids = len(found), 0
-            while end < len(pairs) and ids < _IDS_AT_ONCE:
+            while end < len(pairs) and ids < _IDS_PER_ROUND:
                 ids, end = ids + pairs[end].own_size + pairs[end].other_size, end + 1
             # The other owner sends no heartbeat while it encrypts.
-            self._link.timeout = max(self._timeout, ids * _SECONDS_FOR_AN_ID)
+            self._link.timeout = max(self._timeout, ids * _SECONDS_PER_ID)
             try:
                 found += await self._round(pairs[len(found) : end])
             except (DecodeError, RuntimeError):
-                raise self._link.garbled() from None
+                raise self._link.protocol_error() from None
         return found
 
-    async def _round(self, pairs: Sequence[Pair]) -> list[int]:
+    async def _round(self, pairs: Sequence[SetPair]) -> list[int]:
         asking = [(p.own_size, not self._first) < (p.other_size, self._first) for p in pairs]
         clients = []
         for pair in (pair for pair, asks in zip(pairs, asking, strict=True) if asks):
@@ -71,16 +71,16 @@ class Intersector:
             setup = psi.ServerSetup.FromString(await self._link.receive())
             response = psi.Response.FromString(await self._link.receive())
             counted.append(client.GetIntersectionSize(setup, response))
-        told = await self._link.swap_counts(counted, asking.count(False))
-        ours, theirs = iter(counted), iter(told)
+        received = await self._link.exchange_counts(counted, asking.count(False))
+        ours, theirs = iter(counted), iter(received)
         return [next(ours if asks else theirs) for asks in asking]
 
-    def _request(self, pair: Pair) -> tuple[Any, bytes]:
+    def _request(self, pair: SetPair) -> tuple[Any, bytes]:
         if pair.own not in self._requests:
-            if self._remembered > _MAX_REMEMBERED_IDS:
-                self._requests, self._remembered = {}, 0
+            if self._cached_ids > _MAX_CACHED_IDS:
+                self._requests, self._cached_ids = {}, 0
             client = psi.client.CreateWithNewKey(reveal_intersection=False)
             request = client.CreateRequest(self._members(pair.own))
             self._requests[pair.own] = client, request.SerializeToString()
-            self._remembered += pair.own_size
+            self._cached_ids += pair.own_size
         return self._requests[pair.own]

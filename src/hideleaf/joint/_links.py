@@ -25,19 +25,19 @@ Message = TypeVar("Message")
 
 
 @dataclass(frozen=True)
-class Meeting:
-    """Each party listens for those after it, so the last has no address."""
+class Roster:
+    """`pid` is our index. Each listens for later ones, so the last has no address."""
 
     names: list[str]
     certificates: list[bytes]
     addresses: list[Address]
-    place: int
+    pid: int
     key: Path
     terms: str
     timeout: float
 
 
-class Link:
+class PeerLink:
     """Frames to and from one party. A read fails, and never hangs, once that party is gone."""
 
     def __init__(
@@ -57,21 +57,21 @@ class Link:
             raise HideleafError(frame)
         return frame
 
-    async def swap(self, message: Message, shape: type[Message]) -> Message:
+    async def exchange(self, message: Message, shape: type[Message]) -> Message:
         """Send a JSON value, and return the one that the other party sent at the same step."""
         self.send(json.dumps(message).encode())
         try:
             return TypeAdapter(shape).validate_json(await self.receive(), strict=True)
         except ValidationError:
-            raise self.garbled() from None
+            raise self.protocol_error() from None
 
-    async def swap_counts(self, counts: list[int], expected: int) -> list[int]:
-        theirs = await self.swap(counts, list[int])
+    async def exchange_counts(self, counts: list[int], expected: int) -> list[int]:
+        theirs = await self.exchange(counts, list[int])
         if len(theirs) != expected or not all(0 <= count < 1 << 32 for count in theirs):
-            raise self.garbled()
+            raise self.protocol_error()
         return theirs
 
-    def garbled(self) -> HideleafError:
+    def protocol_error(self) -> HideleafError:
         return HideleafError(
             f"{self.name} sent a message that is not in the protocol; check that all parties have "
             "one version of hideleaf"
@@ -103,7 +103,7 @@ class Link:
         )
 
     async def _watch(self) -> None:
-        # Ticks are counted, not timed, so that our own long steps are not taken for its silence.
+        # Counting ticks, not clock time, keeps our own long steps from timing the peer out.
         while self._silence < self.timeout:
             await asyncio.sleep(_TICK_SECONDS)
             self._silence += _TICK_SECONDS
@@ -116,37 +116,37 @@ class Link:
 
 
 @contextlib.asynccontextmanager
-async def meet(meeting: Meeting) -> AsyncIterator[dict[int, Link]]:
-    """Yield a link to each other party, by its place, once all have shown the same terms."""
-    links: dict[int, Link] = {}
+async def connect(roster: Roster) -> AsyncIterator[dict[int, PeerLink]]:
+    """Yield a link to each other party, by its id, once all have sent the same terms."""
+    links: dict[int, PeerLink] = {}
     try:
-        await _connect(meeting, links)
-        hello = {"protocol": PROTOCOL, "terms": meeting.terms}
-        heard = await asyncio.gather(*(link.swap(hello, dict[str, Any]) for link in links.values()))
-        for link, theirs in zip(links.values(), heard, strict=True):
+        await _open_links(roster, links)
+        hello = {"protocol": PROTOCOL, "terms": roster.terms}
+        replies = [link.exchange(hello, dict[str, Any]) for link in links.values()]
+        for link, theirs in zip(links.values(), await asyncio.gather(*replies), strict=True):
             if theirs.get("protocol") != PROTOCOL:
                 raise MismatchError(f"{link.name} has another version of hideleaf; use the same")
-            if theirs.get("terms") != meeting.terms:
+            if theirs.get("terms") != roster.terms:
                 raise MismatchError(f"{link.name} has another agreement or task; use the same")
         yield links
     finally:
         await asyncio.gather(*(link.close() for link in links.values()))
 
 
-async def _connect(meeting: Meeting, links: dict[int, Link]) -> None:
-    def admit(places: range, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        shown = writer.get_extra_info("ssl_object").getpeercert(binary_form=True)
-        for place in places:
-            if shown == meeting.certificates[place] and place not in links:
-                links[place] = Link(meeting.names[place], reader, writer, meeting.timeout)
+async def _open_links(roster: Roster, links: dict[int, PeerLink]) -> None:
+    def admit(pids: range, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        certificate = writer.get_extra_info("ssl_object").getpeercert(binary_form=True)
+        for pid in pids:
+            if certificate == roster.certificates[pid] and pid not in links:
+                links[pid] = PeerLink(roster.names[pid], reader, writer, roster.timeout)
                 return
         writer.close()
 
-    earlier, later = range(meeting.place), range(meeting.place + 1, len(meeting.names))
+    earlier, later = range(roster.pid), range(roster.pid + 1, len(roster.names))
     server = None
     if later:
-        host, port = meeting.addresses[meeting.place]
-        context = _context(ssl.PROTOCOL_TLS_SERVER, meeting, later)
+        host, port = roster.addresses[roster.pid]
+        context = _context(ssl.PROTOCOL_TLS_SERVER, roster, later)
         try:
             server = await asyncio.start_server(
                 lambda *stream: admit(later, *stream), host, port, ssl=context
@@ -154,15 +154,15 @@ async def _connect(meeting: Meeting, links: dict[int, Link]) -> None:
         except OSError as error:
             raise cannot_listen(host, port, error, "fix the address, or pass `listen=`") from None
 
-    async def dial(place: int) -> None:
-        only = range(place, place + 1)
-        context = _context(ssl.PROTOCOL_TLS_CLIENT, meeting, only)
-        while place not in links:
+    async def dial(pid: int) -> None:
+        only = range(pid, pid + 1)
+        context = _context(ssl.PROTOCOL_TLS_CLIENT, roster, only)
+        while pid not in links:
             try:
-                admit(only, *await asyncio.open_connection(*meeting.addresses[place], ssl=context))
+                admit(only, *await asyncio.open_connection(*roster.addresses[pid], ssl=context))
             except ssl.SSLCertVerificationError:
                 raise MismatchError(
-                    f"the party at the address of {meeting.names[place]} has another certificate "
+                    f"the party at the address of {roster.names[pid]} has another certificate "
                     "than the agreement gives; check both"
                 ) from None
             except OSError:
@@ -170,18 +170,18 @@ async def _connect(meeting: Meeting, links: dict[int, Link]) -> None:
             await asyncio.sleep(0.1)
 
     def absent() -> str:
-        return " and ".join(meeting.names[p] for p in (*earlier, *later) if p not in links)
+        return " and ".join(roster.names[p] for p in (*earlier, *later) if p not in links)
 
     report_progress(f"waiting for {absent()}")
     try:
-        async with asyncio.timeout(meeting.timeout):
+        async with asyncio.timeout(roster.timeout):
             await asyncio.gather(*map(dial, earlier))
-            while len(links) < len(meeting.names) - 1:
+            while len(links) < len(roster.names) - 1:
                 await asyncio.sleep(0.05)
     except TimeoutError:
         if absent():
             raise HideleafError(
-                f"{absent()} did not connect within {meeting.timeout:g} s; check that all parties "
+                f"{absent()} did not connect within {roster.timeout:g} s; check that all parties "
                 "are running with the same addresses and certificates, or raise `timeout=`"
             ) from None
     finally:
@@ -189,10 +189,10 @@ async def _connect(meeting: Meeting, links: dict[int, Link]) -> None:
             server.close()
 
 
-def _context(side: Any, meeting: Meeting, trusted: range) -> ssl.SSLContext:
+def _context(side: Any, roster: Roster, trusted: range) -> ssl.SSLContext:
     context = ssl.SSLContext(side)
     context.minimum_version = ssl.TLSVersion.TLSv1_3
     context.check_hostname, context.verify_mode = False, ssl.CERT_REQUIRED
-    context.load_cert_chain(meeting.key)
-    context.load_verify_locations(cadata=b"".join(meeting.certificates[p] for p in trusted))
+    context.load_cert_chain(roster.key)
+    context.load_verify_locations(cadata=b"".join(roster.certificates[p] for p in trusted))
     return context

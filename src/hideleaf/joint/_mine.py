@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +13,8 @@ from hideleaf.analyst.baskets.rules import list_itemsets, list_rules
 from hideleaf.core.baskets.sets import Catalogue
 from hideleaf.core.tables import ReadOptions, Table, TableLike
 from hideleaf.joint._agreement import DEFAULT_TIMEOUT, join
-from hideleaf.joint._apriori import Holdings, search
-from hideleaf.joint._process import run_apart
+from hideleaf.joint._apriori import TidLists, search
+from hideleaf.joint._process import run_in_child
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError, TableError
 from hideleaf.spec.extras import require_extra
@@ -66,8 +66,8 @@ def mine(
     joined = join(agreement, "mine", key, listen, timeout)
     terms = joined.agreement.mine
     assert terms
-    holdings, skipped = _read(table, group, item, reading)
-    found, sides, common = run_apart(search, joined.meeting, terms, holdings)
+    tids, skipped = _read(table, group, item, reading)
+    found, sides, common = run_in_child(search, joined.roster, terms, tids)
     items, firsts = [*sides[0], *sides[1]], set(sides[0])
     made = list_rules(found, items, [], terms.min_confidence)
     if made.stopped_at:
@@ -78,19 +78,14 @@ def mine(
         if len({name in firsts for name in rule.antecedent + rule.consequent}) == 2
     ]
     if path:
-        about: dict[str, Any] = {
-            "baskets": found.baskets,
-            "exact": True,
-            "epsilon": None,
-            "notes": [],
-        }
+        about = {"baskets": found.baskets, "exact": True, "epsilon": None, "notes": list[str]()}
         write_rules(path, rules, {}, about | terms.model_dump(exclude={"max_size"}))
-    owners = dict(zip(joined.meeting.names, sides, strict=True))
+    owners = dict(zip(joined.roster.names, sides, strict=True))
     itemsets = list_itemsets(found, items, [])
     return MineResult(found.baskets, common, owners, itemsets, rules, skipped, path)
 
 
-def _read(table: TableLike, group: str, item: str, reading: ReadOptions) -> tuple[Holdings, int]:
+def _read(table: TableLike, group: str, item: str, reading: ReadOptions) -> tuple[TidLists, int]:
     if fold(group) == fold(item):
         raise HideleafError("`group=` and `item=` name the same column; name two")
     opened, catalogue = Table(table, reading, [group, item]), Catalogue()
@@ -114,4 +109,4 @@ def _read(table: TableLike, group: str, item: str, reading: ReadOptions) -> tupl
     bounds = np.searchsorted(purchases, np.arange(len(catalogue.items)) << 32)
     buyers = np.split((purchases & 0xFFFFFFFF).astype(np.int32), bounds)[1:]
     by_item = dict(zip(catalogue.items, buyers, strict=True))
-    return Holdings(customers.dictionary.to_pylist(), by_item), skipped
+    return TidLists(customers.dictionary.to_pylist(), by_item), skipped

@@ -40,7 +40,7 @@ def predict(
     """
     path = check_output(output, [tree, table])
     if id and fold(id) == "prediction":
-        raise HideleafError("`id=` cannot be called prediction; rename that column")
+        raise HideleafError("the column in `id=` cannot be called prediction; rename it")
     root = read_header(Path(tree).read_bytes(), TREE_KIND, TREE_FORMAT, str(tree))["tree"]
     ids = [id] if id else []
     needed = list(dict.fromkeys([*ids, *_columns(root)]))

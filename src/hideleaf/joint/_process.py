@@ -24,7 +24,7 @@ _CHILD = (
 )
 
 
-def run_apart(protocol: Callable[..., Coroutine[Any, Any, Result]], *arguments: Any) -> Result:
+def run_in_child(protocol: Callable[..., Coroutine[Any, Any, Result]], *arguments: Any) -> Result:
     # A library's traceback could quote a value, so the child's standard error is dropped.
     command, pipe = [sys.executable, "-P", "-c", _CHILD], subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as child:

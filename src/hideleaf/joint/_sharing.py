@@ -8,7 +8,7 @@ from collections.abc import Callable, Coroutine
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
-from hideleaf.joint._links import Link
+from hideleaf.joint._links import PeerLink
 from hideleaf.spec.errors import HideleafError
 
 Result = TypeVar("Result")
@@ -18,7 +18,7 @@ MPYC_SERIES = "0.11"
 
 
 async def compute(
-    links: dict[int, Link], place: int, program: Callable[[Any], Coroutine[Any, Any, Result]]
+    links: dict[int, PeerLink], pid: int, program: Callable[[Any], Coroutine[Any, Any, Result]]
 ) -> Result:
     """Run `program` on MPyC's runtime. Call it only in a process that is there for that."""
     if importlib.metadata.version("mpyc").split(".")[:2] != MPYC_SERIES.split("."):
@@ -26,7 +26,7 @@ async def compute(
     os.environ["MPYC_NOPRSS"] = "0"
     # MPyC splits a mask among three terms, which costs two of the 42 bits of security.
     # With --mix32-64bit, arrays travel as plain bytes and not as pickles.
-    sys.argv[1:] = ["-M3", f"-I{place}", "-T1", "-K42", "--mix32-64bit", "--no-log", "--no-uvloop"]
+    sys.argv[1:] = ["-M3", f"-I{pid}", "-T1", "-K42", "--mix32-64bit", "--no-log", "--no-uvloop"]
     from mpyc import asyncoro, runtime
 
     runtime.pickle = None
@@ -44,10 +44,10 @@ async def compute(
     # MPyC only logs a fault in one of its tasks, and would then wait for ever.
     faults: asyncio.Queue[None] = asyncio.Queue()
     loop.set_exception_handler(lambda *_: faults.put_nowait(None))
-    mpc.parties[place].protocol = all_met = loop.create_future()
+    mpc.parties[pid].protocol = all_met = loop.create_future()
 
-    async def deliver(other: int, link: Link) -> None:
-        exchanger = asyncoro.MessageExchanger(mpc, other if other > place else None)
+    async def deliver(other: int, link: PeerLink) -> None:
+        exchanger = asyncoro.MessageExchanger(mpc, other if other > pid else None)
         exchanger.connection_made(
             SimpleNamespace(write=link.send, writelines=lambda parts: link.send(b"".join(parts)))
         )

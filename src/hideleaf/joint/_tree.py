@@ -11,9 +11,9 @@ from hideleaf.core.cells.distinct import distinct
 from hideleaf.core.cells.labels import reject_unlabelled
 from hideleaf.core.tables import Batch, ReadOptions, Table, TableLike
 from hideleaf.joint._agreement import DEFAULT_TIMEOUT, TreeTerms, join
-from hideleaf.joint._id3 import MAX_ROWS, Grower
-from hideleaf.joint._links import Meeting, meet
-from hideleaf.joint._process import run_apart
+from hideleaf.joint._id3 import MAX_ROWS, TreeBuilder
+from hideleaf.joint._links import Roster, connect
+from hideleaf.joint._process import run_in_child
 from hideleaf.joint._sharing import compute
 from hideleaf.spec.errors import HideleafError, TableError
 from hideleaf.spec.extras import require_extra
@@ -55,24 +55,22 @@ def tree(
     require_extra("joint", "mpyc")
     path = None if output is None else check_output(output, [table, agreement])
     joined = join(agreement, "tree", key, listen, timeout)
-    terms, meeting = joined.agreement.tree, joined.meeting
+    terms, roster = joined.agreement.tree, joined.roster
     assert terms
-    if (table is None) == (meeting.place in joined.owners):
-        role = (
-            "an owner, so give its table" if table is None else "the third party, so give no table"
-        )
-        raise HideleafError(f"this key's party, {meeting.names[meeting.place]}, is {role}")
+    if (table is None) == (roster.pid in joined.owners):
+        role = "an owner, so give its" if table is None else "the third party, so give no"
+        raise HideleafError(f"this key's party, {roster.names[roster.pid]}, is {role} table")
     own = _OwnRows(terms)
     if table is not None:
         for batch in Table(table, reading, terms.names).batches(terms.names):
             own.add(batch)
     codes = [np.concatenate(pieces) for pieces in own.codes]
-    grown = run_apart(_grow, meeting, joined.owners, terms, own.values, codes)
+    root = run_in_child(_grow, roster, joined.owners, terms, own.values, codes)
     if path:
-        text = write_header(TREE_KIND, TREE_FORMAT, {"label": terms.label, "tree": grown})
+        text = write_header(TREE_KIND, TREE_FORMAT, {"label": terms.label, "tree": root})
         with replacing(path) as temporary:
             temporary.write_bytes(text.encode() + b"\n")
-    return TreeResult(terms.label, grown, own.rows, own.skipped, path)
+    return TreeResult(terms.label, root, own.rows, own.skipped, path)
 
 
 class _OwnRows:
@@ -109,18 +107,18 @@ class _OwnRows:
 
 
 async def _grow(
-    meeting: Meeting, owners: list[int], terms: TreeTerms, own: Values, codes: list[NDArray[Any]]
+    roster: Roster, owners: list[int], terms: TreeTerms, own: Values, codes: list[NDArray[Any]]
 ) -> dict[str, Any]:
-    async with meet(meeting) as links:
-        # Sorted, because the order in which values were met would tell of the first rows.
-        told = {meeting.place: {name: dict(sorted(own[name].items())) for name in own}}
-        for place, link in sorted(links.items()):
-            told[place] = await link.swap(told[meeting.place], Values)
-            if told[place].keys() != own.keys():
-                raise link.garbled()
+    async with connect(roster) as links:
+        # Sorted, because the order of first appearance would leak the first rows.
+        received = {roster.pid: {name: dict(sorted(own[name].items())) for name in own}}
+        for pid, link in sorted(links.items()):
+            received[pid] = await link.exchange(received[roster.pid], Values)
+            if received[pid].keys() != own.keys():
+                raise link.protocol_error()
         values, shared_codes = {}, []
         for name, own_codes in zip(terms.names, codes, strict=True):
-            merged = dict(sorted((told[owners[1]][name] | told[owners[0]][name]).items()))
+            merged = dict(sorted((received[owners[1]][name] | received[owners[0]][name]).items()))
             if not merged:
                 raise HideleafError("every row of both owners was skipped; check the tables")
             numbers = {value: number for number, value in enumerate(merged)}
@@ -128,6 +126,6 @@ async def _grow(
             shared_codes.append(np.array([numbers[x] for x in own[name]], np.int16)[own_codes])
         return await compute(
             links,
-            meeting.place,
-            lambda mpc: Grower(mpc, owners, values, shared_codes).grow(terms.depth),
+            roster.pid,
+            lambda mpc: TreeBuilder(mpc, owners, values, shared_codes).grow(terms.depth),
         )

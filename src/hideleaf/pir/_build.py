@@ -11,16 +11,17 @@ from typing import IO, Unpack
 import numpy as np
 
 from hideleaf.core.tables import ReadOptions, TableLike
-from hideleaf.pir._database import FIRST_PAGE, Ledger
-from hideleaf.pir._directory import Index, coding_for, record_bytes
+from hideleaf.pir._database import FIRST_PAGE, Inventory
+from hideleaf.pir._directory import BlockIndex, codec_for, record_bytes
 from hideleaf.pir._editor import Editor
-from hideleaf.pir._layout import LAYOUTS, choose_shape, too_large
-from hideleaf.pir._publishing import check_valid_days, key_path, new_database, sign_and_finish
+from hideleaf.pir._layout import LAYOUTS, checked_scheme, choose_shape
+from hideleaf.pir._publishing import MAX_VALID_DAYS, key_path, new_database, sign_and_finish
 from hideleaf.pir._schemes import Scheme, scheme_named
 from hideleaf.pir._schemes.base import BLOCK_BYTES_MULTIPLE, MIN_BLOCK_BYTES
-from hideleaf.pir._sources import Source
+from hideleaf.pir._sources import DocumentSource
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.keys import Key
+from hideleaf.spec.options import require_choice, require_range
 from hideleaf.spec.output import PathName, check_output, write_secret
 
 
@@ -70,37 +71,39 @@ def build(
 
     Example: `hideleaf.pir.build("books/", output="books.pir").publisher`
     """
-    kind, coding = scheme_named(scheme), coding_for(symmetric)
-    _check_layout(kind, layout, block_bytes)
-    check_valid_days(valid_days)
+    kind, codec = scheme_named(scheme), codec_for(symmetric)
+    require_choice("layout", str(layout), LAYOUTS)
+    allowed = range(MIN_BLOCK_BYTES, kind.max_block_bytes + 1, BLOCK_BYTES_MULTIPLE)
+    if block_bytes is not None and block_bytes not in allowed:
+        raise HideleafError(
+            f"`block_bytes=` must be a multiple of {allowed.step} from {allowed.start} to "
+            f"{allowed[-1]:,} for `{scheme}`"
+        )
+    require_range("valid_days", valid_days, 1, MAX_VALID_DAYS)
     path = check_output(output, [source])
     key_file = key_path(key, path)
     if key_file.resolve() == path.resolve() or not key_file.parent.is_dir():
-        raise HideleafError("the key needs a file of its own, in a folder that exists; see `key=`")
+        raise HideleafError("the key needs a file of its own, in a folder that exists; set `key=`")
     new_key = not key_file.exists()
     secret_key = Key.generate() if new_key else Key.read(key_file)
-    reader, ledger = (
-        Source(source, id, text, keywords, hidden, reading),
-        Ledger(layout, valid_days, {}),
-    )
+    reader = DocumentSource(source, id, text, keywords, hidden, reading)
+    inventory = Inventory(layout, valid_days, {})
     with tempfile.TemporaryFile(dir=path.parent) as spool, new_database(path, symmetric) as file:
         documents = reader.documents(path, kind, spool)
-        records = [record_bytes(d.id, d.size) + coding.record_overhead for d in documents]
+        records = [record_bytes(d.id, d.size) + codec.record_overhead for d in documents]
         names = sum(1 + len(document.keywords or ()) for document in documents)
-        shape = choose_shape(kind, records, names, coding.entry_bytes, layout, block_bytes)
+        shape = choose_shape(kind, records, names, codec.entry_bytes, layout, block_bytes)
         editor = Editor(
             file,
             dataclasses.replace(shape, blocks=0),
-            Index(bytearray(), [], []),
+            BlockIndex(bytearray(), [], []),
             seed=os.urandom(32),
             oprf_secret=os.urandom(32) if symmetric else b"",
         )
-        editor.edit(ledger, documents, remove=())
-        if not kind.fits(editor.shape):
-            raise too_large(kind)
-        made = kind(editor.shape, editor.seed)
+        editor.edit(inventory, documents, remove=())
+        made = checked_scheme(kind, editor.shape, editor.seed)
         hint = _hint(file, made) if made.hint_bytes else b""
-        manifest = sign_and_finish(file, editor, made, ledger, secret_key, version=1, hint=hint)
+        manifest = sign_and_finish(file, editor, made, inventory, secret_key, version=1, hint=hint)
         if new_key:
             write_secret(key_file, secret_key.file_content())
     queries = 1 + manifest.span
@@ -124,19 +127,8 @@ def build(
     )
 
 
-def _check_layout(scheme: type[Scheme], layout: str, block_bytes: int | None) -> None:
-    if layout not in LAYOUTS:
-        raise HideleafError("`layout=` must be `square` or `basic`")
-    allowed = range(MIN_BLOCK_BYTES, scheme.max_block_bytes + 1, BLOCK_BYTES_MULTIPLE)
-    if block_bytes is not None and block_bytes not in allowed:
-        raise HideleafError(
-            f"`block_bytes=` must be a multiple of {allowed.step} from {allowed.start} to "
-            f"{allowed[-1]:,} for `{scheme.name}`"
-        )
-
-
 def _hint(file: IO[bytes], scheme: Scheme) -> bytes:
     file.flush()
     size = scheme.shape.blocks, scheme.shape.block_bytes
     blocks = np.asarray(np.memmap(file, np.uint8, "r", len(FIRST_PAGE), size))
-    return scheme.hint_share(range(len(blocks)), blocks).tobytes()
+    return scheme.partial_hint(range(len(blocks)), blocks).tobytes()

@@ -11,9 +11,9 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from hideleaf.pir._manifest import Manifest, Part, read_manifest
+from hideleaf.pir._manifest import Manifest, PartDescriptor, read_manifest
 from hideleaf.pir._patches import apply_patch
-from hideleaf.pir._wire import PARTS, Link
+from hideleaf.pir._wire import PARTS, ServerLink
 from hideleaf.spec.errors import HideleafError, MismatchError
 from hideleaf.spec.headers import read_header, write_header
 from hideleaf.spec.notices import log
@@ -26,7 +26,7 @@ _MANIFEST = "manifest.json"
 def parse_fingerprint(typed: str) -> str:
     fingerprint = re.sub(r"[\s:]", "", typed).lower()
     if not re.fullmatch("[0-9a-f]{64}", fingerprint):
-        raise HideleafError("`publisher=` takes the 64 hexadecimal digits that `pir build` printed")
+        raise HideleafError("`publisher=` takes a fingerprint: 64 hexadecimal digits")
     return fingerprint
 
 
@@ -36,10 +36,10 @@ class Cache:
         self._folder = Path(folder or os.environ.get("HIDELEAF_CACHE") or usual) / "pir"
 
     def check_publisher(self, servers: Sequence[str], signer: str, expected: str | None) -> None:
-        """Hold the servers to `expected` or else to the signer first seen there, and pin it."""
+        """Require the signer `expected`, or else trust on first use. Pin it for each server."""
         if expected and signer != expected:
-            raise MismatchError(f"the library is signed by {signer}, and not by `publisher=`")
-        pins = [self._inside("pins") / f"{_digest(server)}.json" for server in servers]
+            raise MismatchError(f"the library is signed by {signer}, but `publisher=` differs")
+        pins = [self._subfolder("pins") / f"{_digest(server)}.json" for server in servers]
         if not expected:
             known = {_read_pin(pin) for pin in pins if pin.exists()}
             if known - {signer}:
@@ -53,11 +53,13 @@ class Cache:
         for pin in pins:
             _store(pin, content)
 
-    def index_and_hint(self, link: Link, manifest: Manifest, signed: bytes) -> tuple[bytes, bytes]:
-        """Refuse an old manifest, and otherwise bring the library's files up to it."""
+    def index_and_hint(
+        self, link: ServerLink, manifest: Manifest, signed: bytes
+    ) -> tuple[bytes, bytes]:
+        """Refuse an old manifest, and otherwise update the cached index and hint to it."""
         if manifest.expires is not None and manifest.expires < time.time():
             raise MismatchError("the library's manifest has expired; its publisher must update it")
-        folder = self._inside(_digest(manifest.publisher + manifest.seed))
+        folder = self._subfolder(_digest(manifest.publisher + manifest.seed))
         seen_file, last = folder / _MANIFEST, None
         if seen_file.exists():
             last = read_manifest(seen_file.read_bytes(), str(seen_file))
@@ -67,16 +69,16 @@ class Cache:
                     f"or different version {last.version} has been seen; if the publisher did go "
                     f"back, delete {folder}"
                 )
-        if not (index := _held(folder / "index", manifest.index)):
+        if not (index := _cached(folder / "index", manifest.index)):
             _store(folder / "index", index := _download(link, manifest.index))
         hint = None
-        if manifest.hint and not (hint := _held(folder / "hint", manifest.hint)):
+        if manifest.hint and not (hint := _cached(folder / "hint", manifest.hint)):
             hint = _patched(link, folder / "hint", last, manifest) or _download(link, manifest.hint)
             _store(folder / "hint", hint)
         _store(seen_file, signed)
         return index, hint or b""
 
-    def _inside(self, name: str) -> Path:
+    def _subfolder(self, name: str) -> Path:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         (self._folder / name).mkdir(exist_ok=True)
         return self._folder / name
@@ -96,26 +98,28 @@ def _store(path: Path, content: bytes) -> None:
             temporary.write_bytes(content)
 
 
-def _held(path: Path, part: Part) -> bytes | None:
+def _cached(path: Path, part: PartDescriptor) -> bytes | None:
     content = path.read_bytes() if path.exists() else b""
-    return content if part.is_of(content) else None
+    return content if part.matches(content) else None
 
 
-def _download(link: Link, part: Part) -> bytes:
+def _download(link: ServerLink, part: PartDescriptor) -> bytes:
     content = link.request(PARTS + part.sha256, None, part.size)
-    if not part.is_of(content):
+    if not part.matches(content):
         raise MismatchError(f"{link.name} sent a stale or altered hint or index; nothing was asked")
     return content
 
 
-def _patched(link: Link, path: Path, last: Manifest | None, manifest: Manifest) -> bytes | None:
+def _patched(
+    link: ServerLink, path: Path, last: Manifest | None, manifest: Manifest
+) -> bytes | None:
     """Return the new hint, if the listed patches lead to it from the one that is held."""
     if not (last and last.hint and manifest.hint):
         return None
     behind = manifest.version - last.version
-    if not (0 < behind <= len(manifest.patches) and (hint := _held(path, last.hint))):
+    if not (0 < behind <= len(manifest.patches) and (hint := _cached(path, last.hint))):
         return None
     with contextlib.suppress(ValueError):
         for part in manifest.patches[-behind:]:
             hint = apply_patch(manifest.make_scheme(), hint, _download(link, part))
-    return hint if manifest.hint.is_of(hint) else None
+    return hint if manifest.hint.matches(hint) else None

@@ -1,4 +1,4 @@
-"""The database file: a first page, the blocks, the public parts, the ledger, and a footer."""
+"""The database file: a first page, the blocks, the public parts, the inventory, and a footer."""
 
 import contextlib
 import json
@@ -13,8 +13,8 @@ from typing import IO, NamedTuple
 import numpy as np
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from hideleaf.pir._directory import Index
-from hideleaf.pir._manifest import MAX_MANIFEST_BYTES, Part, read_manifest
+from hideleaf.pir._directory import BlockIndex
+from hideleaf.pir._manifest import MAX_MANIFEST_BYTES, PartDescriptor, read_manifest
 from hideleaf.spec.errors import StoredFileError
 from hideleaf.spec.headers import canonical_json, damaged, read_header, write_header
 from hideleaf.spec.keys import Key
@@ -26,7 +26,7 @@ FIRST_PAGE = _MAGIC.ljust(4096, b"\0")
 _LENGTH_BYTES, _NONCE_BYTES = 8, 12
 
 
-class Shelved(NamedTuple):
+class StoredDocument(NamedTuple):
     """Where a document is, and enough to tell whether an update changes it."""
 
     offset: int
@@ -37,22 +37,25 @@ class Shelved(NamedTuple):
 
 
 @dataclass
-class Ledger:
-    """The publisher's own list of the contents. It is sealed under their key and never served."""
+class Inventory:
+    """The publisher's list of documents, encrypted under their key and never served.
+
+    The footer and the key's purpose call it `ledger`, which the format fixes.
+    """
 
     layout: str
     valid_days: int | None
-    documents: dict[str, Shelved]
+    documents: dict[str, StoredDocument]
 
-    def sealed(self, key: Key) -> bytes:
+    def encrypted(self, key: Key) -> bytes:
         nonce, content = os.urandom(_NONCE_BYTES), zlib.compress(canonical_json(vars(self)), 1)
         return nonce + _cipher(key).encrypt(nonce, content, None)
 
     @classmethod
-    def unseal(cls, sealed: bytes, key: Key) -> "Ledger":
-        content = _cipher(key).decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
+    def decrypt(cls, encrypted: bytes, key: Key) -> "Inventory":
+        content = _cipher(key).decrypt(encrypted[:_NONCE_BYTES], encrypted[_NONCE_BYTES:], None)
         fields = json.loads(zlib.decompress(content))
-        documents = {name: Shelved(*row) for name, row in fields["documents"].items()}
+        documents = {name: StoredDocument(*row) for name, row in fields["documents"].items()}
         return cls(fields["layout"], fields["valid_days"], documents)
 
 
@@ -60,25 +63,25 @@ def _cipher(key: Key) -> AESGCM:
     return AESGCM(key.derive("pir-ledger", 32))
 
 
-def write_ending(
-    file: IO[bytes], manifest: bytes, parts: Sequence[bytes], ledger: bytes, oprf_secret: bytes
+def write_trailer(
+    file: IO[bytes], manifest: bytes, parts: Sequence[bytes], inventory: bytes, oprf_secret: bytes
 ) -> None:
     """Write all that follows the blocks. `parts` are in the order of `Manifest.parts`."""
     body = {
         "manifest": manifest.decode(),
-        "ledger": Part.of(ledger).model_dump(),
+        "ledger": PartDescriptor.of(inventory).model_dump(),
         "oprf_secret": oprf_secret.hex(),
     }
     footer = write_header(KIND, FORMAT, body).encode()
-    file.writelines([*parts, ledger, footer, len(footer).to_bytes(_LENGTH_BYTES, "little")])
+    file.writelines([*parts, inventory, footer, len(footer).to_bytes(_LENGTH_BYTES, "little")])
 
 
-def stamp_of(status: os.stat_result) -> tuple[int, ...]:
-    """What differs once a file has been replaced or written to."""
+def file_stamp(status: os.stat_result) -> tuple[int, ...]:
+    """Return a value that changes when the file is replaced or written to."""
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-class Database:
+class DatabaseFile:
     """A memory-mapped database, every byte of which has been checked."""
 
     def __init__(self, path: PathName) -> None:
@@ -86,7 +89,7 @@ class Database:
         with Path(path).open("rb") as file:
             if file.read(len(_MAGIC)) != _MAGIC:
                 raise StoredFileError(f"{path} is not a database that `hideleaf pir build` wrote")
-            self.stamp = stamp_of(os.fstat(file.fileno()))
+            self.stamp = file_stamp(os.fstat(file.fileno()))
             mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         with contextlib.suppress(AttributeError, OSError):  # Only some systems have huge pages.
             mapped.madvise(mmap.MADV_HUGEPAGE)
@@ -100,11 +103,11 @@ class Database:
             self.signed_manifest: bytes = header["manifest"].encode()
             self.manifest = read_manifest(self.signed_manifest, source)
             self.oprf_secret = bytes.fromhex(header["oprf_secret"])
-            self._read_body(body, Part.model_validate(header["ledger"]))
+            self._read_body(body, PartDescriptor.model_validate(header["ledger"]))
         except (ValueError, KeyError, TypeError, AttributeError):
             raise damaged(source) from None
 
-    def _read_body(self, body: memoryview, ledger: Part) -> None:
+    def _read_body(self, body: memoryview, inventory: PartDescriptor) -> None:
         manifest = self.manifest
         at = len(FIRST_PAGE) + manifest.blocks * manifest.block_bytes
         stored = np.frombuffer(body[len(FIRST_PAGE) : at], np.uint8)
@@ -112,15 +115,15 @@ class Database:
         self.parts: dict[str, memoryview] = {}
         for part in manifest.parts:
             self.parts[part.sha256] = body[at : at + part.size]
-            if not part.is_of(self.parts[part.sha256]):
+            if not part.matches(self.parts[part.sha256]):
                 raise ValueError("a part differs")
             at += part.size
-        self.sealed_ledger = body[at:]
-        self.index = Index.read(bytes(self.parts[manifest.index.sha256]), manifest.blocks)
+        self.encrypted_inventory = body[at:]
+        self.index = BlockIndex.read(bytes(self.parts[manifest.index.sha256]), manifest.blocks)
         seed = bytes.fromhex(manifest.seed)
         if not (
             body[: len(FIRST_PAGE)] == FIRST_PAGE
-            and ledger.is_of(self.sealed_ledger)
-            and all(self.index.vouches_for(seed, j, row.data) for j, row in enumerate(self.blocks))
+            and inventory.matches(self.encrypted_inventory)
+            and all(self.index.verifies(seed, j, row.data) for j, row in enumerate(self.blocks))
         ):
             raise ValueError("a block differs")

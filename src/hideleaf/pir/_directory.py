@@ -2,7 +2,7 @@
 
 Every id and keyword has an entry, under a tag. Entries are sorted by tag into pages, which are
 blocks like any other and are fetched as privately. The index, which every client downloads, holds
-the least tag of each page and the digest of each block.
+the first tag of each page and the digest of each block.
 """
 
 import bisect
@@ -10,7 +10,7 @@ import hashlib
 import os
 import struct
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -22,8 +22,8 @@ from hideleaf.spec.canonical import fold
 TAG_BYTES = DIGEST_BYTES = 16
 NO_TAG = bytes(TAG_BYTES)
 MAX_NAME_BYTES = 4096
-_PLACE, _FENCE = struct.Struct("<QII"), struct.Struct("<16sI")
-_KEY_BYTES, _NONCE_BYTES, _SEAL_BYTES = 32, 12, 16
+_LOCATION, _FENCE = struct.Struct("<QII"), struct.Struct("<16sI")
+_KEY_BYTES, _NONCE_BYTES, _GCM_TAG_BYTES = 32, 12, 16
 
 
 class Entry(NamedTuple):
@@ -43,68 +43,56 @@ def keyword_name(keyword: str, rank: int) -> bytes:
     return b"k" + rank.to_bytes(4, "little") + fold(keyword).encode(errors="surrogatepass")
 
 
-class Coding(Protocol):
-    """How entries and records are stored. A name's `handle` is a hash or an OPRF output."""
+class ClearCodec:
+    """Entries and records in the clear. A name's `handle` is its hash."""
 
-    entry_bytes: int
-    record_overhead: int
-
-    def tag(self, handle: bytes) -> bytes: ...
-    def write_entry(self, handle: bytes, entry: Entry) -> bytes: ...
-    def read_entry(self, handle: bytes, stored: bytes) -> Entry: ...
-    def seal(self, record: bytes) -> tuple[bytes, bytes]: ...
-    def unseal(self, key: bytes, stored: bytes) -> bytes: ...
-    def filler(self, size: int) -> bytes: ...
-
-
-class Clear:
-    entry_bytes, record_overhead = TAG_BYTES + _PLACE.size, 0
+    entry_bytes, record_overhead = TAG_BYTES + _LOCATION.size, 0
 
     def tag(self, handle: bytes) -> bytes:
         return handle[:TAG_BYTES]
 
     def write_entry(self, handle: bytes, entry: Entry) -> bytes:
-        return self.tag(handle) + _PLACE.pack(*entry[:3])
+        return self.tag(handle) + _LOCATION.pack(*entry[:3])
 
     def read_entry(self, handle: bytes, stored: bytes) -> Entry:
-        return Entry._make((*_PLACE.unpack(stored[TAG_BYTES:]), b""))
+        return Entry._make((*_LOCATION.unpack(stored[TAG_BYTES:]), b""))
 
-    def seal(self, record: bytes) -> tuple[bytes, bytes]:
+    def encrypt(self, record: bytes) -> tuple[bytes, bytes]:
         return b"", record
 
-    def unseal(self, key: bytes, stored: bytes) -> bytes:
+    def decrypt(self, key: bytes, stored: bytes) -> bytes:
         return stored
 
-    def filler(self, size: int) -> bytes:
+    def padding(self, size: int) -> bytes:
         return bytes(size)
 
 
-class Encrypted:
-    """Only a name's OPRF output opens its entry, and only the entry opens the record."""
+class EncryptedCodec:
+    """A name's `handle` is its OPRF output, which decrypts the entry with the record's key."""
 
-    entry_bytes = Clear.entry_bytes + _NONCE_BYTES + _KEY_BYTES + _SEAL_BYTES
-    record_overhead = _SEAL_BYTES
+    entry_bytes = ClearCodec.entry_bytes + _NONCE_BYTES + _KEY_BYTES + _GCM_TAG_BYTES
+    record_overhead = _GCM_TAG_BYTES
 
     def tag(self, handle: bytes) -> bytes:
         return HKDFExpand(SHA256(), TAG_BYTES, b"hideleaf/pir/1/tag").derive(handle)
 
     def write_entry(self, handle: bytes, entry: Entry) -> bytes:
-        nonce, content = os.urandom(_NONCE_BYTES), _PLACE.pack(*entry[:3]) + entry.key
+        nonce, content = os.urandom(_NONCE_BYTES), _LOCATION.pack(*entry[:3]) + entry.key
         return self.tag(handle) + nonce + self._cipher(handle).encrypt(nonce, content, None)
 
     def read_entry(self, handle: bytes, stored: bytes) -> Entry:
         content = _decrypt(self._cipher(handle), stored[TAG_BYTES:])
-        return Entry._make((*_PLACE.unpack_from(content), content[_PLACE.size :]))
+        return Entry._make((*_LOCATION.unpack_from(content), content[_LOCATION.size :]))
 
-    def seal(self, record: bytes) -> tuple[bytes, bytes]:
-        # A key seals one record only, so its nonce can be fixed.
+    def encrypt(self, record: bytes) -> tuple[bytes, bytes]:
+        # A key encrypts one record only, so its nonce can be fixed.
         key = os.urandom(_KEY_BYTES)
         return key, AESGCM(key).encrypt(bytes(_NONCE_BYTES), record, None)
 
-    def unseal(self, key: bytes, stored: bytes) -> bytes:
+    def decrypt(self, key: bytes, stored: bytes) -> bytes:
         return _decrypt(AESGCM(key), bytes(_NONCE_BYTES) + stored)
 
-    def filler(self, size: int) -> bytes:
+    def padding(self, size: int) -> bytes:
         # Zeros would show where a neighbour's record ends.
         return os.urandom(size)
 
@@ -116,11 +104,11 @@ def _decrypt(cipher: AESGCM, stored: bytes) -> bytes:
     try:
         return cipher.decrypt(stored[:_NONCE_BYTES], stored[_NONCE_BYTES:], None)
     except InvalidTag:
-        raise ValueError("the seal is broken") from None
+        raise ValueError("authentication failed") from None
 
 
-def coding_for(symmetric: bool) -> Coding:
-    return Encrypted() if symmetric else Clear()
+def codec_for(symmetric: bool) -> ClearCodec | EncryptedCodec:
+    return EncryptedCodec() if symmetric else ClearCodec()
 
 
 def clear_handle(seed: bytes, name: bytes) -> bytes:
@@ -156,29 +144,29 @@ def block_digest(seed: bytes, number: int, block: bytes | memoryview) -> bytes:
 
 
 @dataclass
-class Index:
+class BlockIndex:
     digests: bytearray
-    least_tags: list[bytes]
+    first_tags: list[bytes]
     pages: list[int]
     """The block that holds each page."""
 
     @classmethod
-    def read(cls, content: bytes, blocks: int) -> "Index":
+    def read(cls, content: bytes, blocks: int) -> "BlockIndex":
         """Raise ValueError unless every possible tag leads to a block that exists."""
         digests, fences = content[: blocks * DIGEST_BYTES], content[blocks * DIGEST_BYTES :]
         if not fences.startswith(NO_TAG) or len(fences) % _FENCE.size:
             raise ValueError("the index has no first page")
-        least_tags, pages = map(list, zip(*_FENCE.iter_unpack(fences), strict=True))
-        if least_tags != sorted(least_tags) or max(pages) >= blocks:
+        first_tags, pages = map(list, zip(*_FENCE.iter_unpack(fences), strict=True))
+        if first_tags != sorted(first_tags) or max(pages) >= blocks:
             raise ValueError("the index is out of order")
-        return cls(bytearray(digests), least_tags, pages)
+        return cls(bytearray(digests), first_tags, pages)
 
     def content(self) -> bytes:
-        return bytes(self.digests) + b"".join(map(_FENCE.pack, self.least_tags, self.pages))
+        return bytes(self.digests) + b"".join(map(_FENCE.pack, self.first_tags, self.pages))
 
     def page_of(self, tag: bytes) -> int:
-        return self.pages[bisect.bisect_right(self.least_tags, tag) - 1]
+        return self.pages[bisect.bisect_right(self.first_tags, tag) - 1]
 
-    def vouches_for(self, seed: bytes, number: int, block: bytes | memoryview) -> bool:
+    def verifies(self, seed: bytes, number: int, block: bytes | memoryview) -> bool:
         start = number * DIGEST_BYTES
         return block_digest(seed, number, block) == self.digests[start : start + DIGEST_BYTES]

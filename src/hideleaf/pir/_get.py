@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hideleaf.pir._cache import Cache, parse_fingerprint
+from hideleaf.pir._client import PirClient
 from hideleaf.pir._directory import MAX_NAME_BYTES, id_name, keyword_name
 from hideleaf.pir._oprf import MAX_EVALUATIONS
-from hideleaf.pir._reader import Reader
 from hideleaf.pir._saving import names_a_folder, save
-from hideleaf.pir._wire import Link
+from hideleaf.pir._wire import ServerLink
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError, MismatchError
 from hideleaf.spec.extras import require_extra
@@ -56,7 +56,7 @@ def get(
 
     servers = [server] if isinstance(server, str) else list(server)
     if not 1 <= len(servers) <= 2:
-        raise HideleafError("give `server=` once or, for a two-server library, twice")
+        raise HideleafError("`server=` takes one address, or two for a two-server library")
     with links_to(servers) as links:
         return get_through(
             links,
@@ -70,7 +70,7 @@ def get(
 
 
 def get_through(
-    links: Sequence[Link],
+    links: Sequence[ServerLink],
     asked: Sequence[str],
     *,
     cache: PathName | None,
@@ -82,8 +82,8 @@ def get_through(
     names = _names(asked, keyword, matches)
     folder = output is not None and names_a_folder(output, len(names))
     expected = None if publisher is None else parse_fingerprint(publisher)
-    reader = Reader(links, expected, Cache(cache))
-    fetched = reader.fetch(names)
+    client = PirClient(links, expected, Cache(cache))
+    fetched = client.fetch(names)
     best = list(zip(asked, fetched[::matches], strict=True))
     if not keyword and any(found and found.id != name for name, found in best):
         raise MismatchError("the publisher's directory leads to another document than was asked")
@@ -95,9 +95,9 @@ def get_through(
         absent=[name for name, found in best if not found],
         unfetched=sum(max(found.matches - matches, 0) for _, found in best if found),
         files={} if output is None else save(documents, output, folder, typed),
-        scheme=reader.manifest.scheme,
-        version=reader.manifest.version,
-        publisher=reader.manifest.fingerprint,
+        scheme=client.manifest.scheme,
+        version=client.manifest.version,
+        publisher=client.manifest.fingerprint,
         requests=len(traffic),
         upload_bytes=sum(exchange.sent for exchange in traffic),
         download_bytes=sum(exchange.received for exchange in traffic),
@@ -107,7 +107,7 @@ def get_through(
 
 def _names(asked: Sequence[str], keyword: bool, matches: int) -> list[bytes]:
     if matches < 1 or (matches > 1 and not keyword):
-        raise HideleafError("`matches=` goes with `keyword=`, and must be 1 or more")
+        raise HideleafError("`matches=` must be 1 or more, and above 1 needs `keyword=True`")
     if not 1 <= len(asked) * matches <= MAX_EVALUATIONS:
         raise HideleafError(f"ask for 1 to {MAX_EVALUATIONS:,} documents at a time")
     if not all(isinstance(name, str) for name in asked):

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import httpx
 
 from hideleaf.core.network import is_loopback, raise_if_untrusted, server_url
-from hideleaf.pir._wire import INSTANCE_HEADER, Exchange, Link, same_server
+from hideleaf.pir._wire import INSTANCE_HEADER, Exchange, ServerLink, same_server
 from hideleaf.spec.errors import HideleafError, MismatchError
 from hideleaf.spec.notices import report_progress
 
@@ -21,16 +21,16 @@ _REFUSALS = {
 }
 
 _transport: httpx.BaseTransport | None = None
-"""The seam through which tests watch or stand in for the network."""
+"""Tests set this to watch or replace the network."""
 
 
 @contextlib.contextmanager
-def links_to(servers: Sequence[str]) -> Iterator[list[Link]]:
+def links_to(servers: Sequence[str]) -> Iterator[list[ServerLink]]:
     """Check every address, before any connection is made."""
     urls = [server_url(server) for server in servers]
     if len({_machine(url) for url in urls}) < len(urls):
         raise same_server()
-    # Going round a proxy in silence could show the address of a reader who meant to hide it.
+    # Refuse, rather than bypass the proxy: the reader may rely on it to hide their address.
     if len(urls) > 1 and any(map(_is_proxied, urls)):
         raise HideleafError(
             "a proxy is set, and one that opens both servers' traffic would learn the document; "
@@ -66,7 +66,7 @@ def _is_proxied(url: httpx.URL) -> bool:
 
 
 def _machine(url: httpx.URL) -> str | int:
-    """Two ports of one host have one operator. On loopback they may be tunnels, or a trial."""
+    """Identify a server's operator by its host; on loopback, by its port, to allow tunnels."""
     if is_loopback(url.host):
         return url.port or (443 if url.scheme == "https" else 80)
     return url.host.rstrip(".")

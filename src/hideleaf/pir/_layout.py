@@ -13,7 +13,7 @@ from hideleaf.pir._sizes import in_units
 from hideleaf.spec.errors import HideleafError
 
 LAYOUTS = ("square", "basic")
-_FETCHES_A_DOWNLOAD = 32
+_FETCHES_PER_DOWNLOAD = 32
 """The hint and the index are weighed as if a client made this many fetches with them."""
 
 
@@ -21,7 +21,7 @@ def round_up(number: int, multiple: int) -> int:
     return -(-number // multiple) * multiple
 
 
-def entries_a_new_page(block_bytes: int, entry_bytes: int) -> int:
+def entries_per_new_page(block_bytes: int, entry_bytes: int) -> int:
     """A new page keeps an eighth of its slots for later updates."""
     slots = block_bytes // entry_bytes
     return slots - slots // 8
@@ -38,6 +38,12 @@ def too_large(scheme: type[Scheme]) -> HideleafError:
     )
 
 
+def checked_scheme(kind: type[Scheme], shape: Shape, seed: bytes) -> Scheme:
+    if not kind.fits(shape):
+        raise too_large(kind)
+    return kind(shape, seed)
+
+
 def choose_shape(
     scheme: type[Scheme],
     records: Sequence[int],
@@ -49,16 +55,16 @@ def choose_shape(
     """Return the shape in which a fetch costs least. Its count of blocks is an estimate."""
     sizes, counts = np.unique(records, return_counts=True)
     longest, total = int(sizes[-1]), int(sizes @ counts)
-    snug = max(MIN_BLOCK_BYTES, round_up(longest, BLOCK_BYTES_MULTIPLE))
+    tight = max(MIN_BLOCK_BYTES, round_up(longest, BLOCK_BYTES_MULTIPLE))
 
     def shapes(length: int) -> Iterator[Shape]:
-        pages = -(-names // entries_a_new_page(length, entry_bytes))
-        least_span = -(-longest // length)
+        pages = -(-names // entries_per_new_page(length, entry_bytes))
+        min_span = -(-longest // length)
         if layout == "basic":
             blocks = int(-(-sizes // length) @ counts)
-            yield Shape(round_up(blocks + pages, BLOCKS_MULTIPLE), length, least_span)
+            yield Shape(round_up(blocks + pages, BLOCKS_MULTIPLE), length, min_span)
             return
-        for span in (least_span, least_span + 1):
+        for span in (min_span, min_span + 1):
             # A record that would reach into one block too many starts at the next boundary.
             over = np.maximum(sizes - (span - 1) * length, 0).astype(float)
             padding = np.minimum(over, over**2 / np.maximum(length - over, 1)) @ counts
@@ -68,10 +74,10 @@ def choose_shape(
     if block_bytes is not None:
         lengths = [block_bytes]
     elif layout == "basic":
-        lengths = [min(snug, scheme.max_block_bytes)]
+        lengths = [min(tight, scheme.max_block_bytes)]
     else:
         steps = (round_up(round(2 ** (k / 4)), BLOCK_BYTES_MULTIPLE) for k in range(28, 97))
-        lengths = sorted({snug, *steps})
+        lengths = sorted({tight, *steps})
     fitting = [shape for length in lengths for shape in shapes(length) if scheme.fits(shape)]
     if not fitting:
         raise too_large(scheme)
@@ -80,14 +86,14 @@ def choose_shape(
 
 def _cost(scheme: Scheme) -> float:
     shape = scheme.shape
-    work = scheme.scan_cost * shape.blocks * shape.block_bytes + scheme.asking_cost
+    work = scheme.scan_cost * shape.blocks * shape.block_bytes + scheme.query_cost
     query = scheme.servers * (scheme.query_bytes + scheme.answer_bytes) + work
     download = scheme.hint_bytes + DIGEST_BYTES * shape.blocks
-    return (1 + shape.span) * query + download / _FETCHES_A_DOWNLOAD
+    return (1 + shape.span) * query + download / _FETCHES_PER_DOWNLOAD
 
 
-class Space:
-    """Hands out room: the smallest gap that `used` leaves and that will do, or else the end."""
+class Allocator:
+    """Best-fit allocation in the gaps between the `used` extents, or else at the end."""
 
     def __init__(self, block_bytes: int, used: Iterable[tuple[int, int]], unit: int) -> None:
         self._block_bytes, self._unit = block_bytes, unit

@@ -24,18 +24,18 @@ class _Strict(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
 
 
-class Part(_Strict):
+class PartDescriptor(_Strict):
     """Bytes that any client may download, by their digest."""
 
     sha256: Hex32
     size: int = Field(ge=1, le=1 << 30)
 
     @classmethod
-    def of(cls, content: bytes | memoryview) -> "Part":
+    def of(cls, content: bytes | memoryview) -> "PartDescriptor":
         return cls(sha256=hashlib.sha256(content).hexdigest(), size=len(content))
 
-    def is_of(self, content: bytes | memoryview) -> bool:
-        return len(content) == self.size and Part.of(content) == self
+    def matches(self, content: bytes | memoryview) -> bool:
+        return len(content) == self.size and PartDescriptor.of(content) == self
 
 
 class Manifest(_Strict):
@@ -51,9 +51,9 @@ class Manifest(_Strict):
     block_bytes: int = Field(ge=MIN_BLOCK_BYTES, multiple_of=BLOCK_BYTES_MULTIPLE)
     span: int = Field(ge=1)
     oprf_key: Hex32 | None
-    index: Part
-    hint: Part | None
-    patches: list[Part] = Field(max_length=MAX_PATCHES)
+    index: PartDescriptor
+    hint: PartDescriptor | None
+    patches: list[PartDescriptor] = Field(max_length=MAX_PATCHES)
     """The last of these leads from the previous version's hint to this one's."""
 
     @property
@@ -65,7 +65,7 @@ class Manifest(_Strict):
         return hashlib.sha256(bytes.fromhex(self.publisher)).hexdigest()
 
     @property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[PartDescriptor]:
         return [self.index, *([self.hint] if self.hint else []), *self.patches]
 
     def make_scheme(self) -> Scheme:

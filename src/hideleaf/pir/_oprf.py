@@ -45,7 +45,7 @@ class Blinding:
         self.request = b"".join(point.serialize() for point in points)
 
     def handles(self, reply: bytes, public_key: bytes) -> list[bytes]:
-        """Whether a proof holds does not depend on the name, so stopping here shows nothing."""
+        """Failing here leaks nothing, because whether a proof holds is independent of the name."""
         from voprf import ristretto
 
         try:

@@ -1,12 +1,12 @@
-"""What turns one version's hint into the next: by how much each changed block rose and fell."""
+"""Hint patches: the bytewise increases and decreases of the blocks that an update changed."""
 
 import zlib
 from collections.abc import Sequence
 
 import numpy as np
 
+from hideleaf.core.arrays import Array
 from hideleaf.pir._schemes import Scheme
-from hideleaf.pir._schemes.base import Array
 
 MAX_UNPACKED_BYTES = 128 << 20
 
@@ -31,6 +31,6 @@ def apply_patch(scheme: Scheme, hint: bytes, patch: bytes) -> bytes:
     count = len(content) // (4 + 2 * length)
     numbers = np.frombuffer(content, "<u4", count).tolist()
     rises, falls = np.frombuffer(content[4 * count :], np.uint8).reshape(2, count, length)
-    change = scheme.hint_share(numbers, rises) - scheme.hint_share(numbers, falls)
+    change = scheme.partial_hint(numbers, rises) - scheme.partial_hint(numbers, falls)
     patched: Array = np.frombuffer(hint, "<u4") + change.ravel()
     return patched.tobytes()

@@ -7,31 +7,25 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
-from hideleaf.pir._database import FIRST_PAGE, Ledger, write_ending
+from hideleaf.pir._database import FIRST_PAGE, Inventory, write_trailer
 from hideleaf.pir._editor import Editor
-from hideleaf.pir._manifest import Manifest, Part, public_key
+from hideleaf.pir._manifest import Manifest, PartDescriptor, public_key
 from hideleaf.pir._oprf import Evaluator
 from hideleaf.pir._schemes import Scheme
-from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.keys import Key
 from hideleaf.spec.output import PathName, replacing
 
 _KEY_VARIABLE = "HIDELEAF_KEY_FILE"
-_MAX_VALID_DAYS = 36_500
+MAX_VALID_DAYS = 36_500
 
 
 def key_path(key: PathName | None, database: Path) -> Path:
     return Path(key or os.environ.get(_KEY_VARIABLE) or f"{database}.key")
 
 
-def check_valid_days(valid_days: int | None) -> None:
-    if valid_days is not None and not 1 <= valid_days <= _MAX_VALID_DAYS:
-        raise HideleafError(f"`valid_days=` must be from 1 to {_MAX_VALID_DAYS:,}")
-
-
 @contextlib.contextmanager
 def new_database(path: Path, symmetric: bool) -> Iterator[IO[bytes]]:
-    """Yield a file that takes the path's name once whole. A symmetric one holds a secret."""
+    """Yield a file that replaces `path` on success. A symmetric library's file is private."""
 
     def create(name: str, flags: int) -> int:
         return os.open(name, flags, 0o600 if symmetric else 0o666)
@@ -45,7 +39,7 @@ def sign_and_finish(
     file: IO[bytes],
     editor: Editor,
     scheme: Scheme,
-    ledger: Ledger,
+    inventory: Inventory,
     key: Key,
     *,
     version: int,
@@ -57,15 +51,16 @@ def sign_and_finish(
         publisher=public_key(key),
         seed=editor.seed.hex(),
         version=version,
-        expires=ledger.valid_days and int(time.time()) + ledger.valid_days * 86_400,
+        expires=inventory.valid_days and int(time.time()) + inventory.valid_days * 86_400,
         scheme=scheme.name,
         parameters=dict(scheme.parameters),
         **vars(editor.shape),
         oprf_key=Evaluator(secret).public_key.hex() if secret else None,
-        index=Part.of(index),
-        hint=Part.of(hint) if hint else None,
-        patches=[Part.of(patch) for patch in patches],
+        index=PartDescriptor.of(index),
+        hint=PartDescriptor.of(hint) if hint else None,
+        patches=[PartDescriptor.of(patch) for patch in patches],
     )
     file.seek(0, os.SEEK_END)
-    write_ending(file, manifest.signed(key), [index, hint, *patches], ledger.sealed(key), secret)
+    parts = [index, hint, *patches]
+    write_trailer(file, manifest.signed(key), parts, inventory.encrypted(key), secret)
     return manifest

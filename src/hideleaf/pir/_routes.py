@@ -1,4 +1,4 @@
-"""The HTTP face of a database."""
+"""The HTTP routes that serve a database."""
 
 import asyncio
 import os
@@ -10,7 +10,7 @@ from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 
 from hideleaf.core.serving import RateLimit, bare_app, read_body
-from hideleaf.pir._database import stamp_of
+from hideleaf.pir._database import file_stamp
 from hideleaf.pir._schemes import BadRequestError
 from hideleaf.pir._service import Service, StaleRequestError
 from hideleaf.pir._wire import INSTANCE_HEADER, MANIFEST, OPRF, PARTS, QUERY
@@ -22,7 +22,7 @@ _CHUNK_BYTES = 1 << 20
 _MAX_WAITING = 64
 
 
-class Current:
+class Reloader:
     """The service for whatever the file now holds. It follows `pir update` without a restart."""
 
     def __init__(self, path: Path) -> None:
@@ -34,7 +34,7 @@ class Current:
         async with self._loading:
             stamp = None
             try:
-                stamp = stamp_of(self._path.stat())
+                stamp = file_stamp(self._path.stat())
                 if stamp not in (self.service.database.stamp, self._unusable):
                     self.service = await asyncio.to_thread(Service, self._path)
             except (HideleafError, OSError):
@@ -47,7 +47,7 @@ class Current:
             return self.service
 
 
-def make_app(current: Current, rate_limit: RateLimit) -> FastAPI:
+def make_app(current: Reloader, rate_limit: RateLimit) -> FastAPI:
     app, instance = bare_app(), secrets.token_hex(16)
     cores, waiting = asyncio.Semaphore(os.cpu_count() or 1), 0
 

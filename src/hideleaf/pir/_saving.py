@@ -52,7 +52,7 @@ def _paths(documents: Mapping[str, bytes], folder: Path, typed: Collection[str])
         *above, whole = (fold("/".join(parts[: k + 1])) for k in range(len(parts)))
         clashes = whole in files or whole in folders or not files.isdisjoint(above)
         usable = not clashes and _is_safe(name, folder)
-        if usable and (name in typed or not _holds_other(folder / name, content)):
+        if usable and (name in typed or not _has_other_content(folder / name, content)):
             files.add(whole)
             folders.update(above)
             paths[name] = folder / name
@@ -62,7 +62,7 @@ def _paths(documents: Mapping[str, bytes], folder: Path, typed: Collection[str])
     return paths
 
 
-def _holds_other(path: Path, content: bytes) -> bool:
+def _has_other_content(path: Path, content: bytes) -> bool:
     return path.exists() and (path.stat().st_size != len(content) or path.read_bytes() != content)
 
 

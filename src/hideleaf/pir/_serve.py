@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from hideleaf.core.network import is_loopback
-from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.extras import require_extra
 from hideleaf.spec.notices import log
+from hideleaf.spec.options import require_range
 from hideleaf.spec.output import PathName
 
 if TYPE_CHECKING:
@@ -58,11 +58,10 @@ def serve(
     """
     require_extra("pir", "fastapi", "uvicorn")
     from hideleaf.core.serving import RateLimit, Server
-    from hideleaf.pir._routes import Current, make_app
+    from hideleaf.pir._routes import Reloader, make_app
 
-    if rate_limit < 1:
-        raise HideleafError("`rate_limit=` must be 1 or more")
-    current = Current(Path(database))
+    require_range("rate_limit", rate_limit, 1)
+    current = Reloader(Path(database))
     manifest = current.service.database.manifest
     server = Server(
         make_app(current, RateLimit(rate_limit, seconds=3600)),
@@ -73,7 +72,7 @@ def serve(
         trust_proxy=[trust_proxy] if isinstance(trust_proxy, str) else trust_proxy,
     )
     if not (tls_cert or trust_proxy or is_loopback(host)):
-        log.warning("readers on other machines refuse plain HTTP; give `tls_cert=`, or use a proxy")
+        log.warning("readers on other machines refuse plain HTTP; set `tls_cert=`, or use a proxy")
     symmetric = manifest.oprf_key is not None
     return ServeResult(
         server.url, manifest.scheme, symmetric, manifest.version, manifest.fingerprint, server

@@ -4,7 +4,7 @@ import hashlib
 
 import numpy as np
 
-from hideleaf.pir._database import Database
+from hideleaf.pir._database import DatabaseFile
 from hideleaf.pir._oprf import BLINDED_BYTES, MAX_EVALUATIONS, Evaluator
 from hideleaf.pir._schemes import BadRequestError
 from hideleaf.pir._wire import BINDING_BYTES
@@ -20,12 +20,12 @@ class Service:
     """One version of a database, ready to answer."""
 
     def __init__(self, path: PathName) -> None:
-        self.database = database = Database(path)
+        self.database = database = DatabaseFile(path)
         self.evaluator = Evaluator(database.oprf_secret) if database.oprf_secret else None
         self._binding = hashlib.sha256(database.signed_manifest).digest()
         self._scheme = scheme = database.manifest.make_scheme()
-        self._answer = scheme.answerer(database.blocks)
-        self.max_query_bytes = BINDING_BYTES + scheme.queries_a_request * scheme.query_bytes
+        self._answer = scheme.preprocess(database.blocks)
+        self.max_query_bytes = BINDING_BYTES + scheme.queries_per_request * scheme.query_bytes
         self.max_blinded_bytes = BINDING_BYTES + MAX_EVALUATIONS * BLINDED_BYTES
 
     def queries_in(self, body: bytes) -> int:

@@ -23,7 +23,7 @@ MAX_DOCUMENT_BYTES = 1 << 30
 _LONG_NAME = f"is over the limit of {MAX_NAME_BYTES:,} bytes"
 
 
-class Document(NamedTuple):
+class SourceDocument(NamedTuple):
     id: str
     size: int
     read: Callable[[], bytes]
@@ -32,7 +32,7 @@ class Document(NamedTuple):
 
 
 @dataclass
-class Source:
+class DocumentSource:
     """What to read, and how. `skipped` counts the bad rows passed over."""
 
     source: TableLike
@@ -43,7 +43,9 @@ class Source:
     reading: ReadOptions
     skipped: int = field(default=0, init=False)
 
-    def documents(self, database: Path, scheme: type[Scheme], spool: IO[bytes]) -> list[Document]:
+    def documents(
+        self, database: Path, scheme: type[Scheme], spool: IO[bytes]
+    ) -> list[SourceDocument]:
         """List the documents. A table's texts wait in `spool`, and not in memory."""
         documents, total = [], 0
         for document in self._all(database, spool):
@@ -57,7 +59,7 @@ class Source:
             raise HideleafError("the source holds no documents; give a folder or table with some")
         return documents
 
-    def _all(self, database: Path, spool: IO[bytes]) -> Iterator[Document]:
+    def _all(self, database: Path, spool: IO[bytes]) -> Iterator[SourceDocument]:
         source = self.source
         is_folder = isinstance(source, str | os.PathLike) and Path(source).is_dir()
         is_dict = isinstance(source, Mapping) and all(isinstance(v, bytes) for v in source.values())
@@ -73,7 +75,7 @@ class Source:
             )
         return _files(Path(source), self.hidden)
 
-    def _rows(self, spool: IO[bytes]) -> Iterator[Document]:
+    def _rows(self, spool: IO[bytes]) -> Iterator[SourceDocument]:
         keyword_columns = [self.keywords] if isinstance(self.keywords, str) else self.keywords
         columns = [self.id_column, self.text_column, *keyword_columns]
         seen: set[str] = set()
@@ -84,7 +86,7 @@ class Source:
                 if batch.skipped[row]:
                     continue
                 words = {fold(word) for cell in lists for word in cell.split(";")} - {""}
-                cause = _fault(name) or ("an earlier row has this id" if name in seen else None)
+                cause = _id_error(name) or ("an earlier row has this id" if name in seen else None)
                 if cause:
                     batch.reject(np.arange(len(batch)) == row, self.id_column, cause)
                 elif any(len(word.encode()) > MAX_NAME_BYTES for word in words):
@@ -94,14 +96,14 @@ class Source:
                     size = spool.write(text.encode())
                     read = functools.partial(_read_at, spool, spooled, size)
                     spooled += size
-                    yield Document(name, size, read, tuple(sorted(words)) if lists else None)
+                    yield SourceDocument(name, size, read, tuple(sorted(words)) if lists else None)
             self.skipped += int(batch.skipped.sum())
             report_progress(f"read {len(seen):,} documents")
         if padded := sum(name != name.strip() for name in seen):
             log.warning(f"{padded:,} id(s) begin or end with a space, which readers must type too")
 
 
-def _fault(name: Any) -> str | None:
+def _id_error(name: Any) -> str | None:
     if not isinstance(name, str):
         return "the id is not text"
     if not name.strip():
@@ -112,10 +114,10 @@ def _fault(name: Any) -> str | None:
         return "the id is not valid Unicode"
 
 
-def _in_memory(name: str, content: bytes) -> Document:
-    if cause := _fault(name):
+def _in_memory(name: str, content: bytes) -> SourceDocument:
+    if cause := _id_error(name):
         raise HideleafError(f"{cause} for one of the documents; give it another")
-    return Document(name, len(content), lambda: content)
+    return SourceDocument(name, len(content), lambda: content)
 
 
 def _read_at(spool: IO[bytes], offset: int, size: int) -> bytes:
@@ -123,8 +125,8 @@ def _read_at(spool: IO[bytes], offset: int, size: int) -> bytes:
     return spool.read(size)
 
 
-def _files(root: Path, hidden: bool) -> Iterator[Document]:
-    """A link may lead out of the folder, and a hidden file is seldom meant for the public."""
+def _files(root: Path, hidden: bool) -> Iterator[SourceDocument]:
+    """Skip links, which may lead out of the folder, and by default hidden files."""
     folders, dotted, irregular = [root], 0, 0
     while folders:
         for path in sorted(folders.pop().iterdir()):
@@ -135,9 +137,10 @@ def _files(root: Path, hidden: bool) -> Iterator[Document]:
                 folders.append(path)
             elif stat.S_ISREG(status.st_mode):
                 name = path.relative_to(root).as_posix()
-                if cause := _fault(name):
+                if cause := _id_error(name):
                     raise HideleafError(f"{path}: {cause}; rename the file")
-                yield Document(name, status.st_size, functools.partial(_read, path, status.st_size))
+                size = status.st_size
+                yield SourceDocument(name, size, functools.partial(_read, path, size))
             else:
                 irregular += 1
     if dotted:

@@ -17,7 +17,7 @@ class Exchange(NamedTuple):
     received: int
 
 
-class Link(Protocol):
+class ServerLink(Protocol):
     name: str
     instance: str | None
     """What the server's process calls itself, once it has replied."""

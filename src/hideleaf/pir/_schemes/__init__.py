@@ -3,8 +3,8 @@
 import importlib
 
 from hideleaf.pir._schemes.base import BadRequestError, Scheme, Shape
-from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.extras import require_extra
+from hideleaf.spec.options import require_choice
 
 __all__ = ["NAMES", "BadRequestError", "Scheme", "Shape", "scheme_named"]
 
@@ -12,8 +12,7 @@ NAMES = ("lwe", "xor", "dpf", "qr", "phi")
 
 
 def scheme_named(name: str) -> type[Scheme]:
-    if name not in NAMES:
-        raise HideleafError(f"`scheme=` must be one of {', '.join(NAMES)}")
+    require_choice("scheme", str(name), NAMES)
     if name in ("qr", "phi"):
         require_extra("pir", "gmpy2")
     scheme: type[Scheme] = getattr(importlib.import_module(f"{__name__}.{name}"), name.title())

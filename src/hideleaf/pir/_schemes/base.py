@@ -1,15 +1,13 @@
-"""What every scheme provides. Ids, documents and signatures are the business of other modules."""
+"""What every scheme provides. Ids, documents and signatures are handled elsewhere."""
 
 import abc
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from numpy.typing import NDArray
-
+from hideleaf.core.arrays import Array
 from hideleaf.spec.errors import HideleafError
 
-Array = NDArray[Any]
 Answerer = Callable[[Array], bytes]
 """Answers queries, which come as the rows of an array of bytes."""
 
@@ -43,9 +41,9 @@ class Scheme(abc.ABC):
     why_limited: ClassVar[str] = "every query reads all of it; split the library"
     max_queries: ClassVar[int] = 32
     scan_cost: ClassVar[float] = 1 / 4000
-    """The bytes of traffic that take as long as the server's work on one stored byte."""
-    asking_cost: ClassVar[float] = 0
-    """Likewise for the client's work on one query, where its length does not show it."""
+    """The server's work on one stored byte, in bytes of traffic that take as long."""
+    query_cost: ClassVar[float] = 0
+    """The client's fixed work for one query, in the same unit."""
 
     def __init__(self, shape: Shape, seed: bytes) -> None:
         self.shape, self.seed = shape, seed
@@ -60,7 +58,7 @@ class Scheme(abc.ABC):
         )
 
     @property
-    def queries_a_request(self) -> int:
+    def queries_per_request(self) -> int:
         largest = max(self.query_bytes, self.answer_bytes)
         return max(1, min(self.max_queries, _MESSAGE_BYTES // largest))
 
@@ -76,17 +74,17 @@ class Scheme(abc.ABC):
     def hint_bytes(self) -> int:
         return 0
 
-    def hint_share(self, numbers: Sequence[int], blocks: Array) -> Array:
+    def partial_hint(self, numbers: Sequence[int], blocks: Array) -> Array:
         """Return what these blocks add to the hint, as uint32. Only for a scheme that has one."""
         raise NotImplementedError
 
     @abc.abstractmethod
-    def ask(self, numbers: Sequence[int]) -> tuple[list[bytes], Any]:
+    def make_queries(self, numbers: Sequence[int]) -> tuple[list[bytes], Any]:
         """Return each server's queries for these blocks, and the secrets that read the answers."""
 
     @abc.abstractmethod
-    def answerer(self, blocks: Array) -> Answerer:
-        """Do the server's preparation."""
+    def preprocess(self, blocks: Array) -> Answerer:
+        """Preprocess the blocks, and return the function that answers queries."""
 
     @abc.abstractmethod
     def decode(self, secrets: Any, answers: Sequence[bytes], hint: bytes) -> bytes:

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from hideleaf.pir._schemes.base import Array, BadRequestError
+from hideleaf.core.arrays import Array
+from hideleaf.pir._schemes.base import BadRequestError
 from hideleaf.pir._schemes.xor import Xor
 
 _LEFT, _RIGHT, _LEAF = b"hideleaf/dpf/1/L", b"hideleaf/dpf/1/R", b"hideleaf/dpf/1/O"
@@ -33,7 +34,7 @@ class Dpf(Xor):
     def query_bytes(self) -> int:
         return 2 * _NODE + _CORRECTION * self._levels
 
-    def ask(self, numbers: Sequence[int]) -> tuple[list[bytes], None]:
+    def make_queries(self, numbers: Sequence[int]) -> tuple[list[bytes], None]:
         pairs = [self._keys(number) for number in numbers]
         return [b"".join(keys) for keys in zip(*pairs, strict=True)], None
 
@@ -50,7 +51,7 @@ class Dpf(Xor):
             correction = np.append(difference[1 - keep] & _SEED_BITS, np.uint8(controls))
             corrections.append(correction.tobytes())
             nodes = _corrected(nodes, children, correction)[:, keep]
-        last = np.bitwise_xor(*_stretch(_LEAF, nodes))
+        last = np.bitwise_xor(*_prg(_LEAF, nodes))
         last[bit // 8] ^= 1 << bit % 8
         return [b"".join([root.tobytes(), *corrections, last.tobytes()]) for root in roots]
 
@@ -62,20 +63,20 @@ class Dpf(Xor):
         for level, correction in zip(reversed(range(self._levels)), corrections, strict=True):
             needed = ((self._leaves - 1) >> level) + 1
             nodes = _corrected(nodes, _children(nodes), correction).reshape(-1, _NODE)[:needed]
-        leaves: Array = _stretch(_LEAF, nodes) ^ (nodes[:, :1] & 1) * last
+        leaves: Array = _prg(_LEAF, nodes) ^ (nodes[:, :1] & 1) * last
         return leaves.ravel()
 
 
-def _stretch(public_key: bytes, nodes: Array) -> Array:
+def _prg(public_key: bytes, nodes: Array) -> Array:
     """The generator AES_k(seed) xor seed, on every node at once."""
     seeds = nodes & _SEED_BITS
     encrypted = Cipher(algorithms.AES(public_key), modes.ECB()).encryptor().update(seeds.tobytes())
-    stretched: Array = np.frombuffer(encrypted, np.uint8).reshape(seeds.shape) ^ seeds
-    return stretched
+    output: Array = np.frombuffer(encrypted, np.uint8).reshape(seeds.shape) ^ seeds
+    return output
 
 
 def _children(nodes: Array) -> Array:
-    return np.stack([_stretch(_LEFT, nodes), _stretch(_RIGHT, nodes)], axis=1)
+    return np.stack([_prg(_LEFT, nodes), _prg(_RIGHT, nodes)], axis=1)
 
 
 def _corrected(parents: Array, children: Array, correction: Array) -> Array:

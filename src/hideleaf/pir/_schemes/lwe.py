@@ -14,8 +14,9 @@ from typing import ClassVar
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
+from hideleaf.core.arrays import Array
 from hideleaf.core.parallel import ordered_map
-from hideleaf.pir._schemes.base import BLOCKS_MULTIPLE, Answerer, Array, Scheme
+from hideleaf.pir._schemes.base import BLOCKS_MULTIPLE, Answerer, Scheme
 from hideleaf.spec.notices import report_progress
 
 N, SIGMA, P = 1152, 6.4, 256
@@ -52,7 +53,7 @@ class Lwe(Scheme):
         stream = Cipher(algorithms.AES(self.seed), modes.CTR(counter)).encryptor()
         return np.frombuffer(stream.update(bytes(count * _ROW_BYTES)), "<u4").reshape(count, N)
 
-    def hint_share(self, numbers: Sequence[int], blocks: Array) -> Array:
+    def partial_hint(self, numbers: Sequence[int], blocks: Array) -> Array:
         from hideleaf.pir._schemes.scans import weighted_sums
 
         length = self.shape.block_bytes
@@ -74,7 +75,7 @@ class Lwe(Scheme):
                 report_progress(f"computed {finished / len(numbers):.0%} of the hint")
         return hint
 
-    def ask(self, numbers: Sequence[int]) -> tuple[list[bytes], tuple[Array, Array]]:
+    def make_queries(self, numbers: Sequence[int]) -> tuple[list[bytes], tuple[Array, Array]]:
         count, m = len(numbers), self.shape.blocks
         s = fresh_secrets(count)
         u = noise(count * m).astype("<u4").reshape(count, m)
@@ -86,7 +87,7 @@ class Lwe(Scheme):
             u[:, first : first + len(rows)] += np.einsum("jn,kn->kj", rows, s)
         return [u.tobytes()], (s, centring)
 
-    def answerer(self, blocks: Array) -> Answerer:
+    def preprocess(self, blocks: Array) -> Answerer:
         from hideleaf.pir._schemes.scans import weighted_sums
 
         def answer(queries: Array) -> bytes:

@@ -21,7 +21,7 @@ MIN_FACTOR, FACTOR_LIMIT = 3 << FACTOR_BITS - 2, 1 << FACTOR_BITS
 class ModularScheme(Scheme):
     parameters: ClassVar[Mapping[str, float]] = {"modulus_bits": MODULUS_BITS}
     max_queries = 1
-    asking_cost = 5e6
+    query_cost = 5e6
 
 
 def pack(numbers: Iterable[Number]) -> bytes:

@@ -13,19 +13,10 @@ from dataclasses import dataclass
 import gmpy2
 import numpy as np
 
-from hideleaf.pir._schemes.base import Answerer, Array
-from hideleaf.pir._schemes.moduli import (
-    FACTOR_LIMIT,
-    MIN_FACTOR,
-    NUMBER_BYTES,
-    ModularScheme,
-    Number,
-    pack,
-    random_between,
-    random_prime,
-    read_query,
-    unpack,
-)
+from hideleaf.core.arrays import Array
+from hideleaf.pir._schemes import moduli
+from hideleaf.pir._schemes.base import Answerer
+from hideleaf.pir._schemes.moduli import FACTOR_LIMIT, MIN_FACTOR, NUMBER_BYTES, Number
 
 _PIECE_BYTES = 64
 # The primes are of like size and share one exponent, so the client's work is alike for all blocks.
@@ -41,7 +32,7 @@ class _Secret:
     prime: int
 
 
-class Phi(ModularScheme):
+class Phi(moduli.ModularScheme):
     name = "phi"
     max_bytes, max_blocks = 256 << 10, 1024
     why_limited = (
@@ -58,18 +49,18 @@ class Phi(ModularScheme):
     def answer_bytes(self) -> int:
         return NUMBER_BYTES * self.shape.block_bytes // _PIECE_BYTES
 
-    def ask(self, numbers: Sequence[int]) -> tuple[list[bytes], _Secret]:
+    def make_queries(self, numbers: Sequence[int]) -> tuple[list[bytes], _Secret]:
         (number,) = numbers
         prime = block_primes()[number]
         p = _hiding_prime(gmpy2.mpz(prime) ** EXPONENT)
-        b = random_prime(2, 1, 1 << 959, 1 << 960)
-        n = p * random_prime(2 * b, 1, MIN_FACTOR, FACTOR_LIMIT)
+        b = moduli.random_prime(2, 1, 1 << 959, 1 << 960)
+        n = p * moduli.random_prime(2 * b, 1, MIN_FACTOR, FACTOR_LIMIT)
         while True:
-            g = random_between(2, n)
+            g = moduli.random_between(2, n)
             if pow(g, (p - 1) // prime, p) > 1:
-                return [pack([n, g])], _Secret(p, g, prime)
+                return [moduli.pack([n, g])], _Secret(p, g, prime)
 
-    def answerer(self, blocks: Array) -> Answerer:
+    def preprocess(self, blocks: Array) -> Answerer:
         powers = [gmpy2.mpz(prime) ** EXPONENT for prime in block_primes()[: len(blocks)]]
         product = math.prod(powers)
         sums = [gmpy2.mpz(0)] * (blocks.shape[1] // _PIECE_BYTES)
@@ -81,8 +72,8 @@ class Phi(ModularScheme):
         exponents = [total % product for total in sums]
 
         def answer(queries: Array) -> bytes:
-            n, (g,) = read_query(queries.tobytes())
-            return pack(gmpy2.powmod_exp_list(g, exponents, n))  # This one releases the GIL.
+            n, (g,) = moduli.read_query(queries.tobytes())
+            return moduli.pack(gmpy2.powmod_exp_list(g, exponents, n))  # This one releases the GIL.
 
         return answer
 
@@ -90,7 +81,7 @@ class Phi(ModularScheme):
         p, prime = secrets.factor, secrets.prime
         cofactor = (p - 1) // prime**EXPONENT
         logarithms = _Logarithms(pow(secrets.g, cofactor, p), prime, p)
-        pieces = (logarithms.of(pow(power, cofactor, p)) for power in unpack(answers[0]))
+        pieces = (logarithms.of(pow(power, cofactor, p)) for power in moduli.unpack(answers[0]))
         return b"".join((x % 256**_PIECE_BYTES).to_bytes(_PIECE_BYTES, "big") for x in pieces)
 
 
@@ -136,8 +127,9 @@ def block_primes() -> list[int]:
 def _hiding_prime(power: Number) -> Number:
     """Return a prime 2·a·power + 1 in which a is prime too."""
     step = 2 * power
+    low, limit = MIN_FACTOR // step + 1, FACTOR_LIMIT // step - 2 * _SIEVE_WIDTH
     while True:
-        first = random_between(MIN_FACTOR // step + 1, FACTOR_LIMIT // step - 2 * _SIEVE_WIDTH) | 1
+        first = moduli.random_between(low, limit) | 1
         # Candidate k is a = first + 2k. Strike those where a or the result has a small factor.
         alive, result = np.ones(_SIEVE_WIDTH, bool), step * first + 1
         for small in _odd_primes():

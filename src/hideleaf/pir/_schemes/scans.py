@@ -11,7 +11,7 @@ from numba.extending import intrinsic
 from hideleaf.core.arrays import Array
 from hideleaf.core.kernels import kernel, read_only
 
-_BLOCKS_A_PASS = 8
+_BLOCKS_PER_PASS = 8
 _CACHE_LINE = 64
 _STRIP_BYTES = 16 << 10
 _CACHED_BYTES = 128 << 10
@@ -24,7 +24,7 @@ def weighted_sums(blocks: Array, weights: Array, sums: Array) -> None:
     """
     (count, length), queries = blocks.shape, len(sums)
     # The compiled loop checks no bounds.
-    if count % _BLOCKS_A_PASS or length % _CACHE_LINE or not sums.flags.c_contiguous:
+    if count % _BLOCKS_PER_PASS or length % _CACHE_LINE or not sums.flags.c_contiguous:
         raise ValueError("blocks come in eights, and in multiples of 64 bytes")
     if weights.shape != (count, queries) or sums.shape[1] != length:
         raise ValueError("the shapes do not match")
@@ -73,9 +73,9 @@ def _tile(queries: int, width: int) -> Callable[..., None]:
         )
         targets = [address(sums, query, k, start, words) for k in range(queries)]
         totals = [builder.load(target, align=4) for target in targets]
-        for j in range(_BLOCKS_A_PASS):
+        for j in range(_BLOCKS_PER_PASS):
             # A prefetch past the last block is ignored by the processor.
-            ahead = address(blocks, block, j + _BLOCKS_A_PASS, start, ir.IntType(8))
+            ahead = address(blocks, block, j + _BLOCKS_PER_PASS, start, ir.IntType(8))
             builder.call(prefetch, [ahead, word(0), word(2), word(1)])
             loaded = builder.load(address(blocks, block, j, start, octets), align=1)
             widened = builder.zext(loaded, words)
@@ -107,17 +107,17 @@ def _weighted_sums(blocks: Array, weights: Array, sums: Array) -> None:
     queries = len(sums)
     in_fours = queries - queries % 4
     # Several queries share each patch of the database while it is still in the cache.
-    run = count if queries == 1 else 4 * _BLOCKS_A_PASS
+    run = count if queries == 1 else 4 * _BLOCKS_PER_PASS
     for first in range(0, count, run):
         last = min(first + run, count)
         for start in range(0, length, _STRIP_BYTES):
             stop = min(start + _STRIP_BYTES, length)
             for query in range(0, in_fours, 4):
-                for block in range(first, last, _BLOCKS_A_PASS):
+                for block in range(first, last, _BLOCKS_PER_PASS):
                     for at in range(start, stop, _CACHE_LINE // 2):
                         _add_to_four(blocks, weights, sums, block, query, at)
             for query in range(in_fours, queries):
-                for block in range(first, last, _BLOCKS_A_PASS):
+                for block in range(first, last, _BLOCKS_PER_PASS):
                     for at in range(start, stop, _CACHE_LINE):
                         _add_to_one(blocks, weights, sums, block, query, at)
 

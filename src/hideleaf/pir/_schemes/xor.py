@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hideleaf.pir._schemes.base import Answerer, Array, Scheme
+from hideleaf.core.arrays import Array
+from hideleaf.pir._schemes.base import Answerer, Scheme
 
 
 class Xor(Scheme):
@@ -19,7 +20,7 @@ class Xor(Scheme):
     def query_bytes(self) -> int:
         return self.shape.blocks // 8
 
-    def ask(self, numbers: Sequence[int]) -> tuple[list[bytes], None]:
+    def make_queries(self, numbers: Sequence[int]) -> tuple[list[bytes], None]:
         first = os.urandom(len(numbers) * self.query_bytes)
         second = bytearray(first)
         for query, number in enumerate(numbers):
@@ -30,7 +31,7 @@ class Xor(Scheme):
         """Return a query as one bit for each block, lowest bit first."""
         return query
 
-    def answerer(self, blocks: Array) -> Answerer:
+    def preprocess(self, blocks: Array) -> Answerer:
         from hideleaf.pir._schemes.scans import selected_xors
 
         def answer(queries: Array) -> bytes:

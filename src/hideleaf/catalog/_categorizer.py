@@ -6,10 +6,10 @@ import numpy as np
 
 from hideleaf.catalog._classifiers import TextModel
 from hideleaf.catalog._priors import (
-    Evidence,
-    average_chances,
+    ItemScores,
     best_categories,
     enhanced_bayes,
+    mean_proba,
     relative_priors,
     tuned_weight,
 )
@@ -17,13 +17,13 @@ from hideleaf.core.arrays import Array
 from hideleaf.spec.notices import log, report_progress
 
 UNTUNED_W = 10.0
-_CHANCES_KEPT = 20_000_000
+_MAX_CACHED_SCORES = 20_000_000
 """Past this many items times categories, each pass classifies the items afresh."""
 _LABEL_COPIES = 2
-"""A label shows the supplier's own wording, so it teaches more than an item of the master."""
+"""A label shows the supplier's own wording, so it weighs more than an item of the master."""
 
 
-class Filing:
+class Categorizer:
     """Categories are numbers here, and -1 is none."""
 
     def __init__(
@@ -49,25 +49,25 @@ class Filing:
         """Return the weight used, each item's `count` best categories, and their probabilities."""
         if w is None:
             w = self._tuned() if method == "enb" else float(method == "svm")
-        evidence = self._evidence(method, classifier, self._given)
+        scores = self._scores(method, classifier, self._given)
         report_progress("filing the incoming items")
         if method == "svm":
-            average = average_chances(evidence)
-            factors, without_text = relative_priors(evidence, average, w), np.log(average)
+            average = mean_proba(scores)
+            factors, without_text = relative_priors(scores, average, w), np.log(average)
         else:
-            factors = enhanced_bayes(evidence, w)
+            factors = enhanced_bayes(scores, w)
             sizes = np.bincount(self._answers, minlength=len(self._names))
             without_text = np.log(np.maximum(sizes, 1))
-        return w, *best_categories(evidence, factors, without_text, count)
+        return w, *best_categories(scores, factors, without_text, count)
 
     def _tuned(self) -> float:
         if (self._given < 0).all():
-            log.warning("w is %g, for want of `w=` or of `labels=` to tune it on", UNTUNED_W)
+            log.warning("w is %g by default; set `w=`, or pass `labels=` to tune it on", UNTUNED_W)
             return UNTUNED_W
         # A classifier that had seen the labels would get them right whatever w is.
-        return tuned_weight(self._evidence("enb", None, np.full_like(self._given, -1)), self._given)
+        return tuned_weight(self._scores("enb", None, np.full_like(self._given, -1)), self._given)
 
-    def _evidence(self, method: str, classifier: Any, given: Array) -> Evidence:
+    def _scores(self, method: str, classifier: Any, given: Array) -> ItemScores:
         labelled = np.flatnonzero((given >= 0) & self.has_text).repeat(_LABEL_COPIES)
         examples = self._examples + [self._texts[row] for row in labelled]
         answers = self._answers + given[labelled].tolist()
@@ -82,17 +82,17 @@ class Filing:
             len(self._examples),
         )
         features = model.features(self._texts)
-        evidence = Evidence(
-            lambda rows: model.log_chances(features[rows]),
+        scores = ItemScores(
+            lambda rows: model.log_proba(features[rows]),
             len(classes),
             self._groups,
             self.has_text,
             given,
-            model.is_blunt,
+            model.is_saturated,
         )
-        if len(self._texts) * len(classes) <= _CHANCES_KEPT:
+        if len(self._texts) * len(classes) <= _MAX_CACHED_SCORES:
             kept = np.empty((len(self._texts), len(classes)))
-            for rows in evidence.chunks(given < 0):
-                kept[rows] = evidence.log_chances(rows)
-            evidence.log_chances = kept.__getitem__
-        return evidence
+            for rows in scores.chunks(given < 0):
+                kept[rows] = scores.log_proba(rows)
+            scores.log_proba = kept.__getitem__
+        return scores
