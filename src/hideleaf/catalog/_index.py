@@ -49,12 +49,24 @@ def index(
     columns: Names = None,
     **reading: Unpack[ReadOptions],
 ) -> IndexResult:
-    """Write an index of `documents` or, with `add`, put them into the index at `output`.
+    """Write an index of documents, to search them by their numbers and words.
 
-    `id` and `text` name those columns. `columns` are indexed under their names, as every column
-    is in a table that has no text. Without ids, documents are numbered from 1.
+    Args:
+        documents: A table with a document in each row.
+        output: The index file.
+        add: Add to the index at `output`, instead of replacing it.
+        id: The column of ids, if not `id`. Without one, documents are numbered from 1.
+        text: The column of free text, if not `text`.
+        columns: Columns whose values are indexed under the column's name. By default none, or all
+            but the id if the table has no text.
+        **reading: How to read the table; see docs/tables.md.
 
-    Example: `hideleaf.catalog.index("laptops.csv", output="laptops.index")`
+    Example:
+        >>> import hideleaf
+        >>> hideleaf.catalog.index("shop.csv", output="shop.index").documents
+        6
+        >>> hideleaf.catalog.index("supplier.csv", output="shop.index", add=True).documents
+        9
     """
     path = check_output(output, [documents])
     if add and not path.exists():

@@ -64,13 +64,33 @@ def merge(
 ) -> MergeResult:
     """File each incoming item in a category of the master, with the supplier's own as evidence.
 
-    `method` is `svm`, in which any scikit-learn `classifier` can take the SVM's place; or `nb` or
-    `enb`, from Agrawal and Srikant, "On Integrating Catalogs" (WWW 2001). `w` weighs the incoming
-    categories, and 0 ignores them. `labels` is a table of ids and categories that always win.
-    `review` is the number of doubtful items to list. `id`, `text` and `category` name the columns
-    of both tables, unless the `incoming_` ones are given.
+    After Agrawal and Srikant, "On Integrating Catalogs" (WWW 2001).
 
-    Example: `hideleaf.catalog.merge("shop.csv", "supplier.csv", output="filed.csv").summary`
+    Args:
+        master: Your catalogue, whose categories are learned from its text.
+        incoming: The catalogue to be filed.
+        output: A table to write each item's category, confidence and runners-up to.
+        method: `svm`; `nb`, naive Bayes on the text alone; or `enb`, the paper's enhanced Bayes.
+        classifier: A scikit-learn classifier to take the SVM's place. A copy of it is trained.
+        w: The weight of the incoming categories; 0 ignores them. By default 1 for `svm`, and for
+            `enb` tuned on `labels`, or else 10.
+        labels: A table of ids and categories, which override the classifier and also train it.
+        merged: A table to write both catalogues to, under the master's categories.
+        review: How many low-confidence items to list.
+        review_output: A table to write that list to. Once filled in, it can be passed as `labels`.
+        id: The column of ids, if not `id`. Without one, items are numbered from 1.
+        text: The column of text, if not `text`.
+        category: The column of categories, if not `category`.
+        incoming_id: The incoming table's column of ids, if it differs from the master's.
+        incoming_text: Likewise for its text.
+        incoming_category: Likewise for its categories.
+        **reading: How to read the table; see docs/tables.md.
+
+    Example:
+        >>> import hideleaf
+        >>> result = hideleaf.catalog.merge("shop.csv", "supplier.csv", output="filed.csv")
+        >>> [(flow.incoming, flow.went_to[0].category) for flow in result.summary]
+        [('Computers', 'Laptops'), ('Power', 'Chargers')]
     """
     require_choice("method", str(method), METHODS)
     if classifier is not None and method != "svm":

@@ -62,13 +62,28 @@ def reflectivity(
     queries: int = 400,
     **reading: Unpack[ReadOptions],
 ) -> ReflectivityResult:
-    """Estimate how well queries of 1 to `max_size` bare numbers would find the right `k` rows.
+    """Estimate how well queries of bare numbers, with no names or units, find the right rows.
 
     Each trial query is some values of one row, which is left out. The right rows are the nearest
     when each value's column is known. Non-reflectivity (Agrawal and Srikant, "Searching with
     Numbers", WWW 2002) is their share of all the rows that are as near when it is not.
 
-    Example: `hideleaf.catalog.reflectivity("cars.csv").sizes[2].precision`
+    Args:
+        table: The rows to measure.
+        columns: The columns to use. By default all that hold numbers.
+        exclude: Columns to leave out of that default.
+        id: The column of ids, if not `id`, which is left out too.
+        max_size: Queries have from 1 to this many numbers.
+        k: How many hits a search returns.
+        p: The norm of the distance, as in `search`.
+        queries: How many trial queries to make of each size.
+        **reading: How to read the table; see docs/tables.md.
+
+    Example:
+        >>> import hideleaf
+        >>> result = hideleaf.catalog.reflectivity("people.csv", columns="age,fnlwgt", queries=20)
+        >>> [(each.size, each.verdict) for each in result.sizes]
+        [(1, 'good'), (2, 'good')]
     """
     require_range("p", p, 1, MAX_P)
     require_range("max_size", max_size, 1, MAX_SIZE)

@@ -61,7 +61,15 @@ class _Postings(NamedTuple):
 class Index:
     """An index that is checked once and kept open, for many searches.
 
-    Example: `with hideleaf.catalog.Index("laptops.index") as index: index.search("16gb 1.4kg")`
+    Args:
+        path: A file that `index` wrote.
+
+    Example:
+        >>> import hideleaf
+        >>> _ = hideleaf.catalog.index("shop.csv", output="shop.index")
+        >>> with hideleaf.catalog.Index("shop.index") as index:
+        ...     [index.search(query).hits[0].matches[0].found for query in ("60 watts", "1500 g")]
+        ['65W', '1.4 kg']
     """
 
     def __init__(self, path: PathName) -> None:
@@ -179,13 +187,23 @@ class Index:
 
 
 def search(index: PathName | Index, query: str, *, k: int = 10, p: float = 1.0) -> SearchResult:
-    """Return the `k` documents whose numbers are nearest to the query's, nearest first.
+    """Return the documents whose numbers are nearest to the query's, nearest first.
 
-    Each number q of the query is answered by a different number n of the document, at a cost of
-    |q - n| / |q|. The distance is the least `p`-norm of these costs, as in Agrawal and Srikant,
+    Each number q of the query is answered by a different number n of the document, at a cost of |q
+    - n| / |q|. The distance is the least p-norm of these costs, as in Agrawal and Srikant,
     "Searching with Numbers" (WWW 2002). Hits hold the query's keywords and meet its conditions.
 
-    Example: `hideleaf.catalog.search("laptops.index", "thinkpad 16gb ram <2kg").hits[0].id`
+    Args:
+        index: An index file, or an open `Index`.
+        query: Numbers, conditions and keywords, such as `thinkpad 16gb ram <2kg`.
+        k: The most hits to return.
+        p: The norm, from 1 to 16. 1 adds the costs up, and more stresses the worst.
+
+    Example:
+        >>> import hideleaf
+        >>> _ = hideleaf.catalog.index("shop.csv", output="shop.index")
+        >>> hideleaf.catalog.search("shop.index", "laptop 16gb ram <2kg").hits[0].text
+        'Birch laptop, 16GB RAM, 1.4 kg'
     """
     if isinstance(index, Index):
         return index.search(query, k=k, p=p)

@@ -39,12 +39,25 @@ def perturb(
     drop: Sequence[str] = (),
     **reading: Unpack[ReadOptions],
 ) -> PerturbResult:
-    """Write the table's rows in a random order, each with the chance `sample`.
+    """Write a sampled or value-swapped copy of a table, with its rows in a random order.
 
-    Each column in `swap` is shuffled by itself among a share `rate` of the rows, and only among
-    rows that agree on the columns `within` (Dalenius and Reiss 1982). `drop` leaves columns out.
+    This gives no formal guarantee. Data swapping is from Dalenius and Reiss (1982).
 
-    Example: `hideleaf.guard.perturb("people.csv", swap=["age"], output="swapped.csv")`
+    Args:
+        table: The clear rows.
+        output: The table to write.
+        sample: The probability that each row is kept. By default all are.
+        swap: Columns to shuffle among the rows, each by itself.
+        rate: The share of rows that take part in a swap.
+        within: Swap only among rows that agree on these columns.
+        drop: Columns to leave out.
+        **reading: How to read the table; see docs/tables.md.
+
+    Example:
+        >>> import hideleaf
+        >>> result = hideleaf.guard.perturb("people.csv", swap=["age"], output="swapped.csv")
+        >>> result.changed["age"] > 0.5
+        True
     """
     path = check_output(output, [table])
     if sample is None and not swap:

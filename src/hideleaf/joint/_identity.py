@@ -30,9 +30,15 @@ class KeygenResult:
 
 
 def keygen(output: PathName) -> KeygenResult:
-    """Write a party's secret key, and beside it a public certificate that ends in `.crt`.
+    """Make a party's secret key, and the public certificate that the other parties pin.
 
-    Example: `hideleaf.joint.keygen("shop.key")`
+    Args:
+        output: The key file. The certificate goes beside it, with the suffix `.crt`.
+
+    Example:
+        >>> import hideleaf
+        >>> hideleaf.joint.keygen("shop.key").certificate.name
+        'shop.crt'
     """
     path = check_output(output)
     public = path.with_suffix(".crt")

@@ -51,9 +51,32 @@ def mine(
     timeout: float = DEFAULT_TIMEOUT,
     **reading: Unpack[ReadOptions],
 ) -> MineResult:
-    """Find the rules that span two owners. Each row of `table` has a customer's id and one item.
+    """Find the association rules that span two owners' items of the same customers.
 
-    Example: `hideleaf.joint.mine("shop.csv", agreement="agreement.toml", key="shop.key")`
+    This is Apriori with private set intersection, after Vaidya and Clifton (2002). Both owners call
+    it at the same time, normally on their own machines. docs/joint.md says what each learns.
+
+    Args:
+        table: This owner's purchases, with a customer's id and one item in each row.
+        agreement: The TOML file that all parties share, with a `[mine]` table.
+        key: This party's key file, from `keygen`.
+        group: The column of customers' ids.
+        item: The column of items.
+        output: A JSON file to write the rules to, for `hideleaf.recommend`.
+        listen: A `HOST:PORT` to listen on, instead of this party's address in the agreement.
+        timeout: How many seconds to wait for an absent or silent party.
+        **reading: How to read the table; see docs/tables.md.
+
+    Example:
+        >>> from concurrent.futures import ThreadPoolExecutor
+        >>> import hideleaf
+        >>> def run(owner):
+        ...     key = f"{owner}.key"
+        ...     return hideleaf.joint.mine(f"{owner}.csv", agreement="agreement.toml", key=key)
+        >>> with ThreadPoolExecutor() as pool:
+        ...     north, south = pool.map(run, ["north", "south"])
+        >>> north.owners, len(north.rules)
+        ({'north': ['tea'], 'south': ['scone']}, 2)
     """
     try:
         require_extra("joint", "private_set_intersection")

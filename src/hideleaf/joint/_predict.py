@@ -34,9 +34,20 @@ def predict(
     id: str | None = None,
     **reading: Unpack[ReadOptions],
 ) -> PredictResult:
-    """Write a `prediction` for each row of `table`, in order, after its `id` if one is named.
+    """Classify your own rows with a joint tree. No other party takes part.
 
-    Example: `hideleaf.joint.predict("tree.json", "new_people.csv", output="classes.csv")`
+    Args:
+        tree: A file that `hideleaf.joint.tree` wrote.
+        table: The rows to classify.
+        output: A table with a `prediction` for each row, in order. It is empty where the row was
+            skipped, or has a value that the tree has no branch for.
+        id: A column to copy to the output.
+        **reading: How to read the table; see docs/tables.md.
+
+    Example:
+        >>> import hideleaf
+        >>> hideleaf.joint.predict("tree.json", "new_people.csv", output="classes.csv").unanswered
+        0
     """
     path = check_output(output, [tree, table])
     if id and fold(id) == "prediction":

@@ -48,9 +48,30 @@ def tree(
     timeout: float = DEFAULT_TIMEOUT,
     **reading: Unpack[ReadOptions],
 ) -> TreeResult:
-    """Grow the ID3 tree of two owners' pooled rows. The third party calls this with no table.
+    """Grow the ID3 tree of two owners' pooled rows, on secret shares.
 
-    Example: `hideleaf.joint.tree("north.csv", agreement="agreement.toml", key="north.key")`
+    The task is that of Lindell and Pinkas (2000). Both owners and a third party call this at the
+    same time, normally on their own machines. docs/joint.md says what each learns.
+
+    Args:
+        table: This owner's rows. The third party gives none.
+        agreement: The TOML file that all parties share, with a `[tree]` table.
+        key: This party's key file, from `keygen`.
+        output: A JSON file to write the tree to, for `predict`.
+        listen: A `HOST:PORT` to listen on, instead of this party's address in the agreement.
+        timeout: How many seconds to wait for an absent or silent party.
+        **reading: How to read the table; see docs/tables.md.
+
+    Example:
+        >>> from concurrent.futures import ThreadPoolExecutor
+        >>> import hideleaf
+        >>> def run(party, table):
+        ...     return hideleaf.joint.tree(table, agreement="agreement.toml", key=f"{party}.key")
+        >>> tables = {"north": "people.csv", "south": "new_people.csv", "notary": None}
+        >>> with ThreadPoolExecutor() as pool:
+        ...     north, south, notary = pool.map(run, tables, tables.values())
+        >>> north.tree["column"], north.tree == south.tree
+        ('sex', True)
     """
     require_extra("joint", "mpyc")
     path = None if output is None else check_output(output, [table, agreement])

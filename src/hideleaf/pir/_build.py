@@ -64,12 +64,29 @@ def build(
     valid_days: int | None = None,
     **reading: Unpack[ReadOptions],
 ) -> BuildResult:
-    """Turn a folder, a table, or a dict from ids to bytes into a signed database.
+    """Turn a folder, a table or a dict into a signed database, for private retrieval.
 
-    `id`, `text` and `keywords` name a table's columns. `key` is made if it does not exist; by
-    default it is $HIDELEAF_KEY_FILE, or else the output's name with `.key` added.
+    Args:
+        source: A folder, whose ids are paths; a table; or a dict from ids to bytes.
+        output: The database file.
+        scheme: `lwe` for one server; `xor` or `dpf` for two; or `qr` or `phi`, which are slow.
+        symmetric: Encrypt the documents, so that a reader learns only those that they ask for.
+        key: The publisher's key file, which is made if it does not exist. By default
+            $HIDELEAF_KEY_FILE, or else the output's name with `.key` added.
+        id: A table's column of ids.
+        text: A table's column of documents.
+        keywords: A table's columns of keywords, with `;` between the keywords of a cell.
+        hidden: Include a folder's names that begin with a dot.
+        layout: `square` packs documents into blocks, and `basic` gives each a block of its own.
+        block_bytes: A block's length. By default the one that makes a fetch cheapest.
+        valid_days: Readers refuse each version this many days after it was signed.
+        **reading: How to read the table; see docs/tables.md.
 
-    Example: `hideleaf.pir.build("books/", output="books.pir").publisher`
+    Example:
+        >>> import hideleaf
+        >>> result = hideleaf.pir.build("books", output="books.pir")
+        >>> result.documents, result.key.name
+        (2, 'books.pir.key')
     """
     kind, codec = scheme_named(scheme), codec_for(symmetric)
     require_choice("layout", str(layout), LAYOUTS)

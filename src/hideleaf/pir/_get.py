@@ -44,12 +44,26 @@ def get(
     matches: int = 1,
     cache: PathName | None = None,
 ) -> GetResult:
-    """Fetch documents by id, without the server learning which or whether they exist.
+    """Fetch documents without the server learning which, or whether they exist.
 
-    With `keyword`, `ids` are keywords, and each costs `matches` fetches. `output` is a file or,
-    for several documents, a folder. An absent id is listed in the result, and is not an error.
+    An absent id is listed in the result. An answer that fails its check raises `MismatchError`.
 
-    Example: `hideleaf.pir.get("emma.txt", server="http://127.0.0.1:8000").documents["emma.txt"]`
+    Args:
+        ids: The documents' ids, exactly as published.
+        server: The library's URL, or both URLs of a two-server library.
+        publisher: The fingerprint that must have signed. By default the first seen at this address.
+        output: A file to write the document to or, for several documents, a folder.
+        keyword: Take `ids` as keywords.
+        matches: How many documents to fetch for each keyword. It always costs that many fetches.
+        cache: The folder for pinned publishers, indexes and hints. By default $HIDELEAF_CACHE, or
+            else `hideleaf` in the user's cache folder.
+
+    Example:
+        >>> import hideleaf
+        >>> publisher = hideleaf.pir.build("books", output="books.pir").publisher
+        >>> with hideleaf.pir.serve("books.pir", port=0) as server:
+        ...     hideleaf.pir.get("emma.txt", server=server.url, publisher=publisher).documents
+        {'emma.txt': b'Emma Woodhouse'}
     """
     require_extra("pir", "httpx")
     from hideleaf.pir._http import links_to

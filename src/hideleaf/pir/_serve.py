@@ -50,11 +50,25 @@ def serve(
     tls_key: PathName | None = None,
     trust_proxy: Sequence[str] | str = (),
 ) -> ServeResult:
-    """Check a database, and start to serve it in the background. Port 0 takes a free one.
+    """Check a database, and start to serve it in the background.
 
-    `rate_limit` is how many names an address may look up in an hour, in a symmetric library.
+    Use the result in `with`, or call its `wait` or `close`. Updates need no restart.
 
-    Example: `hideleaf.pir.serve("books.pir", port=8000).wait()`
+    Args:
+        database: A file that `build` wrote.
+        host: The address to listen on.
+        port: The port to listen on; 0 takes a free one.
+        rate_limit: How many names an address may look up in an hour, in a symmetric library.
+        tls_cert: A PEM certificate chain, to serve HTTPS.
+        tls_key: Its private key, if that is in a file of its own.
+        trust_proxy: The addresses of reverse proxies whose X-Forwarded-For is believed.
+
+    Example:
+        >>> import hideleaf
+        >>> _ = hideleaf.pir.build("books", output="books.pir")
+        >>> with hideleaf.pir.serve("books.pir", port=0) as server:
+        ...     server.url.startswith("http://127.0.0.1:"), server.version
+        (True, 1)
     """
     require_extra("pir", "fastapi", "uvicorn")
     from hideleaf.core.serving import RateLimit, Server

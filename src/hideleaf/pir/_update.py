@@ -57,12 +57,30 @@ def update(
     valid_days: int | None = None,
     **reading: Unpack[ReadOptions],
 ) -> UpdateResult:
-    """Add or replace the documents of `source`, remove those named, and sign a new version.
+    """Add, replace or remove documents of a database, and sign its next version.
 
-    `prune` also removes every document that `source` lacks. With nothing to change, the new
-    version only renews the date of expiry.
+    With nothing to change, the new version only renews the date of expiry.
 
-    Example: `hideleaf.pir.update("books.pir", "new_books/", remove=["draft.txt"])`
+    Args:
+        database: A file that `build` wrote.
+        source: The documents to add or replace, in any form that `build` takes.
+        remove: The ids of documents to remove.
+        prune: Also remove every document that `source` lacks.
+        key: The key file that signed the database, with the same default as in `build`.
+        id: A table's column of ids.
+        text: A table's column of documents.
+        keywords: A table's columns of keywords, with `;` between the keywords of a cell.
+        hidden: Include a folder's names that begin with a dot.
+        valid_days: Readers refuse each version this many days after it was signed. By default the
+            database keeps its setting.
+        **reading: How to read the table; see docs/tables.md.
+
+    Example:
+        >>> import hideleaf
+        >>> _ = hideleaf.pir.build("books", output="books.pir")
+        >>> result = hideleaf.pir.update("books.pir", {"new.txt": b"Hello"}, remove="emma.txt")
+        >>> result.version, result.added, result.removed
+        (2, 1, 1)
     """
     require_range("valid_days", valid_days, 1, MAX_VALID_DAYS)
     if prune and (source is None or reading.get("skip_bad_rows")):
