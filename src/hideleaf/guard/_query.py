@@ -55,12 +55,26 @@ def query(
     output: PathName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> QueryResult:
-    """Answer counts, sums and means of `table`, which the query calls `t`, under a policy.
+    """Answer counts, sums and means of a table under a policy, and record them in its ledger.
 
-    `epsilon` replaces the policy's price for each aggregate. With `cost`, the query is priced and
-    nothing is answered or spent. `output` names a table that the answers are also written to.
+    Under the default method, all answers of one ledger together are differentially private at the
+    policy's budget. docs/guard.md says what that does not cover.
 
-    Example: `hideleaf.guard.query("people.csv", "SELECT count(*) FROM t", policy="policy.toml")`
+    Args:
+        table: The clear rows, which the query calls `t`.
+        sql: A SELECT of `count`, `sum` and `avg`, with an optional WHERE and GROUP BY.
+        policy: The TOML file that gives the budget, the unit of privacy and the allowed columns.
+        epsilon: What each aggregate costs, in place of the policy's own price.
+        cost: Only price the query. Nothing is answered or spent.
+        output: A table to write the answers to as well.
+        **reading: How to read the table; see docs/tables.md.
+
+    Example:
+        >>> import hideleaf
+        >>> sql = "SELECT sex, count(*) FROM t GROUP BY sex"
+        >>> result = hideleaf.guard.query("people.csv", sql, policy="policy.toml", epsilon=0.5)
+        >>> [group.by["sex"] for group in result.groups], result.cost
+        (['Female', 'Male'], 0.5)
     """
     require_extra("guard", "sqlglot", "duckdb", "opendp")
     from hideleaf.guard._classical import check_size
