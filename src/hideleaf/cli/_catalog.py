@@ -32,6 +32,14 @@ Norm = Annotated[
 ]
 
 
+def _file(flag: str, text: str) -> Any:
+    return option(flag, "FILE", text)
+
+
+def _names(flag: str, text: str) -> Any:
+    return _column(flag, text, "A,B,C")
+
+
 def _brief(text: str, width: int) -> str:
     line = printable(" ".join(text[: 4 * width].split()))
     return line if len(line) <= width else line[: width - 1] + "…"
@@ -49,18 +57,13 @@ def merge(
     w: Annotated[
         float | None, option("--w", "W", "The incoming categories' weight; 0 ignores them.")
     ] = None,
-    labels: Annotated[
-        str | None, option("--labels", "FILE", "Ids and categories that always win.")
-    ] = None,
-    merged: Annotated[
-        str | None, option("--merged", "FILE", "Also write both catalogues as one.")
-    ] = None,
+    labels: Annotated[str | None, _file("--labels", "Ids and categories that always win.")] = None,
+    merged: Annotated[str | None, _file("--merged", "Also write both catalogues as one.")] = None,
     review: Annotated[
         int, typer.Option(metavar="N", help="List the items most worth a person's look.")
     ] = 0,
     review_output: Annotated[
-        str | None,
-        option("--review-output", "FILE", "Write that list as a form, to return as --labels."),
+        str | None, _file("--review-output", "Write that list as a form, to return as --labels.")
     ] = None,
     id: Id = None,
     text: Text = None,
@@ -124,8 +127,7 @@ def index(
     id: Id = None,
     text: Text = None,
     columns: Annotated[
-        str | None,
-        _column("--columns", "Columns to index by name; all, if there is no text.", "A,B,C"),
+        str | None, _names("--columns", "Columns to index by name; all, if there is no text.")
     ] = None,
     as_json: Json = False,
     **reading: Any,
@@ -193,10 +195,9 @@ def reflectivity(
     p: Norm = 1.0,
     queries: Annotated[int, typer.Option(metavar="N", help="Trials for each size.")] = 400,
     columns: Annotated[
-        str | None,
-        _column("--columns", "The columns to use; by default all with numbers.", "A,B,C"),
+        str | None, _names("--columns", "The columns to use; by default all with numbers.")
     ] = None,
-    exclude: Annotated[str | None, _column("--exclude", "Columns to leave out.", "A,B,C")] = None,
+    exclude: Annotated[str | None, _names("--exclude", "Columns to leave out.")] = None,
     id: Id = None,
     as_json: Json = False,
     **reading: Any,
