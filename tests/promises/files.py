@@ -1,14 +1,18 @@
 """Make a small stored file of each kind. Each maker fills the working folder."""
 
+import contextlib
 import csv
 import datetime
+import json
 import os
 import random
 import shutil
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
 import hideleaf
+from promises.spellings import ATTRIBUTES, CELLS, UNITS
 
 KEY = bytes(range(32))
 TOWNS = ["Zürich", "São Paulo", "Kraków", "Wellington"]
@@ -106,18 +110,22 @@ def train(name, plan, **options):
     hideleaf.train("table.csv", plan=f"{plan}.toml", key=KEY, output=output, **options)
 
 
-def checkpoint(name, plan, **options):
-    """Keep the first checkpoint of a run, as if the run had been stopped there."""
-    replace, kept = os.replace, Path(f"{name}.safetensors")
+@contextlib.contextmanager
+def stopped_after_one_file():
+    """Interrupt a run once it has put a file in place."""
+    replace = os.replace
 
-    def keep_first(source, target):
-        if not kept.exists():
-            shutil.copy(source, kept)
+    def replace_and_stop(source, target):
         replace(source, target)
+        raise KeyboardInterrupt
 
-    with mock.patch("os.replace", keep_first):
-        train("finished", plan, checkpoint_every=70, bits=8, **options)
-    Path("finished.safetensors").unlink()
+    with mock.patch("os.replace", replace_and_stop), contextlib.suppress(KeyboardInterrupt):
+        yield
+
+
+def checkpoint(name, plan, **options):
+    with stopped_after_one_file():
+        train(name, plan, checkpoint_every=70, bits=8, **options)
 
 
 @maker
@@ -193,3 +201,123 @@ def pir():
     for scheme in ("xor", "qr", "phi"):
         documents = {"a": b"first", "é": b"second"}
         hideleaf.pir.build(documents, output=f"{scheme}.pir", scheme=scheme, key="test.key")
+
+
+@maker
+def reader():
+    """A reader's cache that has seen the second version of a library, and the first version."""
+    hideleaf.pir.build({"a": b"first"}, output="first.pir", scheme="qr", key="test.key")
+    shutil.copy("first.pir", "second.pir")
+    hideleaf.pir.update("second.pir", {"a": b"second"}, key="test.key")
+    with hideleaf.pir.serve("second.pir", port=0) as server:
+        hideleaf.pir.get(["a"], server=server.url, cache="cache")
+    shutil.rmtree("cache/pir/pins")
+    for name in ("second.pir", "test.key"):
+        Path(name).unlink()
+
+
+@maker
+def cells():
+    columns = f"""
+        text = {{ method = "hash" }}
+        digits = {{ method = "hash", digits = true }}
+        words = {{ method = "hash", as = "words", bits = 16 }}
+        number = {{ method = "hash", as = "number", exact = true, edges = {list(range(1, 17))} }}
+        date = {{ method = "hash", as = "date", parts = ["weekday", "day", "hour"] }}
+        day-first = {{ method = "hash", as = "date", format = "%d/%m/%Y", parts = ["day"] }}
+        id = {{ method = "keep" }}
+    """.replace("    ", "")
+    write_plan("cells", columns, "left", top='task = "regress"')
+    # These labels have the default center and scale, which the model's file therefore leaves out.
+    rows = [dict.fromkeys([*CELLS, "id"], "") | {"left": label} for label in (-1, 1)]
+    hideleaf.train(rows, plan="cells.toml", key=KEY, passes=1, bits=8, output="cells.safetensors")
+    Path("cells.json").write_text(json.dumps(CELLS) + "\n")
+
+
+@maker
+def plans():
+    """Plans that leave settings to their defaults, and plans with settings that only describe."""
+    defaults = f"""
+        age = {{ method = "randomize", range = [18, 38], epsilon = 1, question = "Age?" }}
+        hours = {{ method = "randomize", range = [0, 19], epsilon = 2, domain = "data" }}
+        share = {{ method = "randomize", range = [0, 255], epsilon = 0.5 }}
+        value = {{ method = "noise", range = [0, 256], noise = "gaussian", privacy = 1 }}
+        pet = {{ method = "randomize", values = {PETS}, epsilon = 0.5 }}
+        joined = {{ method = "hash", as = "date", format = "%Y-%m-%d" }}
+        spend = {{ method = "hash", as = "number", edges = [1, 2, 3, 4, 5, 6, 7] }}
+        branch = {{ method = "hash", as = "number", edges = [1, 2, 3, 4, 5, 6, 7, 8] }}
+    """.replace("    ", "")
+    write_plan("defaults", defaults, top='title = "A survey"')
+    tenths = 'x = { method = "randomize", range = [0, 1], bins = 10, reach = 0, epsilon = 50 }\n'
+    write_plan("tenths", tenths)
+    long = 'group = "g", item = "i", quantity = "q", item_name = "n", shares = [0.5, 0.3, 0.2]'
+    long += f", size = 3, items = {ITEMS}, {BASKETS['breach']}"
+    write_plan("long", f'basket = {{ method = "basket", {long} }}\n')
+    described = f"""items = {ITEMS}, names = {[*PETS, "yak"]}, survival = [1, 0.9], size = 3"""
+    described += ', layout = "list", item = "basket", delimiter = ";", question = "What?"'
+    for name, settings in BASKETS.items():
+        untuned = (
+            settings.partition(", threshold")[0].partition(", cutoff")[0].partition(", rho")[0]
+        )
+        write_plan(name, f'basket = {{ method = "basket", {untuned}, {described} }}\n')
+
+
+@maker
+def catalog():
+    """Each document has a number of its own, so its own text is a query that it answers exactly."""
+    texts = [*UNITS.split(), *ATTRIBUTES.split(), "widgets", "gas", "ram ssd cache flash"]
+    texts = [f"{11 + place} {text}" for place, text in enumerate(texts)]
+    texts += ["200-300 V", "running shoes", "café x9-7200U"]
+    write_table("documents.csv", ({"id": at, "text": text} for at, text in enumerate(texts)))
+    hideleaf.catalog.index("documents.csv", output="units.index")
+
+
+POLICY = f"""
+[columns]
+age = {{ range = [18, 80] }}
+hours = {{ as = "number" }}
+town = {{ values = {[*TOWNS[:2], ""]} }}
+joined = {{ as = "date" }}
+"""
+QUERIES = {
+    "noise": [
+        "SELECT count(age), sum(age), avg(age) FROM t GROUP BY town",
+        "SELECT count(*) FROM t WHERE age = 1 OR age <> 2 OR age < 3 OR 4 <= age OR NOT age > 5",
+        "SELECT count(*) FROM t WHERE hours BETWEEN 1 AND 40 AND town IN ('Kraków', 'ZÜRICH')",
+        "SELECT count(*) FROM t WHERE joined >= '2023-06-01' AND NOT town IS NULL",
+    ],
+    "sample": ["SELECT sum(age) FROM t WHERE age > 30"],
+}
+
+
+@maker
+def guard():
+    write_table("table.csv", [*people(40, seed=1), dict.fromkeys(next(people(1, 1))) | {"pet": 1}])
+    methods = {
+        "noise": 'unit = "row"\nbudget = 10',
+        "sample": 'unit = "person"\nperson = "Branch"\nmethod = "classical"\nsample = 0.7\n'
+        "min_set = 2\nmax_overlap = 30\nsuppress_below = 3",
+    }
+    for name, method in methods.items():
+        Path(f"{name}.toml").write_text(f"format = 1\n{method}\n{POLICY}", "utf-8")
+        for sql in QUERIES[name]:
+            hideleaf.guard.query("table.csv", sql, policy=f"{name}.toml")
+
+
+@maker
+def collector():
+    """Two stores, each with one whole step and some reports that wait, and an outbox."""
+    write_table("table.csv", ({**row, "basket": "tea;jam"} for row in people(6, seed=1)))
+    basket = f'{BASKETS["breach"]}, size = 3, items = {ITEMS}, item = "basket", delimiter = ";"'
+    columns = f'{RANDOMIZED}basket = {{ method = "basket", {basket} }}\n'
+    write_plan("rows", columns + 'note = { method = "hash", as = "words" }\n', "left")
+    write_plan("model", HASHED, "tier")
+    for name, options in {"rows": {}, "model": {"learn": True, "bits": 11}}.items():
+        plan = hideleaf.plan(f"{name}.toml", public=True, key=KEY, output=f"{name}.json").output
+        with hideleaf.serve(plan=plan, store=name, port=0, min_batch=4, **options) as server:
+            where = {"server": server.url, "token": server.sender_token, "max_epsilon": 50}
+            send = partial(hideleaf.send, "table.csv", key=KEY, batch_size=4, **where)
+            send()
+            with stopped_after_one_file():
+                send(outbox=f"{name}.outbox")
+        Path(f"{name}.toml").unlink()

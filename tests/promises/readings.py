@@ -6,16 +6,20 @@ Only the meaning of stored bytes belongs here. Tuning, drafting and smoothing ma
 import contextlib
 import csv
 import dataclasses
+import datetime
+import decimal
 import json
 import shutil
+import zlib
 from functools import partial
 from pathlib import Path
 
 import pyarrow.parquet as pq
 
 import hideleaf
-from promises import needs
-from promises.files import BASKETS, KEY
+from promises import FROZEN, needs
+from promises.files import BASKETS, KEY, QUERIES
+from promises.spellings import CELLS, MISSING
 
 READINGS = {}
 
@@ -82,6 +86,13 @@ def predict(model):
 @reading("randomized", *PLAN_OF_MODEL)
 def predict_reports(model):
     return scores(model, f"{PLAN_OF_MODEL[model]}.parquet")
+
+
+@reading("randomized")
+def predict_reports_by_boosting():
+    folder = FROZEN / "randomized-1"
+    scored = hideleaf.predict(folder / "boost.safetensors", folder / "release.parquet")
+    return scored.table.slice(0, 8).to_pydict()
 
 
 @reading("online", "pairs", "ffm", "regression", "weighted")
@@ -162,6 +173,22 @@ def public_plan(plan):
     }
 
 
+@reading("plans", "defaults", "long", *BASKETS)
+def completed(plan):
+    """A store refuses its own plan file if the settings that it leaves out are filled otherwise."""
+    hideleaf.plan(f"{plan}.toml", public=True, key=KEY, output="public.json")
+    stored = json.loads(Path("public.json").read_text())["plan"]
+    return {"public": stored["public"], "sealed_length": len(stored["sealed"] or "")}
+
+
+@reading("plans")
+def values_on_edges():
+    """At this epsilon a report is its true bin, but for a chance of under one in 10^14."""
+    rows = [{"x": tenth / 10} for tenth in range(11)]
+    hideleaf.protect(rows, plan="tenths.toml", output="new.parquet")
+    return sorted(pq.read_table("new.parquet")["x"].to_pylist())
+
+
 @reading("baskets", *BASKETS)
 def supports(operator):
     mined = hideleaf.mine(f"{operator}.parquet", min_support=0.15, max_size=2)
@@ -179,7 +206,7 @@ def recommend():
     return [hideleaf.recommend("rules.json", [item]).items for item in ("Scones", "tea", "salt")]
 
 
-@reading("pir", "xor", "qr", "phi")
+@reading("pir", "xor", "qr")
 def update_and_get(scheme):
     needs("pir")
     hideleaf.pir.update(f"{scheme}.pir", {"b": b"third"}, key="test.key")
@@ -190,3 +217,142 @@ def update_and_get(scheme):
         ]
         got = hideleaf.pir.get(["é"], server=servers, cache="cache")
     return [got.version, got.publisher, got.documents["é"].decode()]
+
+
+@reading("pir")
+def update_and_serve_phi():
+    """A query takes seconds to make. `frozen/pir-1` has one, with its answer."""
+    needs("pir")
+    hideleaf.pir.update("phi.pir", {"b": b"third"}, key="test.key")
+    with hideleaf.pir.serve("phi.pir", port=0) as server:
+        return [server.scheme, server.version, server.publisher]
+
+
+@reading("reader")
+def refuses_an_earlier_version():
+    needs("pir")
+    with hideleaf.pir.serve("first.pir", port=0) as server:
+        try:
+            return hideleaf.pir.get(["a"], server=server.url, cache="cache").version
+        except hideleaf.MismatchError:
+            return "refused"
+
+
+def checksum(tokens):
+    return zlib.crc32(json.dumps(tokens, sort_keys=True).encode())
+
+
+def rows_of_cells(column):
+    spellings = json.loads(Path("cells.json").read_text())
+    empty = dict.fromkeys(spellings, "") | {"left": 1}
+    return [empty | {column: cell, "id": at} for at, cell in enumerate(spellings[column])]
+
+
+@reading("cells", *CELLS)
+def batch_tokens(column):
+    """Return a checksum of each cell's tokens, by its place. A cell that is refused has none."""
+    options = {"plan": "cells.safetensors", "key": KEY, "skip_bad_rows": True, "shuffle": False}
+    hideleaf.protect(rows_of_cells(column), output="new.parquet", **options)
+    return {row["id"]: checksum(row) for row in pq.read_table("new.parquet").to_pylist()}
+
+
+@reading("cells", *CELLS)
+def edge_tokens(column):
+    device, found = hideleaf.edge.Model("cells.safetensors", key=KEY), {}
+    for row in rows_of_cells(column):
+        with contextlib.suppress(hideleaf.TableError):
+            found[str(row["id"])] = checksum(device.tokens(row))
+    return found
+
+
+@reading("cells")
+def default_scale():
+    return scores("cells", rows_of_cells("day-first"))
+
+
+@reading("cells")
+def typed_values():
+    moment = datetime.datetime(2024, 2, 1, 13, 5)
+    zoned = moment.replace(microsecond=50, tzinfo=datetime.timezone(datetime.timedelta(hours=2)))
+    values = [True, False, 7, 7.0, 1e21, 1.5e-7, -0.0, float("nan"), decimal.Decimal("1.50")]
+    values += [moment, zoned, moment.date(), moment.time(), datetime.datetime(2024, 2, 1)]
+    values += [datetime.timedelta(minutes=1.5), b"bytes"]
+    device, row = hideleaf.edge.Model("cells.safetensors", key=KEY), rows_of_cells("text")[0]
+    return [checksum(device.tokens(row | {"text": value})) for value in values]
+
+
+@reading("online")
+def spellings_of_a_class():
+    rows = [records("later.csv")[3] | {"left": label} for label in ("YES.", " No ", "yes")]
+    return hideleaf.evaluate("linear.safetensors", rows, key=KEY).log_loss
+
+
+@reading("online")
+def spellings_of_a_missing_label():
+    rows = [records("later.csv")[3] | {"left": label} for label in MISSING]
+    hideleaf.protect(rows, plan="kept.toml", skip_bad_rows=True, output="new.parquet")
+    return sorted(pq.read_table("new.parquet")["left"].to_pylist())
+
+
+@reading("randomized")
+def spellings_of_a_state():
+    row = records("later.csv")[3]
+    rows = [row | {"town": town} for town in (*MISSING, "ZÜRICH.")]
+    rows += [row | {"age": age} for age in (17, 28.3, 28.4, 49, 80, 81)]
+    return scores("bayes", rows)["p_yes"]
+
+
+@reading("catalog")
+def exact_answers():
+    """Return the documents that no longer answer their own text at no cost."""
+    with hideleaf.catalog.Index("units.index") as index:
+
+        def is_found(document):
+            hits = index.search(document["text"], k=3).hits
+            return any(hit.id == document["id"] and hit.distance < 1e-12 for hit in hits)
+
+        return [each["text"] for each in records("documents.csv") if not is_found(each)]
+
+
+@reading("catalog")
+def other_words():
+    queries = ["250 V", ">290 V", "run shoe", "cafe", "7200", "0.5 kg", "1 ft", "100 °F"]
+    with hideleaf.catalog.Index("units.index") as index:
+        best = {query: index.search(query, k=1).hits[0] for query in queries}
+    return {
+        query: [hit.id, *([match.found, match.found_value] for match in hit.matches)]
+        for query, hit in best.items()
+    }
+
+
+@reading("guard", *QUERIES)
+def answers(policy):
+    """What a ledger has answered stays free and the same, and so does a sample of the same rows."""
+    needs("guard")
+    queries = QUERIES[policy] + ["SELECT avg(age) FROM t WHERE age > 30"] * (policy == "sample")
+    found = []
+    for sql in queries:
+        result = hideleaf.guard.query("table.csv", sql, policy=f"{policy}.toml")
+        values = [answer.value for group in result.groups for answer in group.answers.values()]
+        found.append([result.cost, result.remaining, values])
+    return found
+
+
+@reading("collector", "rows", "model")
+def send_the_outbox(store):
+    """Start the store again, send it the outbox twice under its old token, and export it."""
+    needs("serve")
+    token = Path(store, "sender.token").read_text().strip()
+    options = {"plan": f"{store}.json", "store": store, "learn": store == "model"}
+    with hideleaf.serve(port=0, min_batch=4, **options) as server:
+        where = {"server": server.url, "token": token, "key": KEY, "max_epsilon": 50}
+        sent = [
+            hideleaf.send([], outbox=shutil.copy(f"{store}.outbox", "outbox"), **where)
+            for _ in range(2)
+        ]
+    rows = hideleaf.export(store=store, output=f"new.{store}").rows
+    if store == "model":
+        kept = hideleaf.predict("new.model", "table.csv", key=KEY).table.to_pydict()
+    else:
+        kept = sorted(map(repr, map(plain, pq.read_table("new.rows").to_pylist())))
+    return [[each.duplicates for each in sent], server.analyst_token is not None, rows, kept]

@@ -161,7 +161,6 @@ def keys(value, path="", by_data=False):
 def json_of(line):
     if line.startswith("guard query"):
         needs("guard")
-        shutil.copytree(FROZEN / "ledger-1", "guard")
     words = [word.replace("FROZEN", str(FROZEN)) for word in shlex.split(line)]
     result = CliRunner().invoke(app, [*words, "--json"])
     assert result.exit_code == 0, result.stderr
@@ -199,7 +198,7 @@ COMMANDS = {
     "--method nb --review 2 -o new.csv",
     "pir-build": "pir build baskets --scheme xor -o new",
     "pir-update": "pir update pir/xor.pir baskets --key pir/test.key",
-    "guard-query": "guard query guard/table.csv --policy guard/policy.toml "
+    "guard-query": "guard query guard/table.csv --policy guard/noise.toml "
     "'SELECT count(*) FROM t GROUP BY town'",
     "guard-perturb": "guard perturb online/table.csv --swap age -o new.csv",
     "joint-keygen": "joint keygen -o new.key",
