@@ -24,9 +24,9 @@ import pyarrow.parquet as pq
 from fastapi.responses import JSONResponse
 
 import hideleaf
-from hideleaf.api._public_plan import open_without_key
+from hideleaf.client.outbox import bodies_of
 from hideleaf.core.serving import Server, bare_app
-from hideleaf.service.outbox import bodies_of
+from hideleaf.owner.public_plans import open_without_key
 from hideleaf.service.store import RowKeeper, Store
 from hideleaf.service.wire import Arrival, Wire, as_batch
 

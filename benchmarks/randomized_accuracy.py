@@ -35,11 +35,11 @@ def reconstructions(table, plan, runs):
 
 
 def forecasts(table, plan):
-    blind, informed = (
+    noise_rate, informed = (
         hideleaf.forecast(plan, rows=len(table), like=like).columns[0].error
         for like in (None, table)
     )
-    return f"forecast {blind:.3g}, with --like {informed:.3g}"
+    return f"forecast {noise_rate:.3g}, with --like {informed:.3g}"
 
 
 def covers(interval, truth):

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from hideleaf.core.baskets.sets import Baskets
-from hideleaf.core.plans import Basket
+from hideleaf.core.methods.basket import Basket
 
 GOODS = ["tea", "whole milk", "scones", "jam", "rye bread", "butter", "eggs", "Äpfel"]
 

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from hideleaf.api._public_plan import open_without_key
 from hideleaf.core.plans import read_plan
 from hideleaf.core.public_plan_file import PublishedPlan
+from hideleaf.owner.public_plans import open_without_key
 from hideleaf.owner.sealing import KeyedPlan
 
 SURVEY = Path(__file__).parents[1] / "examples" / "survey.toml"

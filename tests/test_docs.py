@@ -12,8 +12,8 @@ from joint_parties import NO_PSI
 from samples import read_rows
 
 import hideleaf
-from hideleaf.api._demo.baskets import write_loans
-from hideleaf.api._demo.story import write_census
+from hideleaf.tour.baskets import write_loans
+from hideleaf.tour.story import write_census
 
 DOCS = Path(__file__).parents[1] / "docs"
 

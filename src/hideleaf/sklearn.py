@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from hideleaf.analyst.learning.examples import Examples
 from hideleaf.analyst.learning.features import Featurizer
-from hideleaf.analyst.learning.recipes import Request
+from hideleaf.analyst.learning.recipes import Hyperparameters
 from hideleaf.analyst.learning.training import Training
-from hideleaf.api._estimator_input import as_table, drafted_plan
 from hideleaf.core.arrays import Array
+from hideleaf.owner.estimator_input import as_table, drafted_plan
 from hideleaf.owner.keys import KeyLike
 from hideleaf.owner.protecting import ProtectedTable
 from hideleaf.spec.keys import Key
@@ -59,7 +59,7 @@ class TokenTransformer(TransformerMixin, _Keyed):  # type: ignore[misc]
         self.key, self.bits = key, bits
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        Request(bits=self.bits).check()
+        Hyperparameters(bits=self.bits).check()
         ranks = None if y is None or np.ndim(y) != 1 else np.unique(y, return_inverse=True)[1]
         self._draft(X, None if ranks is None else list(map(str, ranks)))
         self.n_features_out_ = 1 << self.bits
@@ -139,7 +139,7 @@ class TokenClassifier(ClassifierMixin, _Keyed):  # type: ignore[misc]
         return list(map(str, self.classes_.searchsorted(y)))
 
     def _training(self, X: Any, y: Any, weights: Any, resumes: bool) -> Training:
-        request = Request(self.model, None, self.passes, self.bits, self.rate, self.l1)
+        request = Hyperparameters(self.model, None, self.passes, self.bits, self.rate, self.l1)
         request.check()
         rows = ProtectedTable(as_table(X, self._labels(y), weights), self._plan)
         names = list(map(str, range(len(self.classes_))))

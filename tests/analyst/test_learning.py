@@ -12,7 +12,7 @@ from hideleaf.analyst.learning.examples import Examples, Windows
 from hideleaf.analyst.learning.features import Featurizer
 from hideleaf.analyst.learning.metrics import ClassScores, NumberScores
 from hideleaf.analyst.learning.weights import Layout, Weights
-from hideleaf.api._sources import Source
+from hideleaf.owner.sources import Source
 from hideleaf.spec.learner import FACTOR_DAMPING, PlainLearner, Recipe
 from hideleaf.spec.tokens import feature, field_salt
 

@@ -8,10 +8,10 @@ import pytest
 from samples import SECRET, TOWNS
 
 import hideleaf
-from hideleaf.api._demo.story import write_census
 from hideleaf.core.mechanisms.randomness import _seeded
 from hideleaf.owner.audit import uniqueness
 from hideleaf.owner.audit.codes import combined
+from hideleaf.tour.story import write_census
 
 ROWS = 6000
 HASH = 'method = "hash"'

@@ -7,11 +7,11 @@ import pytest
 from samples import customers, write_csv
 
 import hideleaf
-from hideleaf.api._sources import Source, open_plan
 from hideleaf.core.mechanisms import randomness
+from hideleaf.core.methods.randomized import true_field
 from hideleaf.core.plans import parse_plan
-from hideleaf.core.protected import true_field
 from hideleaf.owner.protecting import ProtectedTable
+from hideleaf.owner.sources import Source, open_plan
 
 PLAN = """
 format = 1

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from hideleaf import catalog
-from hideleaf.api._demo.catalog import tell, write_catalogues
+from hideleaf.tour.catalog import tell, write_catalogues
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGES = [(DOCS / name).read_text("utf-8") for name in ("merging.md", "searching.md")]

@@ -10,7 +10,7 @@ from samples import SECRET, customers, write_csv
 
 import hideleaf
 from hideleaf import HideleafError, TableError
-from hideleaf.api import _workers
+from hideleaf.workers import cluster as _workers
 
 RANDOMIZED = """format = 1
 [columns.hometown]

@@ -58,11 +58,12 @@ def test_concurrent_callers_cannot_overspend(office):
 def test_a_crash_leaves_a_charge_with_its_answer_or_neither(office):
     script = """if True:
         import os, sys, hideleaf.guard
-        from hideleaf.guard import _ledger, _query
+        from hideleaf.core.ledger import Ledger
+        from hideleaf.guard import _query
         table, policy, moment = sys.argv[1:]
-        record = _ledger.Ledger.record
+        charge = Ledger.charge
         if moment == "before":
-            _ledger.Ledger.record = lambda *parts: (record(*parts), os._exit(9))
+            Ledger.charge = lambda *parts, **about: (charge(*parts, **about), os._exit(9))
         _query._groups = lambda *parts: os._exit(9)
         hideleaf.guard.query(table, f"SELECT count(*) FROM t WHERE name='{moment}'", policy=policy)
     """

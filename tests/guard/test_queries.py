@@ -10,7 +10,7 @@ import pytest
 
 import hideleaf
 from hideleaf import HideleafError, PlanError
-from hideleaf.api._demo.story import write_census
+from hideleaf.tour.story import write_census
 
 EXACT = 'method = "classical"\nmin_set = 1'
 
@@ -139,7 +139,7 @@ def test_numbers_and_missing_cells_can_be_groups(office):
         ('method = "classical"\nmin_set = 5\nbudget = 1', "no effect"),
         ('unit = "person"\nbudget = 1', "needs `person`"),
         ('unit = "person"\nperson = "name"\nbudget = 1', "`rows_per_person` is missing"),
-        ("budget = 1\n[columns.x]\nrange = [2, 1]", "columns.x"),
+        ("budget = 1\n[columns.x]\nrange = [2, 1]", "in column 'x'"),
         ('budget = 1\n[columns.x]\nvalues = ["a", "A"]', "twice"),
         ("budget = ", "not valid TOML"),
     ],

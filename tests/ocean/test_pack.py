@@ -7,6 +7,7 @@ import shlex
 import sys
 from datetime import datetime
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 from samples import customers
@@ -84,6 +85,15 @@ def test_the_frozen_ddos_are_still_written(name):
     for date in ("created", "updated"):
         assert datetime.fromisoformat(written["metadata"][date]).tzinfo
         frozen["metadata"][date] = written["metadata"][date]
+    if name == "algorithm":
+        # This sentence lists the kinds of model, which grow.
+        for each in (written, frozen):
+            assert "ffm" in each["metadata"]["algorithm"]["consumerParameters"][0].pop(
+                "description"
+            )
+    else:
+        added = {"kind": None, "delta": 0, "unit": "row", "uncovered": ANY}
+        frozen["metadata"]["additionalInformation"]["hideleaf"]["privacy"] |= added
     assert written == frozen
 
 

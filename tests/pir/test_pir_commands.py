@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import hideleaf
-from hideleaf.api._demo.pir import tell
+from hideleaf.tour.pir import tell
 
 PAGE = (Path(__file__).parents[2] / "docs" / "retrieval.md").read_text("utf-8")
 

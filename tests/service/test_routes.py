@@ -115,10 +115,10 @@ def test_only_listed_sites_may_send_and_none_may_read_the_dashboard(start):
 
 def test_no_address_or_agent_is_stored_or_logged(start, tmp_path, caplog, capfd):
     collector = start(min_batch=1, trust_proxy="127.0.0.1")
-    marks = {"User-Agent": "Telltale/1", "X-Forwarded-For": "192.0.2.77", "Cookie": "Telltale=1"}
+    set_size = {"User-Agent": "Telltale/1", "X-Forwarded-For": "192.0.2.77", "Cookie": "Telltale=1"}
     with caplog.at_level(logging.DEBUG):
-        assert post(collector, headers=marks).status_code == 200
-        collector.http.post("reports", json=submission([report(age="Telltale")]), headers=marks)
+        assert post(collector, headers=set_size).status_code == 200
+        collector.http.post("reports", json=submission([report(age="Telltale")]), headers=set_size)
     traces = [file.read_bytes().decode("latin-1") for file in (tmp_path / "store").iterdir()]
     traces += [each.getMessage() for each in caplog.records if not each.name.startswith("http")]
     for trace in [*traces, *capfd.readouterr()]:

@@ -15,8 +15,7 @@ from collector_samples import SURVEY
 from scipy import stats
 
 import hideleaf
-from hideleaf.core.mechanisms.channel import channel_of
-from hideleaf.core.plans import Randomize
+from hideleaf.core.methods.randomize import Randomize
 from hideleaf.spec.canonical import fold
 
 DRAWS, FALSE_ALARM = 40_000, 1e-6
@@ -65,8 +64,8 @@ def fits(seen, reports, chances):
 
 
 def whole_channel(column):
-    mechanism = channel_of(column).mechanism
-    reports = np.array(list(itertools.combinations(range(mechanism.outputs), mechanism.marks)))
+    mechanism = column.channel().mechanism
+    reports = np.array(list(itertools.combinations(range(mechanism.outputs), mechanism.set_size)))
     chances = mechanism.likelihoods(mechanism.from_members(reports))
     return reports, chances / chances.sum(axis=0)
 

@@ -11,8 +11,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import hideleaf
-from hideleaf.service import link
-from hideleaf.service.outbox import bodies_of, count_outbox, read_outbox, write_outbox
+from hideleaf.client import link
+from hideleaf.client.outbox import bodies_of, count_outbox, read_outbox, write_outbox
 from hideleaf.service.wire import MAX_BODY_BYTES
 from hideleaf.spec.headers import write_header
 

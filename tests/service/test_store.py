@@ -13,8 +13,8 @@ from collector_samples import NUMBERED, SURVEY, numbered, published
 from scipy import stats
 
 import hideleaf
-from hideleaf.api._sources import Source
 from hideleaf.core.mechanisms import randomness
+from hideleaf.owner.sources import Source
 from hideleaf.service import database
 from hideleaf.service.intake import Intake
 from hideleaf.service.store import RowKeeper, Store

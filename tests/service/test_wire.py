@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hideleaf
-from hideleaf.api._public_plan import open_without_key
-from hideleaf.api._sources import Source
-from hideleaf.service.outbox import bodies_of
+from hideleaf.client.outbox import bodies_of
+from hideleaf.owner.public_plans import open_without_key
+from hideleaf.owner.sources import Source
 from hideleaf.service.wire import MAX_REPORTS, RefusedError, TooManyError, Wire, as_batch
 
 WIRE = Wire(open_without_key(SURVEY).sealed.public)

@@ -1,1 +1,1 @@
-"""The public functions, which join the parts below. Import them from `hideleaf`."""
+"""The public functions, one to a file. Each checks its options and joins the parts below."""

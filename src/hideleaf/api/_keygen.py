@@ -1,15 +1,10 @@
 """Make a key."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
+from hideleaf.owner.keys import KeygenResult
 from hideleaf.spec.keys import Key
 from hideleaf.spec.output import PathName, write_secret
-
-
-@dataclass(frozen=True)
-class KeygenResult:
-    output: Path
 
 
 def keygen(output: PathName) -> KeygenResult:

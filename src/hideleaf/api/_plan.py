@@ -1,41 +1,22 @@
 """Draft a plan."""
 
-import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Unpack
 
-from hideleaf.api._sources import Source
-from hideleaf.core.baskets.layout import BasketOptions, Layout, split_options
+from hideleaf.core.baskets.layout import BasketLayout, BasketOptions, split_options
 from hideleaf.core.baskets.reader import BasketReader, as_table
-from hideleaf.core.kinds import SAMPLE_ROWS
-from hideleaf.core.plans import MIN_EPSILON, Hash, read_plan, total_epsilon
-from hideleaf.core.tables import Batch, Table, TableLike, even_sample
-from hideleaf.owner.basket_drafting import Request, draft_baskets
-from hideleaf.owner.budgeting import draft_randomized
-from hideleaf.owner.drafting import Goal, draft
+from hideleaf.core.methods.randomize import MIN_EPSILON
+from hideleaf.core.tables import TableLike
+from hideleaf.owner.basket_drafting import BasketGoal, draft_baskets
+from hideleaf.owner.drafting import Goal
 from hideleaf.owner.keys import KeyLike
-from hideleaf.spec.errors import HideleafError, TableError
-from hideleaf.spec.notices import report_progress
-from hideleaf.spec.output import PathName, check_output, replacing
+from hideleaf.owner.planning import PlanResult, draft_table, finish_draft, publish
+from hideleaf.owner.sources import Source
+from hideleaf.spec.errors import HideleafError
+from hideleaf.spec.options import require_range
+from hideleaf.spec.output import PathName, check_output
 
-# Training drafts from the start of a big table only, so that drafting has a bounded cost.
-ROWS_SCANNED_BEFORE_TRAINING = 1 << 20
-ROWS_SEEN_BEFORE_ONE_PASS = SAMPLE_ROWS // 2
 MAX_TOTAL_EPSILON = 1000
-
-
-@dataclass(frozen=True)
-class PlanResult:
-    label: str | None
-    columns: dict[str, str]
-    """Each column's treatment: `keep`, `randomize`, `basket`, or the kind as which it is hashed."""
-    epsilon: float | None
-    """The total for one row, if any column is randomized."""
-    output: Path | None
-    text: str = field(repr=False)
-    """The plan's TOML."""
 
 
 def plan(
@@ -78,7 +59,7 @@ def plan(
             raise HideleafError(
                 "`public=True` seals a finished plan; leave out the flags for drafting"
             )
-        return _published(table, key, path)
+        return publish(table, key, path)
     if key is not None:
         raise HideleafError("a draft needs no key; `key=` goes with `public=True`")
     if baskets:
@@ -86,71 +67,10 @@ def plan(
             raise HideleafError(
                 "`baskets=True` drafts the baskets alone; add other columns by hand"
             )
-        request = Request(epsilon, *tuning)
+        request = BasketGoal(epsilon, *tuning)
         reader = BasketReader(Source(as_table(table), options).parts(), layout, options)
-        return _finished(draft_baskets(reader, request), None, path)
-    if layout != Layout() or any(setting is not None for setting in tuning):
+        return finish_draft(draft_baskets(reader, request), None, path)
+    if layout != BasketLayout() or any(setting is not None for setting in tuning):
         raise HideleafError("some of these flags are for baskets; add `baskets=True`")
-    if epsilon is not None and not MIN_EPSILON <= epsilon <= MAX_TOTAL_EPSILON:
-        raise HideleafError(f"`epsilon=` must be from {MIN_EPSILON} to {MAX_TOTAL_EPSILON:,}")
-    others = [columns] if isinstance(columns, str) else columns or ()
-    named = [name for name in (label, weight, *others) if name]
-    opened = Source(table, options).table(named)
-    goal = _as_spelled(opened, Goal(label, task, weight))
-    wanted = list(dict.fromkeys(map(opened.find, named))) if others else None
-    sample = even_sample(_with_progress(opened.batches(wanted)), SAMPLE_ROWS)
-    return _finished(_draft(opened, sample, goal, epsilon), goal.label, path)
-
-
-def _published(plan: TableLike, key: KeyLike, path: Path | None) -> PlanResult:
-    from hideleaf.api._public_plan import write_public_plan
-
-    source, *others = plan if isinstance(plan, list | tuple) and plan else [plan]
-    if others or not isinstance(source, str | os.PathLike) or path is None:
-        raise HideleafError("`public=True` takes the path of one plan, and an output")
-    published = write_public_plan(source, key, path)
-    shown = published.sealed.public
-    methods: dict[str, str] = {name: column.method for name, column in shown.columns.items()}
-    epsilon = total_epsilon(shown.columns.values())
-    return PlanResult(shown.label, methods, epsilon, path, published.text())
-
-
-def _finished(text: str, label: str | None, path: Path | None) -> PlanResult:
-    drafted = read_plan(text.encode(), "the draft").columns
-    treatments: dict[str, str] = {
-        name: column.kind if isinstance(column, Hash) else column.method
-        for name, column in drafted.items()
-    }
-    if path:
-        with replacing(path) as temporary:
-            temporary.write_text(text, encoding="utf-8")
-    return PlanResult(label, treatments, total_epsilon(drafted.values()), path, text)
-
-
-def draft_for_training(table: Table, goal: Goal, one_pass: bool) -> str:
-    goal = _as_spelled(table, goal)
-    if one_pass or not table.rereadable:
-        return _draft(table, table.head(ROWS_SEEN_BEFORE_ONE_PASS), goal)
-    batches = _with_progress(table.batches())
-    return _draft(table, even_sample(batches, SAMPLE_ROWS, ROWS_SCANNED_BEFORE_TRAINING), goal)
-
-
-def _as_spelled(table: Table, goal: Goal) -> Goal:
-    if goal.task not in (None, "classify", "regress"):
-        raise HideleafError("`task=` must be `classify` or `regress`")
-    label, weight = (name and table.find(name) for name in (goal.label, goal.weight))
-    return Goal(label, goal.task, weight)
-
-
-def _draft(table: Table, sample: list[Batch], goal: Goal, epsilon: float | None = None) -> str:
-    if not sample:
-        raise TableError("every row was skipped, so there is nothing to draft from", table.source)
-    return draft(sample, goal) if epsilon is None else draft_randomized(sample, goal, epsilon)
-
-
-def _with_progress(batches: Iterable[Batch]) -> Iterator[Batch]:
-    rows = 0
-    for batch in batches:
-        rows += len(batch)
-        report_progress(f"sampled from {rows:,} rows")
-        yield batch
+    require_range("epsilon", epsilon, MIN_EPSILON, MAX_TOTAL_EPSILON)
+    return draft_table(Source(table, options), Goal(label, task, weight), epsilon, columns, path)

@@ -1,10 +1,7 @@
 """Which columns of a table to read, and the numbers in a column."""
 
-import dataclasses
 import re
 from collections.abc import Sequence
-
-import numpy as np
 
 from hideleaf.catalog._hints import MAX_HINTS
 from hideleaf.catalog._units import NO_UNIT, NONE, unit_named
@@ -30,12 +27,7 @@ def listed(names: Names) -> list[str]:
 
 def numbers_in(batch: Batch, column: str) -> Array:
     """Return a column as floats, NaN where a cell holds anything else."""
-    lenient = dataclasses.replace(
-        batch,
-        options={**batch.options, "skip_bad_rows": True},
-        skipped=np.zeros(len(batch), bool),
-    )
-    return read_numbers(lenient, column)
+    return read_numbers(batch.lenient(), column)
 
 
 class ColumnName:

@@ -7,9 +7,10 @@ from typing import Annotated, Any
 import typer
 
 import hideleaf
-from hideleaf.cli._console import aligned, show, working
+from hideleaf.cli._console import aligned, call, show, working
 from hideleaf.cli._options import Json, KeyPath, reads_tables
-from hideleaf.spec.errors import HideleafError
+from hideleaf.core.guarantee import statement
+from hideleaf.spec.options import require_choice
 from hideleaf.spec.wording import SEVERITIES, percent
 
 app = typer.Typer()
@@ -44,17 +45,8 @@ def audit(
     Example: `hideleaf audit release.parquet --original people.csv --key owner.key --html page.html`
     """
     with working():
-        if fail_on not in (None, *SEVERITIES):
-            raise HideleafError("--fail-on must be `low`, `medium` or `high`")
-        result = hideleaf.audit(
-            list(release),
-            original=original or None,
-            reference=reference or None,
-            key=key,
-            releases=releases,
-            html=html,
-            **reading,
-        )
+        require_choice("fail_on", fail_on, SEVERITIES)
+    result = call(hideleaf.audit, locals(), fail_on=None)
     show(result, as_json, _describe(result))
     failing = SEVERITIES[SEVERITIES.index(fail_on) :] if fail_on else ()
     if any(finding.severity in failing for finding in result.findings):
@@ -67,6 +59,7 @@ def _share(share: float | None, prefix: str = "") -> str:
 
 def _describe(result: "hideleaf.AuditResult") -> Iterator[str]:
     yield f"{result.rows:,} rows, of which {percent(result.unique_rows)} are unique."
+    yield statement(result.privacy)
     rows = [
         [
             column.name,

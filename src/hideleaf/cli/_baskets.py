@@ -7,9 +7,8 @@ from typing import Annotated, Any
 import typer
 
 import hideleaf
-from hideleaf.cli._console import aligned, listed, show, working
-from hideleaf.cli._layout import reads_baskets
-from hideleaf.cli._options import Cluster, Json, Sources
+from hideleaf.cli._console import aligned, call, listed, show, working
+from hideleaf.cli._options import Cluster, Json, Sources, reads_baskets
 from hideleaf.cli._remedies import with_flags
 
 app = typer.Typer()
@@ -26,7 +25,7 @@ def _share(text: str | float) -> float:
 @app.command()
 @reads_baskets
 def mine(
-    sources: Sources,
+    source: Sources,
     min_support: Annotated[
         float,
         typer.Option(
@@ -54,16 +53,7 @@ def mine(
 
     Example: `hideleaf mine release.parquet --min-support 0.01 -o rules.json`
     """
-    with working():
-        result = hideleaf.mine(
-            sources,
-            min_support=min_support,
-            min_confidence=min_confidence,
-            max_size=max_size,
-            output=output,
-            cluster=cluster,
-            **reading,
-        )
+    result = call(hideleaf.mine, locals(), rows=None)
     result = replace(result, notes=list(map(with_flags, result.notes)))
     show(result, as_json, _describe_mining(result, rows))
 
@@ -85,7 +75,7 @@ def recommend(
 
 
 def _describe_mining(result: "hideleaf.MineResult", rows: int) -> Iterator[str]:
-    privacy = f", randomized at epsilon {result.epsilon:g}" if result.epsilon else ", randomized"
+    privacy = f", randomized at {result.privacy}" if result.privacy else ", randomized"
     yield (
         f"Found {len(result.itemsets):,} itemset(s) and {len(result.rules):,} rule(s) in "
         f"{result.baskets:,} baskets{', counted exactly' if result.exact else privacy}."

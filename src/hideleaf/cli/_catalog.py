@@ -8,8 +8,8 @@ import typer
 from typer.core import TyperCommand
 
 import hideleaf
-from hideleaf.cli._console import aligned, listed, printable, show, working
-from hideleaf.cli._options import Json, Output, Tables, as_keywords, option, reads_tables
+from hideleaf.cli._console import aligned, call, listed, printable, show, working
+from hideleaf.cli._options import Json, Output, Tables, option, reads_tables
 
 if TYPE_CHECKING:
     from hideleaf import catalog
@@ -80,8 +80,7 @@ def merge(
 
     Example: `hideleaf catalog merge shop.csv supplier.csv -o filed.csv --merged all.csv`
     """
-    with working():
-        result = hideleaf.catalog.merge(**as_keywords(locals()))
+    result = call(hideleaf.catalog.merge, locals())
     show(result, as_json, _describe_merge(result))
 
 
@@ -136,8 +135,7 @@ def index(
 
     Example: `hideleaf catalog index laptops.csv -o laptops.index`
     """
-    with working():
-        result = hideleaf.catalog.index(**as_keywords(locals()))
+    result = call(hideleaf.catalog.index, locals())
     lines = [
         f"Indexed {result.added:,} document(s). {result.output} holds {result.documents:,}, "
         f"with {result.numbers:,} numbers."
@@ -206,8 +204,7 @@ def reflectivity(
 
     Example: `hideleaf catalog reflectivity cars.csv`
     """
-    with working():
-        result = hideleaf.catalog.reflectivity(**as_keywords(locals()))
+    result = call(hideleaf.catalog.reflectivity, locals())
     show(result, as_json, _describe_sizes(result))
 
 

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 import typer
 
 import hideleaf
-from hideleaf.cli._console import listed, show, working
-from hideleaf.cli._layout import reads_baskets
-from hideleaf.cli._options import Json, KeyPath, Output, Tables
+from hideleaf.cli._console import call, show, working
+from hideleaf.cli._options import Json, KeyPath, Output, Tables, reads_baskets
+from hideleaf.core.guarantee import statement
 
 app = typer.Typer()
 
@@ -58,23 +58,7 @@ def serve(
 
     Example: `hideleaf serve --plan examples/survey.toml --store answers`
     """
-    with working():
-        result = hideleaf.serve(
-            plan=plan,
-            store=store,
-            host=host,
-            port=port,
-            allow_origin=allow_origin or (),
-            min_batch=min_batch,
-            max_epsilon=max_epsilon,
-            rules=rules,
-            learn=learn,
-            bits=bits,
-            rate_limit=rate_limit,
-            senders_only=senders_only,
-            trust_proxy=trust_proxy or (),
-            new_tokens=new_tokens,
-        )
+    result = call(hideleaf.serve, locals())
     # A service manager's request to stop ends it as tidily as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     show(result, as_json, _describe_collector(result, max_epsilon))
@@ -83,7 +67,7 @@ def serve(
 
 
 def _describe_collector(result: Any, max_epsilon: float) -> Iterator[str]:
-    yield f"Collecting into {result.store}, until Ctrl-C. {_describe_privacy(result)}"
+    yield f"Collecting into {result.store}, until Ctrl-C. {statement(result.privacy)}"
     if result.survey:
         yield f"  Survey:     {result.url}/"
     elif not result.uncovered and result.epsilon > max_epsilon:
@@ -98,17 +82,10 @@ def _describe_collector(result: Any, max_epsilon: float) -> Iterator[str]:
         yield from (f"  {role}: {token}" for role, token in made.items())
 
 
-def _describe_privacy(result: Any) -> str:
-    if result.epsilon is None:
-        return "No column has an epsilon."
-    beyond = f", which does not cover {listed(result.uncovered)}" if result.uncovered else ""
-    return f"One report costs epsilon {result.epsilon:g}{beyond}."
-
-
 @app.command()
 @reads_baskets
 def send(
-    tables: Tables,
+    table: Tables,
     server: Annotated[str, _option("URL", "The collector's address.")],
     plan: Annotated[
         str | None, _option("FILE", "Your own copy of the plan; by default the collector's.")
@@ -133,20 +110,10 @@ def send(
     Example: `hideleaf send people.csv --server http://127.0.0.1:8000`
     """
     with working():
-        result = hideleaf.send(
-            tables,
-            server=server,
-            plan=plan,
-            key=key,
-            token=token_file and Path(token_file).read_text("utf-8-sig", "replace"),
-            max_epsilon=max_epsilon,
-            batch_size=batch_size,
-            patience=patience,
-            outbox=outbox,
-            **reading,
-        )
+        token = token_file and Path(token_file).read_text("utf-8-sig", "replace")
+    result = call(hideleaf.send, locals(), token=token, token_file=None)
     had = f", of which it had {result.duplicates:,} already" if result.duplicates else ""
-    lines = [f"The collector has stored {result.rows:,} row(s){had}. {_describe_privacy(result)}"]
+    lines = [f"The collector has stored {result.rows:,} row(s){had}. {statement(result.privacy)}"]
     show(result, as_json, lines)
 
 
@@ -159,4 +126,4 @@ def export(store: Store, output: Output, as_json: Json = False) -> None:
     with working():
         result = hideleaf.export(store=store, output=output)
     wrote = f"Wrote {result.output}, a {result.kind} of {result.rows:,} row(s)."
-    show(result, as_json, [f"{wrote} {_describe_privacy(result)}"])
+    show(result, as_json, [f"{wrote} {statement(result.privacy)}"])

@@ -9,18 +9,20 @@ import re
 import sys
 import time
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import typer
 
 from hideleaf.cli._remedies import with_flags
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.notices import log, progress_listener
+from hideleaf.spec.wording import listed as listed
 
 USER_ERROR, INTERNAL_ERROR, INTERRUPTED = 2, 70, 130
 _SECONDS_BETWEEN_LOGGED_UPDATES = 2
+Result = TypeVar("Result")
 
 
 def printable(text: str) -> str:
@@ -36,7 +38,7 @@ def _say(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
-def _fail(message: str, status: int = USER_ERROR) -> NoReturn:
+def fail(message: str, status: int = USER_ERROR) -> NoReturn:
     _say(f"hideleaf: {message}" + "." * (not message.endswith("?")))
     raise typer.Exit(status)
 
@@ -86,23 +88,35 @@ def working() -> Iterator[None]:
             finally:
                 progress_listener.reset(token)
     except HideleafError as error:
-        _fail(with_flags(str(error)))
+        fail(with_flags(str(error)))
     except OSError as error:
         cause = os.strerror(error.errno).lower() if error.errno else "a file could not be used"
-        _fail(f"{error.filename}: {cause}" if error.filename else cause)
+        fail(f"{error.filename}: {cause}" if error.filename else cause)
     except MemoryError:
-        _fail("there is not enough memory for this")
+        fail("there is not enough memory for this")
     except KeyboardInterrupt:
-        _fail("interrupted", INTERRUPTED)
+        fail("interrupted", INTERRUPTED)
     except Exception as error:
         # The message of an unforeseen error may quote a cell, so only its place is given.
         frame = traceback.extract_tb(error.__traceback__)[-1]
         place = f"{Path(frame.filename).name}:{frame.lineno}"
-        _fail(
+        fail(
             f"internal error ({type(error).__name__} at {place}); please report it", INTERNAL_ERROR
         )
     finally:
         log.removeHandler(notices)
+
+
+def call(function: Callable[..., Result], flags: Mapping[str, Any], **changed: Any) -> Result:
+    """Call a public function with a command's `locals()`: each flag is the keyword of its name.
+
+    A flag that was left out, and so is None or empty, leaves the function its own default.
+    """
+    keywords = {**flags, **flags.get("reading", {}), **changed, "reading": None, "as_json": None}
+    with working():
+        return function(
+            **{name: value for name, value in keywords.items() if value not in (None, [])}
+        )
 
 
 def show(result: Any, as_json: bool, lines: Iterable[str]) -> None:
@@ -131,8 +145,3 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     """Return rows as indented lines whose columns line up."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-
-
-def listed(names: Sequence[str], most: int = 12) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

@@ -6,15 +6,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import hideleaf
-from hideleaf.cli._console import aligned, listed, show, working
+from hideleaf.cli._console import aligned, call, listed, show
 from hideleaf.cli._options import PLAN_HELP, Cluster, Json, Output, reads_tables
+from hideleaf.core.guarantee import statement
 
 if TYPE_CHECKING:
-    from hideleaf.analyst.baskets.forecasting import BasketForecast
+    from hideleaf import (
+        BasketForecast,
+        ClusterResult,
+        ColumnForecast,
+        ForecastResult,
+        ReconstructResult,
+    )
     from hideleaf.analyst.distributions.histograms import Bin, Distribution
-    from hideleaf.api._cluster import ClusterResult
-    from hideleaf.api._forecast import ColumnForecast, ForecastResult
-    from hideleaf.api._reconstruct import ReconstructResult
 
 app = typer.Typer()
 
@@ -27,7 +31,7 @@ _BAR_WIDTH = 30
 
 @app.command()
 def reconstruct(
-    releases: Releases,
+    release: Releases,
     column: Annotated[
         str, typer.Option("--column", metavar="COLUMN", help="The column to recover.")
     ],
@@ -44,13 +48,12 @@ def reconstruct(
 
     Example: `hideleaf reconstruct release.parquet --column age --by liked --plot age.png`
     """
-    with working():
-        result = hideleaf.reconstruct(releases, column=column, by=by, plot=plot, cluster=cluster)
+    result = call(hideleaf.reconstruct, locals())
     show(result, as_json, _describe_reconstruction(result))
 
 
 def _describe_reconstruction(result: "ReconstructResult") -> Iterator[str]:
-    loss = f" at epsilon {result.epsilon:g}" if result.epsilon else ""
+    loss = f" at {result.privacy}" if result.privacy else ""
     yield f"{result.column}, from {result.rows:,} rows{loss}:"
     yield from _describe_distribution(result)
     for group in result.groups or ():
@@ -100,7 +103,7 @@ def _figure(value: float, interval: tuple[float, float]) -> str:
 
 @app.command()
 def synthesize(
-    releases: Releases,
+    release: Releases,
     output: Output,
     rows: Annotated[
         int | None, typer.Option(metavar="N", help="By default, as many as the release has.")
@@ -112,20 +115,19 @@ def synthesize(
 
     Example: `hideleaf synthesize release.parquet -o synthetic.csv`
     """
-    with working():
-        chosen = columns.split(",") if columns else None
-        result = hideleaf.synthesize(releases, output=output, rows=rows, columns=chosen)
+    result = call(hideleaf.synthesize, locals(), columns=columns and columns.split(","))
     lines = [
         f"Wrote {result.rows:,} synthetic rows to {result.output}: {listed(result.columns)}.",
         f"They know only what {result.fitted_rows:,} randomized rows do, so an interval or a test "
         "that is computed on them will be too sure.",
+        statement(result.privacy),
     ]
     show(result, as_json, lines)
 
 
 @app.command()
 def cluster(
-    releases: Releases,
+    release: Releases,
     k: Annotated[int, typer.Option("-k", metavar="N", help="The number of clusters.")],
     columns: Columns = None,
     as_json: Json = False,
@@ -134,8 +136,7 @@ def cluster(
 
     Example: `hideleaf cluster release.parquet -k 3`
     """
-    with working():
-        result = hideleaf.cluster(releases, k=k, columns=columns.split(",") if columns else None)
+    result = call(hideleaf.cluster, locals(), columns=columns and columns.split(","))
     show(result, as_json, _describe_clusters(result))
 
 
@@ -175,13 +176,12 @@ def forecast(
 
     Example: `hideleaf forecast plan.toml --rows 50000`
     """
-    with working():
-        result = hideleaf.forecast(plan, rows=rows, like=like, plot=plot, **reading)
+    result = call(hideleaf.forecast, locals())
     show(result, as_json, _describe_forecast(result))
 
 
 def _describe_forecast(result: "ForecastResult") -> Iterator[str]:
-    total = f", at a total epsilon of {result.epsilon}" if result.epsilon else ""
+    total = f", at {result.privacy}" if result.privacy else ""
     yield f"From {result.rows:,} people{total}:"
     if result.columns:
         rows = [

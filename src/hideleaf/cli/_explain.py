@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import hideleaf
-from hideleaf.cli._console import aligned, show, working
+from hideleaf.cli._console import aligned, call, show
 from hideleaf.cli._options import Json, KeyPath, ModelPath, Tables, reads_tables
 
 app = typer.Typer()
@@ -16,7 +16,7 @@ app = typer.Typer()
 @reads_tables
 def explain(
     model: ModelPath,
-    tables: Tables,
+    table: Tables,
     key: KeyPath = None,
     row: Annotated[
         int | None, typer.Option(metavar="N", help="Explain this data row, counted from 1.")
@@ -30,8 +30,7 @@ def explain(
 
     Example: `hideleaf explain model.safetensors people.csv --key owner.key --plot why.png`
     """
-    with working():
-        result = hideleaf.explain(model, tables, key=key, row=row, top=top, plot=plot, **reading)
+    result = call(hideleaf.explain, locals())
     show(result, as_json, _describe(result))
 
 

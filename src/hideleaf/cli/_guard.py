@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import hideleaf
-from hideleaf.cli._console import aligned, show, working
+from hideleaf.cli._console import aligned, call, show
 from hideleaf.cli._options import Json, Output, Tables, reads_tables
+from hideleaf.core.guarantee import statement
 
 if TYPE_CHECKING:
     from hideleaf.guard import Answer, QueryResult
@@ -25,7 +26,7 @@ def _columns(text: str) -> Any:
 @app.command()
 @reads_tables
 def query(
-    tables: Tables,
+    table: Tables,
     sql: Annotated[
         str, typer.Argument(metavar="QUERY", help="SELECT ... FROM t [WHERE ...] [GROUP BY ...]")
     ],
@@ -44,10 +45,7 @@ def query(
 
     Example: `hideleaf guard query people.csv --policy policy.toml "SELECT count(*) FROM t"`
     """
-    with working():
-        result = hideleaf.guard.query(
-            tables, sql, policy=policy, epsilon=epsilon, cost=cost, output=output, **reading
-        )
+    result = call(hideleaf.guard.query, locals())
     show(result, as_json, _describe(result))
 
 
@@ -64,6 +62,7 @@ def _describe(result: "QueryResult") -> Iterator[str]:
     else:
         paid = f"Charged epsilon {result.cost:g}" if result.cost else "Answered before, so free"
         yield f"With noise; 95% intervals in brackets. {paid}; {result.remaining:g} is left."
+        yield statement(result.privacy)
 
 
 def _cell(answer: "Answer") -> str:
@@ -82,7 +81,7 @@ def _cell(answer: "Answer") -> str:
 @app.command()
 @reads_tables
 def perturb(
-    tables: Tables,
+    table: Tables,
     output: Output,
     sample: Annotated[
         float | None, typer.Option(metavar="SHARE", help="Keep each row with this chance.")
@@ -100,17 +99,7 @@ def perturb(
 
     Example: `hideleaf guard perturb people.csv --sample 0.5 --swap age -o perturbed.csv`
     """
-    with working():
-        result = hideleaf.guard.perturb(
-            tables,
-            output=output,
-            sample=sample,
-            swap=swap or (),
-            rate=rate,
-            within=within or (),
-            drop=drop or (),
-            **reading,
-        )
+    result = call(hideleaf.guard.perturb, locals())
     lines = [
         f"Wrote {result.rows:,} rows, in a random order, to {result.output}.",
         *(f"Swapping changed {name} in {x:.0%} of them." for name, x in result.changed.items()),

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 
 import hideleaf
-from hideleaf.cli._console import aligned, show, working
-from hideleaf.cli._options import Json, Output, Tables, as_keywords, reads_tables
+from hideleaf.cli._console import aligned, call, show, working
+from hideleaf.cli._options import Json, Output, Tables, reads_tables
 
 app = typer.Typer(
     name="joint", help="Mine across owners who keep their rows.", no_args_is_help=True
@@ -62,8 +62,7 @@ def mine(
 
     Example: `hideleaf joint mine shop.csv --agreement agreement.toml --key shop.key -o rules.json`
     """
-    with working():
-        result = hideleaf.joint.mine(**as_keywords(locals()))
+    result = call(hideleaf.joint.mine, locals())
     rows = [
         [f"{r.confidence:.0%}", f"{r.lift:.2f}", " -> ".join(map(" + ".join, sides))]
         for r in result.rules[:_RULES_SHOWN]
@@ -97,8 +96,7 @@ def tree(
 
     Example: `hideleaf joint tree north.csv --agreement agreement.toml --key north.key -o tree.json`
     """
-    with working():
-        result = hideleaf.joint.tree(**as_keywords(locals()))
+    result = call(hideleaf.joint.tree, locals())
     wrote = [f"Wrote {result.output}."] if output else []
     show(result, as_json, [*_outline(result.tree, result.label, ""), *wrote])
 
@@ -132,8 +130,7 @@ def predict(
 
     Example: `hideleaf joint predict tree.json new_people.csv -o classes.csv`
     """
-    with working():
-        result = hideleaf.joint.predict(**as_keywords(locals()))
+    result = call(hideleaf.joint.predict, locals())
     lines = [f"Wrote {result.rows:,} rows to {result.output}."]
     if result.unanswered:
         lines.append(f"{result.unanswered:,} are empty: skipped, or with a value new to the tree.")

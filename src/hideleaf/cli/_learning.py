@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import hideleaf
-from hideleaf.cli._console import aligned, show, working
+from hideleaf.cli._console import aligned, call, show
 from hideleaf.cli._options import (
     PLAN_HELP,
     Cluster,
@@ -20,6 +20,8 @@ from hideleaf.cli._options import (
     Weight,
     reads_tables,
 )
+from hideleaf.core.guarantee import statement
+from hideleaf.models import KINDS
 
 app = typer.Typer()
 
@@ -27,7 +29,7 @@ app = typer.Typer()
 @app.command()
 @reads_tables
 def train(
-    sources: Sources,
+    source: Sources,
     output: Output,
     label: Label = None,
     task: Task = None,
@@ -35,11 +37,7 @@ def train(
     plan: Annotated[str | None, typer.Option(metavar="FILE", help=PLAN_HELP)] = None,
     key: KeyPath = None,
     model: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME",
-            help="linear, pairs or ffm; on randomized columns also tree, bayes or boost.",
-        ),
+        str | None, typer.Option(metavar="NAME", help=f"One of: {', '.join(KINDS)}.")
     ] = None,
     method: Annotated[
         str | None,
@@ -75,69 +73,25 @@ def train(
 
     In one step: `hideleaf train people.csv --label income --key owner.key -o model.safetensors`
     """
-    with working():
-        result = hideleaf.train(
-            sources,
-            output=output,
-            label=label,
-            task=task,
-            weight=weight,
-            plan=plan,
-            key=key,
-            model=model,
-            method=method,
-            passes=passes,
-            bits=bits,
-            rate=rate,
-            pairs=pairs,
-            l1=l1,
-            resume=resume,
-            checkpoint_every=checkpoint_every,
-            cluster=cluster,
-            **reading,
-        )
+    result = call(hideleaf.train, locals())
     show(result, as_json, _describe_training(result))
 
 
 def _describe_training(result: "hideleaf.TrainResult") -> Iterator[str]:
-    yield from _describe_online(result) if result.passes else _describe_reconstructed(result)
+    yield f"Trained the {result.model} model on {result.rows:,} rows in {result.seconds:.1f} s."
+    yield from result.summary
     if result.labels == "randomized":
         yield "That is measured against randomized labels, and includes their noise."
+    if result.privacy:
+        yield statement(result.privacy)
     yield f"Wrote {result.output}."
-
-
-def _describe_reconstructed(result: "hideleaf.TrainResult") -> Iterator[str]:
-    how = f" ({result.method})" if result.method else ""
-    yield f"Trained {result.model}{how} on {result.rows:,} rows in {result.seconds:.1f} s."
-    yield from (f"  {rule}" for rule in result.rules or ())
-    yield (
-        f"Log loss on held-out reports: {result.log_loss:.4f}. For the quality on clear rows, "
-        "their owner can run `evaluate`."
-    )
-
-
-def _describe_online(result: "hideleaf.TrainResult") -> Iterator[str]:
-    yield (
-        f"Trained the {result.model} model on {result.rows:,} rows in {result.seconds:.1f} s: "
-        f"{result.passes} pass(es) at rate {result.rate:.3g}."
-    )
-    yield (
-        f"Its table of 2^{result.bits} weights is {result.load:.1%} full; "
-        f"{result.weights:,} are not zero."
-    )
-    if result.rmse is not None:
-        yield f"RMSE of the number predicted, {result.measured_on}: {result.rmse:.5g}"
-    else:
-        yield f"Progressive log loss in the first pass: {result.progressive_log_loss:.4f}"
-        if result.measured_on == "held-out":
-            yield f"Log loss on the rows held out while tuning: {result.log_loss:.4f}"
 
 
 @app.command()
 @reads_tables
 def evaluate(
     model: ModelPath,
-    sources: Sources,
+    source: Sources,
     key: KeyPath = None,
     plot: Annotated[
         str | None, typer.Option(metavar="FILE", help="Draw ROC and calibration curves here.")
@@ -150,8 +104,7 @@ def evaluate(
 
     Example: `hideleaf evaluate model.safetensors test.parquet --plot curves.png`
     """
-    with working():
-        result = hideleaf.evaluate(model, sources, key=key, plot=plot, cluster=cluster, **reading)
+    result = call(hideleaf.evaluate, locals())
     show(result, as_json, _describe_quality(result))
 
 
@@ -191,10 +144,10 @@ def _describe_quality(result: "hideleaf.EvaluateResult") -> Iterator[str]:
 @reads_tables
 def predict(
     model: ModelPath,
-    sources: Sources,
+    source: Sources,
     output: Output,
     key: KeyPath = None,
-    id_column: Annotated[
+    id: Annotated[
         str | None,
         typer.Option("--id", metavar="COLUMN", help="A column to copy beside the scores."),
     ] = None,
@@ -206,8 +159,5 @@ def predict(
 
     Example: `hideleaf predict model.safetensors new.csv --key owner.key --id email -o scores.csv`
     """
-    with working():
-        result = hideleaf.predict(
-            model, sources, output=output, key=key, id=id_column, cluster=cluster, **reading
-        )
+    result = call(hideleaf.predict, locals())
     show(result, as_json, [f"Scored {result.rows:,} rows into {result.output}."])

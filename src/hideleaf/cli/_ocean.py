@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import hideleaf
-from hideleaf.cli._console import listed, show, working
+from hideleaf.cli._console import call, listed, show, working
 from hideleaf.cli._options import Json
 
 if TYPE_CHECKING:
@@ -50,22 +50,7 @@ def pack(
 
     Example: `hideleaf ocean pack release.parquet -o offer --name "Census sample"`
     """
-    with working():
-        result = hideleaf.ocean.pack(
-            release,
-            output=output,
-            name=name,
-            description=description,
-            author=author,
-            license=license,
-            chain_id=chain_id,
-            node=node,
-            image=image,
-            nft=nft,
-            datatoken=datatoken,
-            algorithm_nft=algorithm_nft,
-            algorithm_datatoken=algorithm_datatoken,
-        )
+    result = call(hideleaf.ocean.pack, locals())
     show(result, as_json, _describe_pack(result))
 
 

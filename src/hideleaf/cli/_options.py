@@ -54,8 +54,20 @@ _READING: dict[str, tuple[Any, str, str | None, str]] = {
 }
 
 
-def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the reader's flags. Those that are used arrive in its `**reading`."""
+_BASKETS: dict[str, tuple[Any, str, str | None, str]] = {
+    name: (str | None, "--" + name.replace("_", "-"), metavar, text)
+    for name, metavar, text in [
+        ("layout", "KIND", "lines, long, list or one-hot; by default told from the file."),
+        ("group", "COLUMN", "With a row an item: the column that names the row's basket."),
+        ("item", "COLUMN", "The row's item or, without --group, its list of items."),
+        ("quantity", "COLUMN", "Leave out, and count, the rows where this is 0 or less."),
+        ("item_name", "COLUMN", "Labels for the items' codes."),
+    ]
+}
+
+
+def _with_flags(panels: dict[str, Any], command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command these shared flags. Those that are used arrive in its `**reading`."""
     *own, _ = inspect.signature(command).parameters.values()
     added = [
         inspect.Parameter(
@@ -63,16 +75,16 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
             inspect.Parameter.KEYWORD_ONLY,
             default=None,
             annotation=Annotated[
-                kind,
-                typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Reading tables"),
+                kind, typer.Option(flag, metavar=metavar, help=text, rich_help_panel=panel)
             ],
         )
-        for name, (kind, flag, metavar, text) in _READING.items()
+        for panel, flags in panels.items()
+        for name, (kind, flag, metavar, text) in flags.items()
     ]
 
     @functools.wraps(command)
     def with_flags(**arguments: Any) -> None:
-        unused = {name for name in _READING if arguments[name] is None}
+        unused = {each.name for each in added if arguments[each.name] is None}
         command(**{name: value for name, value in arguments.items() if name not in unused})
 
     with_flags.__dict__["__signature__"] = inspect.Signature(own + added)
@@ -84,9 +96,7 @@ def option(flag: str, metavar: str | None, text: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=text)
 
 
-def as_keywords(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Turn a command's `locals()` into keywords for the function whose parameters it mirrors."""
-    given = arguments | arguments.get("reading", {})
-    # An option that was left out takes the function's own default.
-    wanted = given.keys() - {"reading", "as_json"}
-    return {name: given[name] for name in wanted if given[name] not in (None, [])}
+reads_tables = functools.partial(_with_flags, {"Reading tables": _READING})
+reads_baskets = functools.partial(
+    _with_flags, {"Reading tables": _READING, "Reading baskets": _BASKETS}
+)

@@ -7,8 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import hideleaf
-from hideleaf.cli._console import listed, printable, show, working
-from hideleaf.cli._layout import reads_baskets
+from hideleaf.cli._console import call, listed, printable, show, working
 from hideleaf.cli._options import (
     PLAN_HELP,
     Cluster,
@@ -19,7 +18,9 @@ from hideleaf.cli._options import (
     Tables,
     Task,
     Weight,
+    reads_baskets,
 )
+from hideleaf.core.guarantee import statement
 
 app = typer.Typer()
 
@@ -43,7 +44,7 @@ def _for_baskets(flag: str, metavar: str | None, text: str) -> Any:
 @app.command()
 @reads_baskets
 def plan(
-    tables: Tables,
+    table: Tables,
     output: Output,
     label: Label = None,
     task: Task = None,
@@ -83,25 +84,7 @@ def plan(
 
     Example: `hideleaf plan people.csv --label income -o plan.toml`
     """
-    with working():
-        result = hideleaf.plan(
-            tables,
-            label=label,
-            task=task,
-            weight=weight,
-            public=public,
-            key=key,
-            epsilon=epsilon,
-            columns=columns.split(",") if columns else None,
-            baskets=baskets,
-            top=top,
-            operator=operator,
-            breach=breach,
-            size=size,
-            rows=rows,
-            output=output,
-            **reading,
-        )
+    result = call(hideleaf.plan, locals(), columns=columns and columns.split(","))
     tally = ", ".join(f"{count} {kind}" for kind, count in Counter(result.columns.values()).items())
     lines = [
         f"Wrote {result.output} for {len(result.columns)} columns: {tally}.",
@@ -109,9 +92,9 @@ def plan(
     ]
     if breach:
         lines[1] = f"Read it, and see what to expect: `hideleaf forecast {result.output} --rows N`."
-    if result.epsilon:
+    if result.privacy:
         lines[1] = (
-            f"One row costs epsilon {result.epsilon} in all. Read the plan, and see what error "
+            f"It costs {result.privacy}. Read the plan, and see what error "
             f"to expect with `hideleaf forecast {result.output} --rows N`."
         )
     if public:
@@ -125,11 +108,11 @@ def plan(
 @app.command()
 @reads_baskets
 def protect(
-    tables: Tables,
+    table: Tables,
     plan: Annotated[str, typer.Option(metavar="FILE", help=PLAN_HELP)],
     output: Output,
     key: KeyPath = None,
-    output_format: Annotated[
+    format: Annotated[
         str,
         typer.Option("--format", metavar="parquet|vw", help="`vw` is Vowpal Wabbit's text format."),
     ] = "parquet",
@@ -147,20 +130,9 @@ def protect(
 
     Example: `hideleaf protect people.csv --plan plan.toml --key owner.key -o release.parquet`
     """
-    with working():
-        result = hideleaf.protect(
-            tables,
-            plan=plan,
-            output=output,
-            key=key,
-            with_label=not no_label,
-            shuffle=shuffle,
-            format=output_format,
-            cluster=cluster,
-            **reading,
-        )
+    result = call(hideleaf.protect, locals(), with_label=not no_label, no_label=None)
     show(result, as_json, _describe_release(result))
-    if not as_json and output_format == "parquet":
+    if not as_json and format == "parquet":
         advice = f"Before you send it, see what it gives away: hideleaf audit {result.output}"
         print(printable(advice))
 
@@ -169,31 +141,9 @@ def _describe_release(result: "hideleaf.ProtectResult") -> Iterator[str]:
     yield f"Wrote {result.rows:,} rows to {result.output}."
     if result.vw_labels:
         yield f"Labels: {listed([f'{name} is {code}' for name, code in result.vw_labels.items()])}."
-    if result.clear:
-        yield f"In the clear: {listed(result.clear)}."
-    unhashed = {*result.clear, *result.noise_epsilons, *result.breach_levels}
-    if hashed := [name for name in result.uncovered if name not in unhashed]:
-        yield f"Hashed, which hides names and values but not frequencies: {listed(hashed)}."
+    yield from result.protections
     if result.left_out:
         yield f"Left out: {result.left_out} column(s) that the plan does not name."
-    yield from _describe_guarantee(result)
-
-
-def _describe_guarantee(result: "hideleaf.ProtectResult") -> Iterator[str]:
-    if result.noise_epsilons:
-        equivalents = [
-            f"{name} (like epsilon {loss} at delta 1e-5)" if loss else f"{name} (no finite epsilon)"
-            for name, loss in result.noise_epsilons.items()
-        ]
-        yield f"With added noise, which is weak protection: {listed(equivalents)}."
-    if result.epsilons:
-        parts = [f"{name} ({loss:g})" for name, loss in result.epsilons.items()]
-        yield f"Randomized: {listed(parts)}."
-    for name, level in result.breach_levels.items():
-        yield (
-            f"Randomized to a breach level of {level:.0%}, which reveals each basket's size and "
-            f"has no epsilon: {name}."
-        )
     if result.odd_cells:
         counts = [
             f"{name} {count:,} {kind.replace('_', ' ')}"
@@ -206,12 +156,6 @@ def _describe_guarantee(result: "hideleaf.ProtectResult") -> Iterator[str]:
             "Ranges or values that were read from the data are public, and outside any epsilon: "
             f"{listed(result.domains_from_data)}."
         )
-    if result.epsilon is None:
-        yield "No column has a differential privacy guarantee."
-        return
-    yield (
-        f"Total epsilon for one row: {result.epsilon}. Each further release of the same person "
-        "adds as much again."
-    )
-    if result.uncovered:
-        yield f"No guarantee covers {listed(result.uncovered)}, or what can be inferred from them."
+    yield statement(result.privacy)
+    if result.privacy:
+        yield "Each further release of the same person adds as much again."

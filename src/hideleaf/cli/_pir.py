@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import hideleaf
-from hideleaf.cli._console import listed, printable, show, working
-from hideleaf.cli._options import Json, Output, as_keywords, option, reads_tables
+from hideleaf.cli._console import call, fail, listed, printable, show
+from hideleaf.cli._options import Json, Output, option, reads_tables
 from hideleaf.pir._sizes import in_units
-from hideleaf.spec.errors import HideleafError
 
 if TYPE_CHECKING:
     from hideleaf.pir import BuildResult, GetResult
@@ -71,8 +70,7 @@ def build(
 
     Example: `hideleaf pir build books/ -o books.pir`
     """
-    with working():
-        result = hideleaf.pir.build(**as_keywords(locals()))
+    result = call(hideleaf.pir.build, locals())
     show(result, as_json, _describe_database(result))
 
 
@@ -121,8 +119,7 @@ def update(
 
     Example: `hideleaf pir update books.pir new_books/`
     """
-    with working():
-        result = hideleaf.pir.update(**as_keywords(locals()))
+    result = call(hideleaf.pir.update, locals())
     lines = [
         f"{result.output} is now version {result.version}, with {result.documents:,} document(s): "
         f"{result.added:,} added, {result.replaced:,} replaced, {result.removed:,} removed."
@@ -154,8 +151,7 @@ def serve(
 
     Example: `hideleaf pir serve books.pir --port 8000`
     """
-    with working():
-        result = hideleaf.pir.serve(**as_keywords(locals()))
+    result = call(hideleaf.pir.serve, locals())
     lines = [
         f"Serving {database} (scheme {result.scheme}, version {result.version}) at {result.url}",
         f"Publisher fingerprint: {result.publisher}",
@@ -190,12 +186,10 @@ def get(
 
     Example: `hideleaf pir get emma.txt --server http://127.0.0.1:8000 -o emma.txt`
     """
-    options, piped = as_keywords(locals()), output == "-"
-    options["output"] = None if piped else output
-    with working():
-        if piped and (as_json or len(ids) * matches > 1):
-            raise HideleafError("standard output takes one document, and no --json; name a path")
-        result = hideleaf.pir.get(**options)
+    piped = output == "-"
+    if piped and (as_json or len(ids) * matches > 1):
+        fail("standard output takes one document, and no --json; name a path")
+    result = call(hideleaf.pir.get, locals(), piped=None, output=None if piped else output)
     if piped:
         _pipe(b"".join(result.documents.values()))
     else:

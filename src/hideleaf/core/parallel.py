@@ -5,12 +5,15 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+ByFile = Callable[[Any, Callable[[Any], Any]], Iterator[Any]]
+"""Runs a job on each file of a source, on a cluster, or else once on the whole source."""
 
 WORKERS = min(3, os.cpu_count() or 1)
 

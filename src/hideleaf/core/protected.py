@@ -12,11 +12,6 @@ Result = TypeVar("Result")
 ID_FIELD = " id"
 
 
-def true_field(column: str) -> str:
-    """Name the field that holds a randomized column's true states, when its owner scores rows."""
-    return f" true {column}"
-
-
 class ProtectedRows(Protocol):
     plan: SealedPlan
     source: str

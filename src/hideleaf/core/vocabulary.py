@@ -7,7 +7,7 @@ import numpy as np
 
 from hideleaf.core.arrays import Array
 from hideleaf.core.cells.token_arrays import merge_rare
-from hideleaf.core.plans import HashedFields, SealedPlan
+from hideleaf.core.plans import SealedPlan
 from hideleaf.core.tables import Batch
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.vocabulary import MAX_VOCABULARY, read_vocabulary, stored_tokens
@@ -16,8 +16,8 @@ from hideleaf.spec.vocabulary import MAX_VOCABULARY, read_vocabulary, stored_tok
 def rare_markers(plan: SealedPlan) -> dict[str, int]:
     return {
         field: marker
-        for column in plan.public.columns.values()
-        if isinstance(column, HashedFields) and column.rare
+        for column in plan.public.hashed.values()
+        if column.rare
         for field, marker in zip(column.fields, column.rare, strict=True)
     }
 

@@ -1,12 +1,11 @@
 """The policy: who is protected, how, and which columns a query may name."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from hideleaf.core.plans import Settings
-from hideleaf.core.settings_file import read_settings
-from hideleaf.spec.canonical import fold, spell
+from hideleaf.core.settings_file import ListedValue, Settings, read_settings
+from hideleaf.spec.canonical import fold
 from hideleaf.spec.numbers import read_number
 from hideleaf.spec.output import PathName
 
@@ -17,16 +16,10 @@ MAX_BOUND = 1e15
 _CLASSICAL = {"min_set", "max_overlap", "sample", "suppress_below"}
 
 
-def _spelled(value: Any) -> Any:
-    return spell(value) if isinstance(value, int | float) else value
-
-
 class Column(Settings):
     declared_kind: Literal["text", "number", "date"] | None = Field(None, alias="as")
     range: list[float] | None = Field(None, min_length=2, max_length=2)
-    values: list[Annotated[str, BeforeValidator(_spelled)]] | None = Field(
-        None, min_length=1, max_length=MAX_GROUPS
-    )
+    values: list[ListedValue] | None = Field(None, min_length=1, max_length=MAX_GROUPS)
 
     @property
     def kind(self) -> str:

@@ -5,21 +5,23 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import itertools
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 import pyarrow as pa
 
+from hideleaf.core.guarantee import Guarantee, as_written, rounded_up
+from hideleaf.core.ledger import Ledger, open_ledger
 from hideleaf.core.tables import ReadOptions, TableLike, write_table
 from hideleaf.guard._answer import WITHHELD, Answer
-from hideleaf.guard._ledger import Ledger, open_ledger
 from hideleaf.guard._policy import MAX_EPSILON, MIN_EPSILON, Policy, read_policy
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.extras import require_extra
 from hideleaf.spec.headers import canonical_json
+from hideleaf.spec.options import require_range
 from hideleaf.spec.output import PathName, check_output
 
 if TYPE_CHECKING:
@@ -43,6 +45,8 @@ class QueryResult:
     """The epsilon that this query is charged. What was answered before is free."""
     remaining: float | None
     """The budget that the ledger has left."""
+    privacy: Guarantee | None = None
+    """What covers these answers, recalled ones included. The budget covers all in the ledger."""
 
 
 def query(
@@ -97,10 +101,10 @@ def query(
     terms = {"method": rules.method, "person": rules.person and fold(rules.person)}
     keys = {each: _key(rules, statement, each, price) for each in statement.aggregates.values()}
     with open_ledger(ledger_path, terms, snapshot.digests) as ledger:
-        answers = {each: ledger.recall(key) or [] for each, key in keys.items()}
+        answers = {each: _recalled(ledger.recall(key)) for each, key in keys.items()}
         new = [each for each in keys if not answers[each]]
         charge = price * len(new)
-        left = max(Fraction(0), _exact(rules.budget or 0) - ledger.spent)
+        left = ledger.remaining(rules.budget or 0)
         if new and not cost:
             if charge > left:
                 raise HideleafError(
@@ -111,19 +115,26 @@ def query(
             with contextlib.closing(engine.database):
                 answers |= _measure(engine, rules, statement, new, price, ledger)
             for each in new:
-                ledger.record(keys[each], sql, price, answers[each])
+                stored = list(map(astuple, answers[each]))
+                ledger.charge(keys[each], _guarantee(rules, price), query=sql, answers=stored)
             left -= charge
     groups = [] if cost else _groups(rules, statement, answers)
     if output is not None:
         _write(output, groups)
     if rules.method == "classical":
         return QueryResult(groups, None, None, None)
-    return QueryResult(groups, "differential privacy", float(charge), float(left))
+    privacy = _guarantee(rules, price * len(keys))
+    return QueryResult(groups, "differential privacy", float(charge), float(left), privacy)
 
 
-def _exact(number: float) -> Fraction:
-    """Take a number as it was typed, so that ten charges of 0.1 fit a budget of 1."""
-    return Fraction(str(float(number)))
+def _guarantee(policy: Policy, epsilon: Fraction) -> Guarantee | None:
+    noisy = policy.method == "noise"
+    return Guarantee("central", rounded_up(epsilon), unit=policy.unit) if noisy else None
+
+
+def _recalled(entry: dict[str, Any] | None) -> list[Answer]:
+    stored = entry["answers"] if entry else ()
+    return [Answer(value, ends and tuple(ends), note) for value, ends, note in stored]
 
 
 def _price(policy: Policy, epsilon: float | None) -> Fraction:
@@ -131,9 +142,8 @@ def _price(policy: Policy, epsilon: float | None) -> Fraction:
         if epsilon is not None:
             raise HideleafError("a classical policy adds no noise, so it takes no `epsilon=`")
         return Fraction(0)
-    if epsilon is not None and not MIN_EPSILON <= epsilon <= MAX_EPSILON:
-        raise HideleafError(f"`epsilon=` must be from {MIN_EPSILON:g} to {MAX_EPSILON:g}")
-    return _exact(epsilon or policy.epsilon)
+    require_range("epsilon", epsilon, MIN_EPSILON, MAX_EPSILON)
+    return as_written(epsilon or policy.epsilon)
 
 
 def _key(policy: Policy, statement: Statement, aggregate: Aggregate, price: Fraction) -> str:
@@ -168,8 +178,9 @@ def _measure(
     from hideleaf.guard._sql import parse
 
     if policy.max_overlap is not None:
+        texts = {e["query"] for e in ledger.entries() if set(_recalled(e)) - {WITHHELD}}
         try:
-            earlier = [parse(text, policy) for text in ledger.answered_queries()]
+            earlier = [parse(text, policy) for text in texts]
         except HideleafError:
             raise HideleafError(
                 "`max_overlap` needs the columns of every query in the ledger; restore them in "

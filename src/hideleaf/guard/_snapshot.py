@@ -1,6 +1,5 @@
 """The policy's columns of a table, read in full and alike for every query."""
 
-import dataclasses
 import hashlib
 import math
 from dataclasses import dataclass
@@ -68,9 +67,7 @@ def _read(batch: Batch, name: str, kind: str) -> pa.Array:
         folded = fold_cells(batch[name]).cast(pa.large_string())
         return pc.if_else(pc.equal(folded, ""), None, folded)
     # One person's odd cell must not decide whether a query succeeds.
-    lenient = dataclasses.replace(
-        batch, options={**batch.options, "skip_bad_rows": True}, skipped=np.zeros(0, bool)
-    )
+    lenient = batch.lenient()
     if kind == "number":
         values = read_numbers(lenient, name)
     else:

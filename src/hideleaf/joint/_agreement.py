@@ -4,15 +4,14 @@ import hashlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from hideleaf.core.plans import Settings
-from hideleaf.core.settings_file import read_settings
+from hideleaf.core.settings_file import ListedValue, Settings, read_settings
 from hideleaf.joint._identity import certificate_of_key, read_certificate
 from hideleaf.joint._links import Address, Roster
-from hideleaf.spec.canonical import fold, fold_label, spell
+from hideleaf.spec.canonical import fold, fold_label
 from hideleaf.spec.errors import MismatchError, PlanError
 from hideleaf.spec.headers import canonical_json
 from hideleaf.spec.options import require_range
@@ -24,10 +23,6 @@ _HOST_AND_PORT = re.compile(
     r"((?P<name>([\w-]{1,63}\.)*[\w-]{1,63}\.?)|\[(?P<ipv6>[\da-fA-F:]{2,39})\]):(?P<port>\d{1,5})",
     re.ASCII,
 )
-
-
-def _spelled(value: Any) -> Any:
-    return spell(value) if isinstance(value, int | float) else value
 
 
 class Party(Settings):
@@ -46,7 +41,7 @@ class TreeTerms(Settings):
     label: str
     columns: list[str] = Field(min_length=1, max_length=100)
     depth: int = Field(3, ge=1, le=10)
-    values: dict[str, list[Annotated[str, BeforeValidator(_spelled)]]] = Field(default_factory=dict)
+    values: dict[str, list[ListedValue]] = Field(default_factory=dict)
     share_values: bool = False
 
     @property

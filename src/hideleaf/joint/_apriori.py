@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hideleaf.analyst.baskets.exact import ExactItemsets
-from hideleaf.analyst.baskets.lattice import Level, next_candidates
+from hideleaf.analyst.baskets.lattice import ItemsetLevel, next_candidates
 from hideleaf.joint._agreement import MineTerms
 from hideleaf.joint._links import Roster, connect
 from hideleaf.spec.canonical import fold
@@ -62,7 +62,7 @@ async def search(
         start = 0 if first else len(theirs)
         own_items |= {code: tids.buyers[item] for code, item in enumerate(ours, start)}
         known: dict[Codes, int] = {}
-        level: Level | None = Level.of_items(np.arange(len(ours) + len(theirs)))
+        level: ItemsetLevel | None = ItemsetLevel.of_items(np.arange(len(ours) + len(theirs)))
         while level is None or len(level):
             if level is None or len(level) > MAX_CANDIDATES:
                 raise HideleafError(

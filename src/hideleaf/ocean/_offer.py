@@ -77,7 +77,7 @@ class Offer:
 def missing_flags(given: Mapping[str, Any]) -> list[str]:
     """Return the flags that a draft still needs before it can be published."""
     needed = [field.name for field in fields(Offer) if field.name != "description"]
-    return [_flag(name) for name in needed if name not in given]
+    return ["--" + name.replace("_", "-") for name in needed if name not in given]
 
 
 def _address(typed: str, name: str) -> str:
@@ -93,7 +93,3 @@ def _address(typed: str, name: str) -> str:
     if typed[2:] not in (cased, digits, digits.upper()):
         raise HideleafError(f"`{name}=` fails its checksum, so it has a typo; copy it again")
     return "0x" + cased
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Unpack
 
+from hideleaf.models import KINDS
 from hideleaf.ocean._offer import Offer, Terms, missing_flags
 from hideleaf.ocean._release import Privacy, open_labelled, privacy_of
 from hideleaf.spec.output import PathName, check_output, replacing
@@ -22,7 +23,7 @@ _MODEL_PARAMETER = {
     "type": "text",
     "label": "Model",
     "required": False,
-    "description": "auto, linear, pairs or ffm; on randomized columns also tree, bayes or boost.",
+    "description": f"auto, or one of: {', '.join(KINDS)}.",
     "default": "auto",
 }
 

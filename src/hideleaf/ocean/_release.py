@@ -1,9 +1,11 @@
 """Open the release that is on offer, and say what protects it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
-from hideleaf.core.plans import HashedFields, Keep, Randomized, total_epsilon
+from hideleaf.core.guarantee import Guarantee, statement
+from hideleaf.core.methods.base import guarantee_of
 from hideleaf.core.release import Release, ReleaseFile
 from hideleaf.core.tables import open_input
 from hideleaf.spec.errors import TableError
@@ -25,17 +27,20 @@ class Privacy:
     hashed: int
     """A count, because even keyed names would link one owner's releases."""
     domains_from_data: list[str]
+    kind: Literal["local", "central"] | None = None
+    delta: float = 0.0
+    unit: Literal["row", "person"] = "row"
+    uncovered: list[str] = field(default_factory=list)
+    """With `kind`, `epsilon`, `delta` and `unit`, a `Guarantee`. Hashed columns are counted."""
 
     def sentences(self) -> Iterator[str]:
         yield f"The release has {self.rows:,} rows."
-        if self.randomized:
-            yield (
-                f"{len(self.randomized)} column(s) have local differential privacy, at a total "
-                f"epsilon of {self.epsilon} for one row in this release."
-            )
-        else:
-            yield "No column has a differential privacy guarantee."
-        uncovered = {
+        guarantee = self.epsilon and Guarantee(
+            self.kind or "local", self.epsilon, self.delta, self.unit
+        )
+        yield statement(guarantee or None)
+        outside = {
+            "are covered by it": len(self.randomized),
             "have noise with no epsilon": len(self.noisy),
             "are pseudonymised, which hides neither frequencies nor linkage": self.hashed,
             "are in the clear": len(self.clear),
@@ -43,7 +48,7 @@ class Privacy:
                 self.domains_from_data
             ),
         }
-        yield from (f"{count} column(s) {state}." for state, count in uncovered.items() if count)
+        yield from (f"{count} column(s) {state}." for state, count in outside.items() if count)
 
 
 def open_labelled(path: PathName) -> Release:
@@ -58,15 +63,19 @@ def open_labelled(path: PathName) -> Release:
 
 
 def privacy_of(release: Release) -> Privacy:
-    columns = release.plan.public.columns
-    random = {name: each for name, each in columns.items() if isinstance(each, Randomized)}
+    public = release.plan.public
+    named = {name: each for name, each in public.columns.items() if name not in public.hashed}
+    guarantee = guarantee_of(named)
+    uncovered = guarantee.uncovered if guarantee else list(named)
     return Privacy(
         rows=release.rows,
-        label=str(release.plan.public.label),
-        epsilon=total_epsilon(columns.values()),
-        randomized=[name for name, each in random.items() if each.guarantee()],
-        noisy=[name for name, each in random.items() if not each.guarantee()],
-        clear=[name for name, each in columns.items() if isinstance(each, Keep)],
-        hashed=sum(isinstance(each, HashedFields) for each in columns.values()),
-        domains_from_data=[name for name, each in random.items() if each.domain == "data"],
+        label=str(public.label),
+        epsilon=guarantee and guarantee.epsilon,
+        randomized=[name for name, each in named.items() if each.guarantee()],
+        noisy=[name for name, each in named.items() if each.randomizes and not each.guarantee()],
+        clear=public.showing("text"),
+        hashed=len(public.hashed),
+        domains_from_data=[name for name, each in named.items() if each.domain_from_data],
+        kind=guarantee and guarantee.kind,
+        uncovered=uncovered + [f"{len(public.hashed)} hashed column(s)"] * bool(public.hashed),
     )

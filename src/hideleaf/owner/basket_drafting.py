@@ -11,7 +11,8 @@ from hideleaf.core.baskets.breach import Suspects, find_suspects, tune_to_level
 from hideleaf.core.baskets.reader import BasketReader
 from hideleaf.core.baskets.sets import Baskets
 from hideleaf.core.baskets.tuning import MAX_SIZE, TUNED_SIZES, Family, Workload, tune
-from hideleaf.core.plans import MAX_EPSILON, MAX_ITEMS, MIN_BASKET_EPSILON
+from hideleaf.core.methods.basket import MAX_ITEMS, MIN_BASKET_EPSILON
+from hideleaf.core.methods.randomized import MAX_EPSILON
 from hideleaf.owner.drafting import column_table
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError, TableError
@@ -36,7 +37,7 @@ format = 1
 
 
 @dataclass(frozen=True)
-class Request:
+class BasketGoal:
     epsilon: float | None = None
     breach: float | None = None
     operator: str | None = None
@@ -65,7 +66,7 @@ class Request:
         return cast(Family, (self.operator or usual).lower())
 
 
-def draft_baskets(reader: BasketReader, request: Request) -> str:
+def draft_baskets(reader: BasketReader, request: BasketGoal) -> str:
     """Return the TOML of a plan with one basket column."""
     settings = _settings(reader, request)
     for note in reader.notes():
@@ -83,7 +84,7 @@ def draft_baskets(reader: BasketReader, request: Request) -> str:
     )
 
 
-def _settings(reader: BasketReader, request: Request) -> dict[str, Any]:
+def _settings(reader: BasketReader, request: BasketGoal) -> dict[str, Any]:
     counts, sample = _survey(reader)
     chosen = _choose_items(reader, counts, request.top)
     positions = np.full(len(counts), -1)
@@ -162,7 +163,7 @@ def _choose_items(reader: BasketReader, counts: Array, top: int | None) -> list[
     return sorted(chosen, key=keys.__getitem__)
 
 
-def _tune_to_breach(sample: Baskets, request: Request, source: str) -> dict[str, Any]:
+def _tune_to_breach(sample: Baskets, request: BasketGoal, source: str) -> dict[str, Any]:
     assert request.breach
     usual = int(np.quantile(sample.sizes, _UNCUT_UNDER_BREACH, method="higher"))
     size = request.size or min(max(usual, min(TUNED_SIZES, int(sample.sizes.max()))), MAX_SIZE)

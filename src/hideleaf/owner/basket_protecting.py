@@ -3,14 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
 import pyarrow as pa
 
-from hideleaf.core.baskets.layout import Layout
-from hideleaf.core.baskets.randomizing import randomize, to_cells
+from hideleaf.core.baskets.layout import BasketLayout
 from hideleaf.core.baskets.reader import BLOCK_BASKETS, BasketReader
-from hideleaf.core.baskets.sets import Baskets
-from hideleaf.core.plans import Basket
+from hideleaf.core.methods.basket import Basket
 from hideleaf.core.tables import Batch, ReadOptions, TableLike
 from hideleaf.spec.errors import HideleafError, PlanError, TableError
 
@@ -25,10 +22,15 @@ class BasketTable:
     rereadable = False
 
     def __init__(
-        self, source: TableLike, name: str, column: Basket, layout: Layout, options: ReadOptions
+        self,
+        source: TableLike,
+        name: str,
+        column: Basket,
+        layout: BasketLayout,
+        options: ReadOptions,
     ) -> None:
         self._name, self._most = name, _REPORT_BYTES_AT_ONCE // column.report_bytes
-        layout = layout if layout != Layout() else _recorded_layout(column)
+        layout = layout if layout != BasketLayout() else _recorded_layout(column)
         self.reader = BasketReader(source, layout, options, column.items, likely_column=name)
         self.source = self.reader.source
         self.names = [name, *self.reader.other_columns]
@@ -50,17 +52,11 @@ class BasketTable:
             raise TableError(cause, self.source)
 
 
-def randomize_baskets(name: str, column: Basket, batch: Batch) -> dict[str, pa.Array]:
-    lists = batch[name]
-    baskets = Baskets(np.array(lists.offsets), np.array(lists.values))
-    return {name.strip(): to_cells(randomize(baskets, column))}
-
-
-def _recorded_layout(column: Basket) -> Layout:
+def _recorded_layout(column: Basket) -> BasketLayout:
     implied, named = column.implied_layout, column.layout_columns
     try:
-        Layout(implied, *named)
+        BasketLayout(implied, *named)
     except HideleafError as error:
         raise PlanError(f"the plan's layout is not usable: {error}") from None
     # The labels are in the plan already, so later files need not have them.
-    return Layout(implied, *named[:3], delimiter=column.delimiter)
+    return BasketLayout(implied, *named[:3], delimiter=column.delimiter)

@@ -6,7 +6,8 @@ from decimal import Decimal
 from typing import Any
 
 from hideleaf.core.kinds import guess_kinds
-from hideleaf.core.plans import MAX_EPSILON, MIN_EPSILON
+from hideleaf.core.methods.randomize import MIN_EPSILON
+from hideleaf.core.methods.randomized import MAX_EPSILON
 from hideleaf.core.tables import Batch
 from hideleaf.owner.domains import draft_range, draft_values
 from hideleaf.owner.drafting import Goal, column_table, opening, task_of

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from hideleaf.core.cells.distinct import distinct
 from hideleaf.core.cells.numbers import read_numbers
-from hideleaf.core.plans import DEFAULT_BINS
+from hideleaf.core.methods.randomized import DEFAULT_BINS
 from hideleaf.core.tables import Batch
 from hideleaf.spec.canonical import fold, fold_label
 from hideleaf.spec.numbers import MISSING_SPELLINGS
@@ -27,11 +27,7 @@ MAX_VALUES = 200
 def draft_range(sample: Sequence[Batch], column: str) -> dict[str, Any] | None:
     """Return a number's settings, or None if the sample has no two different numbers."""
     # The cells that are not numbers are reported when the rows are protected, not here.
-    lenient = (
-        Batch(b.columns, b.rows, b.source, {**b.options, "skip_bad_rows": True}, b.typed)
-        for b in sample
-    )
-    cells = np.concatenate([read_numbers(batch, column) for batch in lenient])
+    cells = np.concatenate([read_numbers(batch.lenient(), column) for batch in sample])
     numbers = cells[~np.isnan(cells)]
     if len(np.unique(numbers)) < 2:
         return None

@@ -1,60 +1,50 @@
 """Sum up the effects in many rows, or set one row's beside their average."""
 
 import dataclasses
+import itertools
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from hideleaf.analyst.explanation import ColumnStrength, ExplainResult, PairEffect, ValueEffect
 from hideleaf.analyst.learning.metrics import log_probabilities
 from hideleaf.analyst.learning.model import OnlineModel
 from hideleaf.core.arrays import Array
-from hideleaf.owner.effects import Cause, Effects, Explainer
+from hideleaf.core.tables import Batch, Table, even_sample
+from hideleaf.owner.attribution import Cause, Effects, Explainer
+from hideleaf.spec.errors import TableError
 
 Columns = tuple[str, ...]
+# The sample is as large as this many tokens and pairs allow.
+TERMS_SAMPLED = 1_500_000
+MIN_SAMPLE, MAX_SAMPLE = 200, 65_536
 
 
-@dataclass(frozen=True)
-class Feature:
-    column: str
-    value: str
-    weight: float
-    """The change in the log odds of `class`, or in the number, against the column's average."""
-    target: str | None = field(metadata={"json": "class"})
-    rows: int
-    """How many sampled rows have this value."""
+def explain_rows(
+    model: OnlineModel, explainer: Explainer, opened: Table, row: int | None, top: int
+) -> ExplainResult:
+    asked: list[Batch] = []
+    size = min(MAX_SAMPLE, max(MIN_SAMPLE, TERMS_SAMPLED // explainer.terms_per_row()))
+    sample = even_sample(_noting(opened.batches(list(explainer.columns)), row, asked), size)
+    summary = Summary(explainer, itertools.chain.from_iterable(map(explainer.effects, sample)))
+    if not summary.rows:
+        raise TableError("every row was skipped, so there is nothing to explain", opened.source)
+    if row is None:
+        return summary.result(model.classes, summary.means(), top)
+    effects = next(itertools.chain.from_iterable(map(explainer.effects, asked)), None)
+    if effects is None:
+        raise TableError(f"there is no usable data row {row}; check `row=`", opened.source)
+    return summary.result_for_row(model, row, effects, top)
 
 
-@dataclass(frozen=True)
-class Pair:
-    columns: list[str]
-    values: list[str]
-    weight: float
-    target: str | None = field(metadata={"json": "class"})
-    rows: int
-
-
-@dataclass(frozen=True)
-class Strength:
-    columns: list[str]
-    """One column, or a pair."""
-    strength: float
-    """The standard deviation, over rows, of what they add to the score."""
-
-
-@dataclass(frozen=True)
-class ExplainResult:
-    rows: int
-    """The size of the sample that averages and counts come from."""
-    features: list[Feature]
-    pairs: list[Pair]
-    columns: list[Strength]
-    row: int | None
-    prediction: str | float | None
-    probability: float | None
-    average: float | None
-    """For one row: the average row's score, to which the weights of all reasons add."""
+def _noting(batches: Iterable[Batch], row: int | None, found: list[Batch]) -> Iterator[Batch]:
+    seen = 0
+    for batch in batches:
+        if row is not None and seen < row <= seen + len(batch):
+            found.append(batch.take(np.array([row - seen - 1])))
+        seen += len(batch)
+        yield batch
 
 
 def _columns(cause: Cause) -> Columns:
@@ -107,19 +97,21 @@ class Summary:
         else:
             targets = np.full(len(matrix), matrix.shape[1] - 1 if target is None else target)
         weights, causes = matrix[np.arange(len(matrix)), targets], list(effects)
-        features: list[Feature] = []
-        pairs: list[Pair] = []
+        features: list[ValueEffect] = []
+        pairs: list[PairEffect] = []
         # Over a table, a value that many rows share outranks a fluke of the same weight.
         reach = np.sqrt([self._counts[cause] for cause in causes]) if target is None else 1
         for place in np.argsort(-abs(weights) * reach, kind="stable").tolist():
             cause, name = causes[place], classes[targets[place]] if classes else None
             figures = float(weights[place]), name, self._counts.get(cause, 0)
             if len(cause) == 1 and len(features) < top:
-                features.append(Feature(cause[0][0], cause[0][1], *figures))
+                features.append(ValueEffect(cause[0][0], cause[0][1], *figures))
             elif len(cause) == 2 and len(pairs) < top:
-                pairs.append(Pair(list(_columns(cause)), [value for _, value in cause], *figures))
+                pairs.append(
+                    PairEffect(list(_columns(cause)), [value for _, value in cause], *figures)
+                )
         strengths = [
-            Strength(list(name), float(np.sqrt(each.var(axis=0).mean())))
+            ColumnStrength(list(name), float(np.sqrt(each.var(axis=0).mean())))
             for name, each in self._totals.items()
         ]
         strengths.sort(key=lambda each: -each.strength)

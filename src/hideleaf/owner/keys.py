@@ -1,6 +1,8 @@
 """Find the key that a command is to use."""
 
 import os
+from dataclasses import dataclass
+from pathlib import Path
 
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.keys import Key
@@ -31,3 +33,8 @@ def require_key(key: KeyLike) -> Key:
             f"the key file cannot be read ({str(error.strerror).lower()}); "
             f"give its path in `key=` or {KEY_VARIABLE}"
         ) from None
+
+
+@dataclass(frozen=True)
+class KeygenResult:
+    output: Path

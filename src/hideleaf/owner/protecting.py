@@ -2,34 +2,27 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from hideleaf.core.cells.labels import Classes
 from hideleaf.core.cells.targets import reject_bad_targets
 from hideleaf.core.cells.tokens import Tokenizer
 from hideleaf.core.mechanisms.randomness import drawing_from
+from hideleaf.core.methods.base import Protector
+from hideleaf.core.methods.keep import Keep
+from hideleaf.core.methods.randomized import Randomizer
 from hideleaf.core.parallel import ordered_map
-from hideleaf.core.plans import Basket, Keep, Noise, Randomize, Randomized
 from hideleaf.core.protected import ID_FIELD, Result
 from hideleaf.core.tables import Batch, Table
-from hideleaf.owner.basket_protecting import BasketTable, randomize_baskets
-from hideleaf.owner.randomizing import Randomizer
+from hideleaf.owner.basket_protecting import BasketTable
 from hideleaf.owner.sealing import KeyedPlan
 from hideleaf.spec.notices import log, report_progress
-
-Protector = Callable[[Batch], dict[str, pa.Array]]
 
 
 def needed_columns(keyed: KeyedPlan, labelled: bool) -> list[str]:
     for_training = keyed.plan.label_column, keyed.plan.weight_column
     return [name for name in keyed.plan.columns if labelled or name not in for_training]
-
-
-def randomizes(keyed: KeyedPlan) -> bool:
-    return any(isinstance(column, Randomized) for column in keyed.plan.columns.values())
 
 
 class ProtectedTable:
@@ -38,8 +31,8 @@ class ProtectedTable:
     If the plan randomizes, the rows can be read only once, since a second report on the same
     value would spend its epsilon again. With `truthful`, for the owner's own scoring, nothing is
     randomized: the label is as if kept, and other such columns come under `true_field`. With
-    `counting`, rare values keep their own tokens, for a `CountedTable` to merge. With `coins`, a
-    secret from the operating system, the same rows get the same reports on every try.
+    `counting`, rare values keep their own tokens, for a `CountedTable` to merge. With
+    `stream_key`, a secret from the operating system, every try gives the same reports.
     """
 
     def __init__(
@@ -49,9 +42,9 @@ class ProtectedTable:
         labelled: bool = True,
         truthful: bool = False,
         counting: bool = False,
-        coins: bytes | None = None,
+        stream_key: bytes | None = None,
     ) -> None:
-        self._coins = coins
+        self._stream_key = stream_key
         self.plan, self.source = keyed.sealed, table.source
         self._table, self._labelled = table, labelled
         self._columns = needed_columns(keyed, labelled)
@@ -60,7 +53,7 @@ class ProtectedTable:
             self._columns.remove(keyed.plan.basket[0])
         self._protectors = [_protector(keyed, name, truthful, counting) for name in self._columns]
         self._randomizers = [each for each in self._protectors if isinstance(each, Randomizer)]
-        self._once, self._read = randomizes(keyed) and not truthful, False
+        self._once, self._read = keyed.plan.randomizes and not truthful, False
         self.rereadable = table.rereadable and not self._once
         self.skipped = 0
         self.classes: Classes | None = None
@@ -88,7 +81,7 @@ class ProtectedTable:
             batches = _noting_blank_rows(batches, self._table)
 
         def protect(numbered: tuple[int, Batch]) -> Result:
-            with drawing_from(self._coins, numbered[0]):
+            with drawing_from(self._stream_key, numbered[0]):
                 batch = self._protect(numbered[1])
             return function(batch)
 
@@ -100,9 +93,7 @@ class ProtectedTable:
         """Yield the rows that belong in a release, and count the others in `skipped`."""
         public, seen = self.plan.public, 0
         label = public.label if self._labelled else None
-        kept_classes = (
-            label and public.task == "classify" and public.columns[label].method == "keep"
-        )
+        kept_classes = public.task == "classify" and public.keeps_label
         classes = self.classes = Classes(label) if label and kept_classes else None
         self.skipped = 0
         for batch in self.map(lambda batch: batch):
@@ -154,15 +145,6 @@ def _protector(keyed: KeyedPlan, name: str, truthful: bool, counting: bool) -> P
     column = keyed.plan.columns[name]
     if name in keyed.hashed:
         return Tokenizer(name, keyed.hashed[name].uncounted() if counting else keyed.hashed[name])
-    if isinstance(column, Keep) or (truthful and name == keyed.plan.label_column):
-        return partial(_keep, name)
-    if isinstance(column, Randomize | Noise):
-        return Randomizer(name, column, truthful)
-    if isinstance(column, Basket):
-        return partial(randomize_baskets, name, column)
-    # A method that is not handled above must never fall through to the clear.
-    raise RuntimeError(f"no protector for method {column.method}")
-
-
-def _keep(name: str, batch: Batch) -> dict[str, pa.Array]:
-    return {name.strip(): pc.utf8_trim_whitespace(batch[name])}
+    if truthful and name == keyed.plan.label_column:
+        column = Keep(method="keep")
+    return column.protector(name, truthful)

@@ -4,7 +4,7 @@ import hashlib
 import hmac
 from typing import Any
 
-from hideleaf.core.plans import HashedFields, Plan, SealedPlan, parse_plan
+from hideleaf.core.plans import Plan, SealedPlan, parse_plan
 from hideleaf.owner.keys import KeyLike, require_key
 from hideleaf.spec.headers import canonical_json
 from hideleaf.spec.keys import Key
@@ -38,7 +38,7 @@ class KeyedPlan:
         columns = {
             name: column.stored()
             for name, column in public.columns.items()
-            if not isinstance(column, HashedFields)
+            if column.shows != "tokens"
         }
         secret = None
         private: dict[str, Any] = {"columns": {}}

@@ -1,10 +1,13 @@
 """The lowest discoverable support, against the number of baskets and against the breach level."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
 
+from hideleaf.analyst.baskets.forecasting import BasketForecast
+from hideleaf.core.guarantee import Guarantee
 from hideleaf.report.charts import GREEN, GREY, ORANGE, chart
 from hideleaf.spec.output import PathName
 
@@ -12,16 +15,14 @@ _LINES = [("items", GREEN, "o"), ("pairs", ORANGE, "s"), ("triples", GREY, "^")]
 _PERCENT = FuncFormatter(lambda share, _: f"{100 * share:g}%")
 
 
-def draw_basket_forecast(
-    output: PathName,
-    title: str,
-    rows: int,
-    by_rows: Mapping[float, Sequence[float]],
-    by_breach: Mapping[float, Sequence[float]],
-) -> None:
-    """Each mapping gives the supports for items, pairs and triples."""
+def draw_forecast(output: PathName, baskets: BasketForecast, rows: int) -> None:
+    level = (
+        Guarantee("local", baskets.epsilon) if baskets.epsilon else f"level {baskets.breach:.0%}"
+    )
+    by_rows = {each.rows: each.lowest_discoverable for each in baskets.by_rows}
+    by_breach = {each.breach: each.lowest_discoverable for each in baskets.by_breach}
     with chart(output, 9.5, 4.4) as figure:
-        figure.suptitle(title)
+        figure.suptitle(f"The rarest itemsets that can be found at {level}")
         left, right = figure.subplots(1, 2)
         _draw_supports(left, by_rows)
         left.set(title="Under this plan", xlabel="Baskets", xscale="log")
@@ -35,7 +36,7 @@ def draw_basket_forecast(
         right.xaxis.set_major_formatter(_PERCENT)
 
 
-def _draw_supports(axes: Axes, supports: Mapping[float, Sequence[float]]) -> None:
+def _draw_supports(axes: Axes, supports: Mapping[Any, Sequence[float]]) -> None:
     for values, (label, color, marker) in zip(
         zip(*supports.values(), strict=True), _LINES, strict=False
     ):

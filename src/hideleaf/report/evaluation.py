@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hideleaf.analyst.learning.metrics import ClassScores, NumberScores
 from hideleaf.core.intervals import Interval
 from hideleaf.report.charts import GREEN, GREY, chart
 from hideleaf.spec.output import PathName
@@ -57,3 +58,16 @@ def draw_numbers(output: PathName, title: str, sample: Sequence[tuple[float, flo
         axes.plot(span, span, "--", color=GREY, label="perfect")
         axes.set(title=title, xlabel="Predicted", ylabel="Observed")
         axes.legend(loc="upper left")
+
+
+def draw_scores(
+    plot: PathName, label: str, classes: list[str], scores: ClassScores | NumberScores
+) -> None:
+    title, figures = f"{label}, on {scores.loss.rows:,} rows", scores.figures()
+    if isinstance(scores, NumberScores):
+        draw_numbers(plot, f"{title}: RMSE {figures['rmse'][0]:.4g}", scores.sample)
+        return
+    title += f": AUC {figures['auc'][0]:.3f}" if "auc" in figures else ""
+    curves = {f"class {classes[number]}": rates for number, rates in scores.roc_curves().items()}
+    points = [(group.predicted, group.observed, group.interval) for group in scores.calibration()]
+    draw_classes(plot, title, curves, points)

@@ -1,7 +1,6 @@
 """A chart of what moves a model's score."""
 
-from collections.abc import Sequence
-
+from hideleaf.analyst.explanation import ExplainResult, PairEffect
 from hideleaf.report.charts import GREEN, GREY, ORANGE, chart
 from hideleaf.spec.output import PathName
 
@@ -9,14 +8,13 @@ MAX_BARS = 20
 LONGEST_NAME = 64
 
 
-def draw_explanation(
-    output: PathName,
-    label: str,
-    row: int | None,
-    reasons: Sequence[tuple[str, float, str | None]],
-    strengths: Sequence[tuple[str, float]],
-) -> None:
-    """Each reason is a text, its weight, and the class that the weight is for."""
+def draw_explanation(output: PathName, label: str, result: ExplainResult) -> None:
+    row = result.row
+    reasons = [
+        (f"{each.column}: {each.value}", each.weight, each.target) for each in result.features
+    ]
+    reasons += [(_pair_text(pair), pair.weight, pair.target) for pair in result.pairs]
+    strengths = [(" × ".join(each.columns), each.strength) for each in result.columns]
     reasons = sorted(reasons, key=lambda reason: -abs(reason[1]))[:MAX_BARS]
     classes = {target for _, _, target in reasons}
     only = next(iter(classes)) if len(classes) == 1 else "the class shown"
@@ -45,3 +43,7 @@ def draw_explanation(
 
 def _short(text: str) -> str:
     return text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 1] + "…"
+
+
+def _pair_text(pair: PairEffect) -> str:
+    return " × ".join(map("{}: {}".format, pair.columns, pair.values))

@@ -9,13 +9,12 @@ import pyarrow as pa
 
 from hideleaf.analyst.baskets.estimating import mine_reports
 from hideleaf.analyst.baskets.rules import list_itemsets, list_rules
-from hideleaf.analyst.distributions.clusters import find_clusters, half_widths, means
+from hideleaf.analyst.distributions.cluster_summary import describe_clusters
 from hideleaf.analyst.distributions.histograms import distribution_of
 from hideleaf.analyst.distributions.reports import Reports
 from hideleaf.analyst.distributions.variables import Reported
 from hideleaf.core.arrays import Array
 from hideleaf.core.baskets.randomizing import from_cells
-from hideleaf.core.intervals import around
 from hideleaf.core.mechanisms.channel import Channel
 from hideleaf.core.plans import PublicPlan
 from hideleaf.service.wire import as_batch
@@ -51,30 +50,7 @@ def groups(channels: Mapping[str, Channel], sample: pa.RecordBatch) -> dict[str,
     variables = [Reported.coarse(*each) for each in list(channels.items())[:MAX_GROUPED_COLUMNS]]
     members = np.hstack([variable.members(batch).astype(np.uint16) for variable in variables])
     reports = Reports(variables, members, np.zeros(len(batch), np.int32), np.eye(1), [""])
-    best, parts = find_clusters(reports, GROUPS)
-    centers: list[dict[str, Any]] = [{} for _ in range(GROUPS)]
-    intervals: list[dict[str, Any]] = [{} for _ in range(GROUPS)]
-    for index, variable in enumerate(variables):
-        tables = [mixture.tables[index] for mixture in (best, *parts)]
-        commonest, scale = tables[0][0].argmax(axis=1), variable.scale
-        whole, *by_part = (
-            means(variable, table) if scale else table[0, range(GROUPS), commonest]
-            for table in tables
-        )
-        bounds = scale.edges[[0, -1]].tolist() if scale else [0.0, 1.0]
-        for group, half in enumerate(half_widths(by_part).tolist()):
-            figure = float(whole[group])
-            centers[group][variable.name] = figure if scale else variable.names[commonest[group]]
-            intervals[group][variable.name] = around(figure, half, *bounds)
-    shares = (best.weights[0] / best.weights.sum(dtype=float)).tolist()
-    halves = half_widths([part.weights[0] for part in parts]).tolist()
-    return {
-        "rows": len(batch),
-        "centers": centers,
-        "shares": shares,
-        "center_intervals": intervals,
-        "share_intervals": [around(*pair, 0.0, 1.0) for pair in zip(shares, halves, strict=True)],
-    }
+    return asdict(describe_clusters(reports, GROUPS))
 
 
 def baskets(public: PublicPlan, sample: pa.RecordBatch) -> dict[str, Any] | None:

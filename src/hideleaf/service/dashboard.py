@@ -7,18 +7,18 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from hideleaf.core.mechanisms.channel import channels_of
-from hideleaf.core.plans import Randomized, total_epsilon
+from hideleaf.core.guarantee import statement
 from hideleaf.service import analysis
 from hideleaf.service.database import blocks
 from hideleaf.service.guarding import log_failure
 from hideleaf.service.learning import SHOWN
-from hideleaf.service.store import Counts, Store, joined, shuffled
+from hideleaf.service.store import Store, StoreCounts, joined, shuffled
 from hideleaf.service.wire import as_batch
 
 _SAMPLE_ROWS, _SAMPLE_BYTES = 1_000_000, 64 << 20
@@ -28,7 +28,7 @@ _UNWATCHED_SECONDS, _PATIENCE_SECONDS = 60, 0.3
 class Dashboard:
     def __init__(self, store: Store, min_batch: int) -> None:
         self._store, self._min_batch = store, min_batch
-        channels = channels_of(store.plan.sealed.public)
+        channels = store.plan.sealed.public.channels()
         self._channels = {name: channels[name] for name in store.plan.names if name in channels}
         self._asked, self._done, self._closing = (threading.Event() for _ in range(3))
         self._failed = False
@@ -49,18 +49,22 @@ class Dashboard:
         public, figures = store.plan.sealed.public, self._figures
         columns = []
         for name in store.plan.names:
-            column = public.columns[name]
-            random = column if isinstance(column, Randomized) else None
-            about = {"name": name, "method": column.method, "question": random and random.question}
+            column, own = public.columns[name], public.columns[name].guarantee()
+            about = {"name": name, "method": column.method, "epsilon": own and own.epsilon}
             estimate = figures.get("columns", {}).get(name)
-            columns.append(about | {"epsilon": random and random.guarantee(), "estimate": estimate})
+            columns.append(
+                about | {"question": getattr(column, "question", None), "estimate": estimate}
+            )
+        privacy = public.guarantee
         return {
             "title": store.plan.title,
             "reports": counts.shown,
             "min_batch": self._min_batch,
             "updating": self._is_behind(counts) and not self._failed,
             "failed": self._failed,
-            "epsilon": total_epsilon(public.columns.values()),
+            "epsilon": privacy and privacy.epsilon,
+            "privacy": privacy and asdict(privacy),
+            "statement": statement(privacy),
             "uncovered": [column["name"] for column in columns if not column["epsilon"]],
             "learns": store.learns,
             "columns": columns,
@@ -75,7 +79,7 @@ class Dashboard:
         if self._thread.is_alive():
             self._thread.join()
 
-    def _is_behind(self, counts: Counts) -> bool:
+    def _is_behind(self, counts: StoreCounts) -> bool:
         return not self._store.learns and self._figures["steps"] < counts.steps
 
     def _run(self) -> None:
@@ -116,7 +120,7 @@ class Dashboard:
             store.set_note(connection, "dashboard", figures)
         self._figures = figures
 
-    def _tallies(self, counts: Counts) -> dict[str, list[int]]:
+    def _tallies(self, counts: StoreCounts) -> dict[str, list[int]]:
         """Tallies add up, so only the new steps are read."""
         earlier, channels = self._figures.get("tallies", {}), self._channels
         tallies = {name: np.array(earlier.get(name, 0)) for name in channels}
@@ -128,7 +132,7 @@ class Dashboard:
                     tallies[name] = tallies[name] + added
         return {name: tally.tolist() for name, tally in tallies.items()}
 
-    def _sample(self, counts: Counts) -> pa.RecordBatch:
+    def _sample(self, counts: StoreCounts) -> pa.RecordBatch:
         """Return all the steps or, of a large store, random ones."""
         generator = np.random.default_rng(counts.steps)
         numbers = (generator.permutation(counts.steps) + 1).tolist()

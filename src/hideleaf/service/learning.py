@@ -16,16 +16,16 @@ from hideleaf.analyst.learning.features import Featurizer
 from hideleaf.analyst.learning.model import OnlineModel
 from hideleaf.analyst.learning.ordered import OrderedLearner
 from hideleaf.analyst.learning.progress import Progress
-from hideleaf.analyst.learning.recipes import Blank, Request, first_recipe
+from hideleaf.analyst.learning.recipes import Hyperparameters, Initializer, first_recipe
 from hideleaf.analyst.learning.stream import ExampleStream
 from hideleaf.analyst.learning.weights import Weights
 from hideleaf.core.arrays import Array
 from hideleaf.core.cells.labels import Classes
-from hideleaf.core.plans import HashedFields, Keep, PublicPlan, SealedPlan
+from hideleaf.core.plans import PublicPlan, SealedPlan
 from hideleaf.core.protected import Result
 from hideleaf.core.tables import Batch
 from hideleaf.service.database import newer_pages, shown_pages
-from hideleaf.service.store import Counts, Store, checked, unchecked
+from hideleaf.service.store import Store, StoreCounts, checked, unchecked
 from hideleaf.service.wire import RefusedError, as_batch, refusal_of
 from hideleaf.spec.errors import HideleafError, TableError
 from hideleaf.spec.model_settings import read_recipe, stored_recipe
@@ -36,14 +36,7 @@ _SLOTS_A_PAGE = 1024
 
 
 def require_learnable(public: PublicPlan) -> None:
-    features = [
-        each for name, each in public.columns.items() if name not in public.training_columns
-    ]
-    if not (
-        isinstance(public.columns.get(public.label or ""), Keep)
-        and features
-        and all(isinstance(column, HashedFields) for column in features)
-    ):
+    if not (public.keeps_label and public.features and set(public.features) == set(public.hashed)):
         raise HideleafError(
             "`learn=True` needs a plan that keeps its label and hashes every other column; "
             "without `learn=True`, you can `export` the rows and `train` on them"
@@ -110,7 +103,7 @@ class ModelKeeper:
         """The store's count when `_learned` was committed. Another process may have moved on."""
 
     def keep(
-        self, connection: sql.Connection, rows: pa.RecordBatch, before: Counts, step: bool
+        self, connection: sql.Connection, rows: pa.RecordBatch, before: StoreCounts, step: bool
     ) -> None:
         if self._reports != before.reports:
             self._learned = Learned.read(self._store, connection, NEWEST)
@@ -139,9 +132,9 @@ class ModelKeeper:
         arrived = Arrived(self._plan, batch)
         (examples,) = ExampleStream(arrived, self._featurizer, None if regress else classes)
         if learned is None:
-            recipe = first_recipe(Request(), self._featurizer, examples, regress)
-            blank = Blank(recipe, self._featurizer.layout, self._bits, [0.0])
-            learned = Learned(blank.weights(), [])
+            recipe = first_recipe(Hyperparameters(), self._featurizer, examples, regress)
+            initializer = Initializer(recipe, self._featurizer.layout, self._bits, [0.0])
+            learned = Learned(initializer.weights(), [])
         progress, weight = Progress(regress), float(examples.weights.sum())
         OrderedLearner(learned.weights, progress, None, lambda _: None).learn([examples])
         loss = learned.loss + progress.mean * weight

@@ -31,7 +31,7 @@ _PAGES = {"survey.html": "/", "dashboard.html": "/dashboard"}
 
 
 @dataclass(frozen=True, repr=False)
-class Policy:
+class AccessPolicy:
     rate_limit: int
     origins: Sequence[str]
     senders_only: bool
@@ -40,7 +40,7 @@ class Policy:
 
 
 def make_app(
-    store: Store, intake: Intake, dashboard: Dashboard, tokens: Tokens, policy: Policy
+    store: Store, intake: Intake, dashboard: Dashboard, tokens: Tokens, policy: AccessPolicy
 ) -> FastAPI:
     app, wire = bare_app(), Wire(store.plan.sealed.public)
     closed = policy.senders_only or needs_sender_token(store.plan.sealed.public)

@@ -8,7 +8,7 @@ from hideleaf.core.serving import Server
 from hideleaf.service.dashboard import Dashboard
 from hideleaf.service.intake import Intake
 from hideleaf.service.learning import ModelKeeper
-from hideleaf.service.routes import Policy, make_app
+from hideleaf.service.routes import AccessPolicy, make_app
 from hideleaf.service.store import RowKeeper, Store
 from hideleaf.service.tokens import Tokens
 from hideleaf.spec.output import PathName
@@ -19,7 +19,7 @@ class Collector:
         self,
         plan: PublishedPlan,
         place: PathName,
-        policy: Policy,
+        policy: AccessPolicy,
         *,
         host: str,
         port: int,

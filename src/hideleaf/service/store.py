@@ -25,7 +25,7 @@ STORE_FORMAT = 1
 _RUN_BYTES = 8 << 20
 
 
-class Counts(NamedTuple):
+class StoreCounts(NamedTuple):
     steps: int
     shown: int
     """The reports that are in whole steps."""
@@ -34,7 +34,7 @@ class Counts(NamedTuple):
 
 class Keeper(Protocol):
     def keep(
-        self, connection: sql.Connection, rows: pa.RecordBatch, before: Counts, step: bool
+        self, connection: sql.Connection, rows: pa.RecordBatch, before: StoreCounts, step: bool
     ) -> None:
         """Write what is kept of new rows. With `step`, they complete a step."""
 
@@ -70,7 +70,7 @@ class Store:
         with database.writing() as connection:
             if not sql.inspect(connection).has_table(notes.name):
                 tables.create_all(connection)
-                connection.execute(counts.insert().values(Counts(0, 0, 0)._asdict()))
+                connection.execute(counts.insert().values(StoreCounts(0, 0, 0)._asdict()))
                 about = {"collection": secrets.token_hex(16), "learns": learns}
                 cls.set_note(connection, "store", about)
             else:
@@ -100,8 +100,8 @@ class Store:
         _replace_note(connection, name, write_header("store", STORE_FORMAT, {"note": note}))
 
     @staticmethod
-    def counts(connection: sql.Connection) -> Counts:
-        return Counts(*connection.execute(sql.select(counts)).one())
+    def counts(connection: sql.Connection) -> StoreCounts:
+        return StoreCounts(*connection.execute(sql.select(counts)).one())
 
     def add(self, arrivals: Sequence[Arrival], keeper: Keeper, min_batch: int) -> list[int]:
         """Commit the reports whose ids are new. Return how many of each arrival were."""
@@ -130,7 +130,7 @@ class Store:
         reports = before.reports + len(rows)
         step = reports - before.shown >= min_batch
         keeper.keep(connection, rows, before, step)
-        after = Counts(before.steps + step, reports if step else before.shown, reports)
+        after = StoreCounts(before.steps + step, reports if step else before.shown, reports)
         connection.execute(counts.update(), after._asdict())
 
     def rows(self, connection: sql.Connection, which: Any = True) -> Iterator[pa.RecordBatch]:
@@ -148,7 +148,7 @@ class RowKeeper:
         self._store = store
 
     def keep(
-        self, connection: sql.Connection, rows: pa.RecordBatch, before: Counts, step: bool
+        self, connection: sql.Connection, rows: pa.RecordBatch, before: StoreCounts, step: bool
     ) -> None:
         waiting = before.reports - before.shown
         if step and waiting:

@@ -1,20 +1,16 @@
 """Reports as they travel: JSON that is checked against the plan, to and from a release's fields."""
 
-import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
 import pyarrow as pa
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
-from typing_extensions import TypedDict
+from pydantic import Field, TypeAdapter, ValidationError
 
-from hideleaf.core.baskets.randomizing import from_cells
 from hideleaf.core.cells.targets import reject_bad_targets
-from hideleaf.core.mechanisms.channel import Channel, channel_of
-from hideleaf.core.plans import Basket, HashedFields, Keep, PublicPlan
+from hideleaf.core.methods.base import json_list, json_object
+from hideleaf.core.plans import PublicPlan
 from hideleaf.core.tables import Batch
 from hideleaf.spec.errors import HideleafError, MismatchError, TableError
 
@@ -23,7 +19,6 @@ MAX_BODY_BYTES = 4 << 20
 MAX_REPORTS = 10_000
 ID_BYTES = 16
 
-_STRICT = ConfigDict(extra="forbid", strict=True)
 _ReportId = Annotated[str, Field(pattern=f"^[0-9a-f]{{{2 * ID_BYTES}}}$")]
 
 
@@ -41,28 +36,25 @@ class Arrival:
     rows: pa.RecordBatch
 
 
-@dataclass(frozen=True)
-class _Codec:
-    shape: Any
-    """The JSON that the field takes, as a type."""
-    to_cells: Callable[[list[Any]], pa.Array]
-    to_json: Callable[[Batch, str], list[Any]]
-
-
 def as_batch(rows: pa.RecordBatch, source: str = "the reports") -> Batch:
     columns = dict(zip(rows.schema.names, rows.columns, strict=True))
     return Batch(columns, np.arange(1, len(rows) + 1), source, {})
 
 
 def needs_sender_token(public: PublicPlan) -> bool:
-    return any(isinstance(column, HashedFields | Keep) for column in public.columns.values())
+    return not all(column.randomizes for column in public.columns.values())
 
 
 class Wire:
     def __init__(self, public: PublicPlan) -> None:
-        self._public, self._codecs = public, _codecs(public)
+        self._public = public
+        self._codecs = {
+            field: column.codec()
+            for name, column in public.columns.items()
+            for field in column.field_names(name)
+        }
         self._schema, self._scored = public.release_schema(), public.release_schema(labelled=False)
-        report = _object("Report", id=_ReportId, values=self._values("Values", self._schema))
+        report = json_object("Report", id=_ReportId, values=self._values("Values", self._schema))
         self.submission = self._envelope("Submission", "reports", report)
         self.question = self._envelope("Question", "rows", self._values("Row", self._scored))
 
@@ -85,13 +77,13 @@ class Wire:
         return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
     def _values(self, title: str, schema: pa.Schema) -> Any:
-        return _object(title, **{name: self._codecs[name].shape for name in schema.names})
+        return json_object(title, **{name: self._codecs[name].shape for name in schema.names})
 
     def _envelope(self, title: str, member: str, item: Any) -> TypeAdapter[Any]:
-        items = _list(item, min_length=1, max_length=MAX_REPORTS)
+        items = json_list(item, min_length=1, max_length=MAX_REPORTS)
         literal: Any = Literal
         fixed = {"format": literal[WIRE_FORMAT], "plan": literal[self._public.fingerprint]}
-        return TypeAdapter(_object(title, **fixed, **{member: items}))
+        return TypeAdapter(json_object(title, **fixed, **{member: items}))
 
     def _parse(self, adapter: TypeAdapter[Any], body: bytes) -> Any:
         try:
@@ -118,7 +110,7 @@ class Wire:
 
 def refusal_of(error: TableError) -> RefusedError:
     """Reword a fault in a row, without the advice that suits only a file."""
-    return RefusedError(f"in column {error.column!r}, {error.cause.partition('; mend it')[0]}")
+    return RefusedError(f"in column {error.column!r}, {error.cause}")
 
 
 def _refusal(fault: Mapping[str, Any]) -> RefusedError:
@@ -130,77 +122,3 @@ def _refusal(fault: Mapping[str, Any]) -> RefusedError:
         location, message = location[:-1], "it has a member that the plan does not name"
     place = "/".join(map(str, location)) or "the request"
     return RefusedError(f"{place}: {message[:1].lower()}{message[1:]}")
-
-
-def _object(title: str, /, **members: Any) -> Any:
-    return with_config(_STRICT)(TypedDict(title, members))  # type: ignore[operator]
-
-
-def _list(item: Any, **bounds: Any) -> Any:
-    return Annotated[list[item], Field(fail_fast=True, **bounds)]
-
-
-def _below(bound: int) -> Any:
-    return Annotated[int, Field(ge=0, le=bound - 1)]
-
-
-def _codecs(public: PublicPlan) -> dict[str, _Codec]:
-    codecs: dict[str, _Codec] = {}
-    for name, column in public.columns.items():
-        if isinstance(column, HashedFields):
-            token = _below(1 << column.bits)
-            shape = _list(token, min_length=1) if column.kind == "words" else token
-            codecs |= dict.fromkeys(column.fields, _verbatim(shape, column.field_type()))
-        elif isinstance(column, Keep):
-            codecs[name] = _verbatim(str, pa.string())
-        elif isinstance(column, Basket):
-            codecs[name] = _basket(column)
-        else:
-            codecs[name] = _randomized(channel_of(column))
-    return codecs
-
-
-def _verbatim(shape: Any, kind: pa.DataType) -> _Codec:
-    return _Codec(shape, partial(pa.array, type=kind), lambda batch, name: batch[name].to_pylist())
-
-
-def _randomized(channel: Channel) -> _Codec:
-    mechanism, marks = channel.mechanism, channel.mechanism.marks
-    output = _below(mechanism.outputs)
-
-    def to_cells(reports: list[Any]) -> pa.Array:
-        members = np.array(reports, np.int64)
-        return channel.to_field(members if marks == 1 else mechanism.from_members(members))
-
-    def to_json(batch: Batch, name: str) -> list[Any]:
-        reports = channel.reports(batch, name)
-        return list((reports if marks == 1 else mechanism.members(reports)).tolist())
-
-    shape = output if marks == 1 else _list(output, min_length=marks, max_length=marks)
-    return _Codec(shape, to_cells, to_json)
-
-
-def _basket(column: Basket) -> _Codec:
-    count = len(column.items)
-    shape = _list(_below(count), max_length=count)
-    if column.reveals_size:
-        shape = _object("SizedBasket", items=shape, size=_below(column.size + 1))
-
-    def to_cells(reports: list[Any]) -> pa.Array:
-        if column.reveals_size:
-            packed = [column.pack_report(each["items"], each["size"]) for each in reports]
-        else:
-            packed = list(map(column.pack_report, reports))
-        return pa.array(packed, column.field_type())
-
-    def to_json(batch: Batch, name: str) -> list[Any]:
-        packed = from_cells(batch[name])
-        rows, places = np.nonzero(np.unpackbits(packed, axis=1, count=count, bitorder="little"))
-        positions, starts = places.tolist(), rows.searchsorted(np.arange(len(packed) + 1)).tolist()
-        lists = [positions[start:stop] for start, stop in itertools.pairwise(starts)]
-        if not column.reveals_size:
-            return lists
-        sizes = packed[:, -1].tolist()
-        return [{"items": items, "size": size} for items, size in zip(lists, sizes, strict=True)]
-
-    return _Codec(shape, to_cells, to_json)

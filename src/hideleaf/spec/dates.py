@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import re
 
+from hideleaf.spec.errors import AmbiguousError
 from hideleaf.spec.numbers import MISSING_SPELLINGS
 
 NOT_A_DATE = "this cell is not a date in a known spelling (a plan's `format` can describe it)"
@@ -74,7 +75,7 @@ def _year_month_day(match: re.Match[str], day_first: bool | None) -> tuple[int, 
     elif len(third) not in (2, 4) or (separator == "." and len(third) == 2 and day_first is None):
         raise ValueError(NOT_A_DATE)
     elif day_first is None and separator != ".":
-        raise ValueError(AMBIGUOUS_ORDER)
+        raise AmbiguousError(AMBIGUOUS_ORDER)
     elif day_first is False:
         month, day, year = first, second, third
     else:

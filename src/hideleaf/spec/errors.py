@@ -9,6 +9,10 @@ class HideleafError(Exception):
     """Something that the caller can mend. The message gives the cause and what to do."""
 
 
+class AmbiguousError(ValueError):
+    """A spelling has two readings. That is the whole file's fault, and not one row's."""
+
+
 class TableError(HideleafError):
     """A table cannot be read as asked.
 
@@ -22,11 +26,12 @@ class TableError(HideleafError):
         source: str | None = None,
         row: int | None = None,
         column: str | None = None,
+        remedy: str | None = None,
     ) -> None:
         self.cause, self.source, self.row, self.column = cause, source, row, column
         place = [source, row and f"row {row}", column and f"column {column!r}"]
         located = ", ".join(part for part in place if part)
-        super().__init__(f"{located}: {cause}" if located else cause)
+        super().__init__(f"{located}: " * bool(located) + cause + (f"; {remedy}" if remedy else ""))
 
 
 class NoRowsError(TableError):

@@ -110,18 +110,20 @@ class PlainLearner:
         """Take one AdaGrad step. `target` is the number, or the class's place in `predict`."""
         recipe, predicted = self.recipe, self.predict(row)
         if recipe.regress:
-            slopes = [(predicted[0] - target) / recipe.scale]
+            gradients = [(predicted[0] - target) / recipe.scale]
         else:
-            slopes = [p - (place == target) for place, p in enumerate(predicted)][recipe.baseline :]
+            gradients = [p - (place == target) for place, p in enumerate(predicted)][
+                recipe.baseline :
+            ]
         # Every slot is read before any is written, so tokens that collide move it once.
         moved, terms = {}, list(self.terms(row))
-        for output, slope in enumerate(slopes):
-            slope *= weight / recipe.usual_weight
+        for output, gradient in enumerate(gradients):
+            gradient *= weight / recipe.usual_weight
             for term in terms:
                 rate = recipe.rate if len(term.places) == 1 else recipe.pair_rate
                 place = self._place(term, output)
-                moved[place] = _stepped(self.table, place, rate, slope)
-            stepped = _stepped(self.bias, 2 * output, recipe.rate, slope)
+                moved[place] = _stepped(self.table, place, rate, gradient)
+            stepped = _stepped(self.bias, 2 * output, recipe.rate, gradient)
             self.bias[2 * output], self.bias[2 * output + 1] = stepped
         for place, stepped in moved.items():
             self.table[place], self.table[place + 1] = stepped
@@ -130,6 +132,8 @@ class PlainLearner:
         return 2 * (term.slot + output) % len(self.table)
 
 
-def _stepped(table: Sequence[float], place: int, rate: float, slope: float) -> tuple[float, float]:
-    squares = table[place + 1] + slope * slope
-    return table[place] - rate * slope / math.sqrt(DAMPING + squares), squares
+def _stepped(
+    table: Sequence[float], place: int, rate: float, gradient: float
+) -> tuple[float, float]:
+    squares = table[place + 1] + gradient * gradient
+    return table[place] - rate * gradient / math.sqrt(DAMPING + squares), squares

@@ -3,6 +3,8 @@
 import math
 import re
 
+from hideleaf.spec.errors import AmbiguousError
+
 MISSING_SPELLINGS = frozenset(
     ["", "-", "--", "\u2013", "\u2014", ".", "?", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"]
 )
@@ -64,5 +66,5 @@ def _decimal_mark(text: str) -> str:
     if text.count(",") != 1:
         return "."
     if re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", text):
-        raise ValueError(AMBIGUOUS_MARK)
+        raise AmbiguousError(AMBIGUOUS_MARK)
     return ","

@@ -1,6 +1,6 @@
 """Checks of a public function's options, worded alike everywhere."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from hideleaf.spec.errors import HideleafError
 
@@ -15,3 +15,9 @@ def require_range(name: str, value: float | None, low: float, high: float | None
 def require_choice(name: str, value: object, choices: Collection[str]) -> None:
     if value is not None and value not in choices:
         raise HideleafError(f"`{name}=` must be one of: {', '.join(choices)}")
+
+
+def split_commas(given: Sequence[str] | str) -> list[str]:
+    """Return the values of an option that may be repeated, or given as one list with commas."""
+    texts = [given] if isinstance(given, str) else given
+    return [part.strip() for text in texts for part in text.split(",")]

@@ -1,5 +1,7 @@
 """Figures and grades in words."""
 
+from collections.abc import Sequence
+
 SEVERITIES = ("low", "medium", "high")
 
 
@@ -8,3 +10,8 @@ def percent(share: float) -> str:
     if 0 < share < 0.005 or 0.995 <= share < 1:
         return "under 1%" if share < 0.5 else "over 99%"
     return f"{share:.0%}"
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

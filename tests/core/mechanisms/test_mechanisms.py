@@ -26,7 +26,7 @@ def seeded():
 
 def whole_channel(mechanism):
     """Return every possible report's members, and its chance from each state."""
-    members = np.array(list(itertools.combinations(range(mechanism.outputs), mechanism.marks)))
+    members = np.array(list(itertools.combinations(range(mechanism.outputs), mechanism.set_size)))
     chances = mechanism.likelihoods(mechanism.from_members(members))
     return members, chances / chances[:, 0].sum()
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hideleaf.analyst.baskets.counting import count_in_reports, slots_of
-from hideleaf.analyst.baskets.lattice import Level, next_candidates, subset_rows
+from hideleaf.analyst.baskets.lattice import ItemsetLevel, next_candidates, subset_rows
 from hideleaf.analyst.baskets.search import MAX_ITEMSETS, Found, Ratios
 from hideleaf.core.arrays import Array
 from hideleaf.core.baskets.operators import Operator, lowest_discoverable
-from hideleaf.core.plans import Basket
+from hideleaf.core.methods.basket import Basket
 from hideleaf.spec.notices import report_progress
 
 MAX_ESTIMATED_SIZE = 8
@@ -31,7 +31,7 @@ class EstimatedItemsets(Found):
     counts: list[Array] = field(default_factory=list)
     """How many reports hold each itemset, with a column for each stratum."""
 
-    def estimate(self, candidates: Level, counts: Array) -> tuple[Array, Array]:
+    def estimate(self, candidates: ItemsetLevel, counts: Array) -> tuple[Array, Array]:
         """Return the supports and sigmas of itemsets one size above the last level."""
         whole = (1 << candidates.size) - 1
         weights = self._weights(candidates.size, whole)
@@ -70,7 +70,7 @@ class EstimatedItemsets(Found):
         shares = dict(zip(self.operators, self.totals / self.baskets, strict=True))
         return lowest_for_strata(shares, k, self.baskets)
 
-    def _cells(self, itemsets: Level, counts: Array) -> Iterator[Array]:
+    def _cells(self, itemsets: ItemsetLevel, counts: Array) -> Iterator[Array]:
         """Yield, for each itemset, how many reports of each stratum hold exactly each subset."""
         size, strata = itemsets.size, len(self.operators)
         step = max(1, _CELLS_AT_ONCE // (strata << size))
@@ -112,7 +112,7 @@ def mine_reports(
 ) -> EstimatedItemsets:
     """Run Apriori, but keep candidates down to a sigma below `min_support`, as the paper does."""
     found = EstimatedItemsets(0, min_support, operators=list(column.operators().values()))
-    level = Level.of_items(np.arange(len(column.items)))
+    level = ItemsetLevel.of_items(np.arange(len(column.items)))
     largest = min(column.largest_itemset, MAX_ESTIMATED_SIZE)
     while True:
         report_progress(f"estimating {len(level):,} itemsets of {level.size} item(s)")
@@ -138,7 +138,7 @@ def mine_reports(
         level = candidates
 
 
-def _count(reports: Reports, column: Basket, level: Level) -> tuple[Array, Array]:
+def _count(reports: Reports, column: Basket, level: ItemsetLevel) -> tuple[Array, Array]:
     """Return the number of reports, in all and by stratum, and the itemsets' counts."""
     slots, itemsets = slots_of(level.items, len(column.items))
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from hideleaf.analyst.baskets.counting import count_in_baskets, count_pairs, slots_of
-from hideleaf.analyst.baskets.lattice import MAX_CANDIDATES, Level, next_candidates
+from hideleaf.analyst.baskets.lattice import MAX_CANDIDATES, ItemsetLevel, next_candidates
 from hideleaf.analyst.baskets.search import MAX_ITEMSETS, Found, Ratios
 from hideleaf.core.arrays import Array
 from hideleaf.core.baskets.sets import Baskets
@@ -54,7 +54,7 @@ def search_exactly(
 ) -> ExactItemsets:
     """Run Apriori, from the count of each item."""
     found = ExactItemsets(baskets, min_support)
-    items, level = len(counts), Level.of_items(np.arange(len(counts)))
+    items, level = len(counts), ItemsetLevel.of_items(np.arange(len(counts)))
     while True:
         supports = counts / found.baskets
         kept = np.flatnonzero(supports >= min_support)
@@ -77,13 +77,15 @@ def search_exactly(
             level, counts = candidates, total(partial(_count_all, candidates, items))
 
 
-def _count_all(level: Level, items: int, blocks: list[Baskets]) -> Array:
+def _count_all(level: ItemsetLevel, items: int, blocks: list[Baskets]) -> Array:
     slots, itemsets = slots_of(level.items, items)
     counts = ordered_map(lambda block: count_in_baskets(block, slots, itemsets), blocks)
     return sum(counts, np.zeros(len(level), np.int64))
 
 
-def _likely_pairs(total: Total, singles: Level, items: int, least: float) -> tuple[Level, Array]:
+def _likely_pairs(
+    total: Total, singles: ItemsetLevel, items: int, least: float
+) -> tuple[ItemsetLevel, Array]:
     """Return the pairs in about `least` baskets or more, and the commonest in any case.
 
     Baskets are sparse, so listing each one's pairs beats testing every pair's bits.
@@ -101,7 +103,7 @@ def _likely_pairs(total: Total, singles: Level, items: int, least: float) -> tup
         if sum(int((part >= least + 1).sum()) for part in counts) > MAX_CANDIDATES:
             break
     rows = np.concatenate(pairs)
-    return Level(singles.items[rows, 0], rows[:, ::-1]), np.concatenate(counts)
+    return ItemsetLevel(singles.items[rows, 0], rows[:, ::-1]), np.concatenate(counts)
 
 
 def _pair_table(slots: Array, first: int, shape: tuple[int, int], blocks: list[Baskets]) -> Array:

@@ -7,7 +7,7 @@ from hideleaf.analyst.baskets.lattice import MAX_CANDIDATES
 from hideleaf.analyst.baskets.results import Itemset
 from hideleaf.analyst.baskets.rules import Rules
 from hideleaf.analyst.baskets.search import MAX_ITEMSETS, Found
-from hideleaf.core.plans import Basket
+from hideleaf.core.methods.basket import Basket
 
 
 def percent(share: float) -> str:

@@ -8,19 +8,19 @@ from hideleaf.analyst.baskets.estimating import lowest_for_strata
 from hideleaf.core.baskets.breach import Suspects, epsilon_for_level, tune_to_level
 from hideleaf.core.baskets.operators import Operator
 from hideleaf.core.baskets.tuning import TUNED_SIZES, Workload, build, tune
-from hideleaf.core.plans import Basket
+from hideleaf.core.methods.basket import Basket
 
 LEVELS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
 @dataclass(frozen=True)
-class AtRows:
+class ForecastAtRows:
     rows: int
     lowest_discoverable: list[float]
 
 
 @dataclass(frozen=True)
-class AtBreach:
+class ForecastAtBreach:
     breach: float
     epsilon: float | None
     """The epsilon that keeps a 5% prior below `breach`; None where size is revealed."""
@@ -37,8 +37,8 @@ class BasketForecast:
     """The plan's level, or else the most that one report can make of a 5% prior."""
     lowest_discoverable: list[float]
     truncation: list[float] | None
-    by_rows: list[AtRows]
-    by_breach: list[AtBreach]
+    by_rows: list[ForecastAtRows]
+    by_breach: list[ForecastAtBreach]
 
 
 def forecast_baskets(name: str, column: Basket, rows: int) -> BasketForecast:
@@ -56,14 +56,16 @@ def forecast_baskets(name: str, column: Basket, rows: int) -> BasketForecast:
     by_breach = []
     for level in LEVELS:
         epsilon = None if column.reveals_size else epsilon_for_level(level)
-        by_breach.append(AtBreach(level, epsilon, lowest(_retuned(column, level, epsilon), rows)))
+        by_breach.append(
+            ForecastAtBreach(level, epsilon, lowest(_retuned(column, level, epsilon), rows))
+        )
     return BasketForecast(
         name=name,
         epsilon=column.epsilon,
         breach=column.breach or 1 / (1 + math.exp(epsilon_for_level(0.5) - (column.epsilon or 0))),
         lowest_discoverable=lowest(own, rows),
         truncation=truncation(column),
-        by_rows=[AtRows(count, lowest(own, count)) for count in sorted(counts)],
+        by_rows=[ForecastAtRows(count, lowest(own, count)) for count in sorted(counts)],
         by_breach=by_breach,
     )
 

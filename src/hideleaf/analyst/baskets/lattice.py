@@ -13,14 +13,14 @@ _JOINS_AT_ONCE = 1 << 19
 
 
 @dataclass(frozen=True, repr=False)
-class Level:
+class ItemsetLevel:
     items: Array
     """A row of rising item codes for each itemset. The rows are in lexical order."""
     subsets: Array
     """`subsets[i, p]` is the row, one level down, of itemset `i` without its item `p`."""
 
     @classmethod
-    def of_items(cls, codes: Array) -> "Level":
+    def of_items(cls, codes: Array) -> "ItemsetLevel":
         return cls(codes.astype(np.int32)[:, None], np.zeros((len(codes), 1), np.int32))
 
     def __len__(self) -> int:
@@ -30,11 +30,11 @@ class Level:
     def size(self) -> int:
         return int(self.items.shape[1])
 
-    def take(self, rows: Array) -> "Level":
-        return Level(self.items[rows], self.subsets[rows])
+    def take(self, rows: Array) -> "ItemsetLevel":
+        return ItemsetLevel(self.items[rows], self.subsets[rows])
 
 
-def next_candidates(level: Level) -> Level | None:
+def next_candidates(level: ItemsetLevel) -> ItemsetLevel | None:
     """Return the itemsets all of whose subsets are in `level`, or None if they are too many."""
     prefixes, lasts = level.subsets[:, -1].astype(np.int64), level.items[:, -1]
     keys = prefixes << 32 | lasts
@@ -54,7 +54,7 @@ def next_candidates(level: Level) -> Level | None:
         items.append(np.column_stack([level.items[found[:, -1]], lasts[found[:, -2]]]))
         if sum(map(len, items)) > MAX_CANDIDATES:
             return None
-    return Level(np.concatenate(items), np.concatenate([items[0], *subsets]))
+    return ItemsetLevel(np.concatenate(items), np.concatenate([items[0], *subsets]))
 
 
 def _joins(partners: Array) -> Iterator[tuple[Array, Array]]:
@@ -66,7 +66,7 @@ def _joins(partners: Array) -> Iterator[tuple[Array, Array]]:
         yield left, left + 1 + joins - (ends[left] - partners[left])
 
 
-def subset_rows(levels: Sequence[Level], subsets: Array, mask: int) -> Array:
+def subset_rows(levels: Sequence[ItemsetLevel], subsets: Array, mask: int) -> Array:
     """Return the rows, in their own level, of the proper subsets at the positions in `mask`.
 
     `subsets` holds the links of some itemsets of one size, and `levels[0]` is the single items.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from hideleaf.analyst.baskets.lattice import Level, subset_rows
+from hideleaf.analyst.baskets.lattice import ItemsetLevel, subset_rows
 from hideleaf.core.arrays import Array
 
 MAX_ITEMSETS = 500_000
@@ -26,7 +26,7 @@ class Found(ABC):
 
     baskets: int
     min_support: float
-    levels: list[Level] = field(default_factory=list)
+    levels: list[ItemsetLevel] = field(default_factory=list)
     """The itemsets that survived pruning. With noise, some lie below `min_support`."""
     supports: list[Array] = field(default_factory=list)
     sigmas: list[Array] = field(default_factory=list)
@@ -35,7 +35,7 @@ class Found(ABC):
     limit: Limit | None = None
     """Why the search stopped while larger itemsets might still have been frequent."""
 
-    def add(self, candidates: Level, supports: Array, sigmas: Array, kept: Array) -> None:
+    def add(self, candidates: ItemsetLevel, supports: Array, sigmas: Array, kept: Array) -> None:
         self.levels.append(candidates.take(kept))
         self.supports.append(supports[kept])
         self.sigmas.append(sigmas[kept])

@@ -13,15 +13,14 @@ from hideleaf.analyst.distributions.variables import (
     Reported,
     Scale,
     Variable,
-    lenient,
 )
 from hideleaf.core.arrays import Array
 from hideleaf.core.cells.distinct import distinct
 from hideleaf.core.cells.numbers import read_numbers
 from hideleaf.core.kinds import SAMPLE_ROWS, guess_kinds
-from hideleaf.core.mechanisms.channel import channels_of
 from hideleaf.core.mechanisms.domains import MISSING, OTHER
-from hideleaf.core.plans import HashedFields, Keep
+from hideleaf.core.methods.base import Method
+from hideleaf.core.methods.hash import HashedFields
 from hideleaf.core.release import Release
 from hideleaf.core.tables import Batch
 from hideleaf.spec.canonical import fold
@@ -35,24 +34,27 @@ def choose_variables(
 ) -> list[Variable]:
     """Return a variable for each column that can have one, and name those that cannot."""
     public = release.plan.public
-    channels = channels_of(public)
-    columns = {name: column for name, column in public.columns.items() if name not in without}
-    fields = [name for name, column in columns.items() if isinstance(column, Keep)]
-    for column in columns.values():
-        fields += column.fields if hashed and isinstance(column, HashedFields) else []
+    channels, readable = public.channels(), public.showing("text")
+    tokens = {n: c for n, c in public.hashed.items() if hashed and c.kind != "words"}
+    names = [name for name in public.columns if name not in without]
+    seen = [name for name in names if name in readable or name in tokens]
+    fields = [field for name in seen for field in public.columns[name].field_names(name)]
     sample = sample_of(release, fields) if fields else []
     variables: list[Variable] = []
-    for name, column in columns.items():
+    for name in names:
         if name in channels:
             variables.append(Reported.coarse(name, channels[name]))
-        elif isinstance(column, Keep):
+        elif name in readable:
             variables.append(kept_variable(sample, name))
-        elif hashed and isinstance(column, HashedFields) and column.kind != "words":
-            variables += _hashed_variables(sample, column)
+        elif name in tokens:
+            variables += _hashed_variables(sample, tokens[name])
         else:
-            kind = "hashed" if isinstance(column, HashedFields) else column.method
-            log.warning("the %s column %r is of no use here, and is left out", kind, name)
+            warn_of_unused(name, public.columns[name])
     return variables
+
+
+def warn_of_unused(name: str, column: Method) -> None:
+    log.warning("the %s column %r is of no use here, and is left out", column.method, name)
 
 
 def thinned(batch: Batch, share: float) -> Batch:
@@ -71,7 +73,7 @@ def sample_of(release: Release, fields: Collection[str]) -> list[Batch]:
 
 def kept_variable(sample: Sequence[Batch], name: str) -> Variable:
     if guess_kinds(sample, [name])[name].settings.get("as") == "number":
-        numbers = np.concatenate([read_numbers(lenient(batch), name) for batch in sample])
+        numbers = np.concatenate([read_numbers(batch.lenient(), name) for batch in sample])
         if len(np.unique(numbers := numbers[~np.isnan(numbers)])) > 1:
             return KeptNumber(name, _quantile_bins(numbers))
     cells, places = distinct(pa.concat_arrays([batch[name] for batch in sample]))

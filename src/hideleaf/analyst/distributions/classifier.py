@@ -11,7 +11,6 @@ from hideleaf.analyst.distributions.mixture import Evidence, Mixture, exactly
 from hideleaf.analyst.distributions.trees import LEAF, Forest, softmax
 from hideleaf.analyst.distributions.variables import Variable, from_stored
 from hideleaf.core.arrays import Array
-from hideleaf.core.mechanisms.channel import channels_of
 from hideleaf.core.mechanisms.domains import NO_STATE
 from hideleaf.core.model_file import ModelFile
 from hideleaf.core.plans import SealedPlan
@@ -111,7 +110,7 @@ def stored_mixture(
 
 
 def read_mixture(file: ModelFile, source: str) -> tuple[list[Variable], Mixture]:
-    channels = channels_of(file.plan.public)
+    channels = file.plan.public.channels()
     try:
         variables = [from_stored(stored, channels) for stored in file.model["variables"]]
         weights, shares = file.tensors["mixture.weights"], file.tensors["mixture.shares"]

@@ -113,15 +113,17 @@ def _bell(shares: Array, centres: Array, widths: Array) -> Array:
     least = np.interp(mean, centres, widths) / 2
     places = (centres - mean) / np.sqrt(np.maximum(variance, least**2))
     terms = np.stack([places, places**2], axis=-1)
-    wanted, slopes = np.array([0.0, 1.0]), np.tile([0, -0.5], (*shares.shape[:-1], 1))
+    wanted, coefficients = np.array([0.0, 1.0]), np.tile([0, -0.5], (*shares.shape[:-1], 1))
     for _ in range(4):
-        logs = (terms * slopes[..., None, :]).sum(axis=-1)
+        logs = (terms * coefficients[..., None, :]).sum(axis=-1)
         bell = widths * np.exp(logs - logs.max(axis=-1, keepdims=True))
         bell /= bell.sum(axis=-1, keepdims=True)
         moments = (bell[..., None] * terms).sum(axis=-2)
         centred = terms - moments[..., None, :]
         curvature = (bell[..., None] * centred).swapaxes(-1, -2) @ centred + 1e-3 * np.eye(2)
-        slopes += np.linalg.solve(curvature, (wanted - moments)[..., None])[..., 0].clip(-1, 1)
+        coefficients += np.linalg.solve(curvature, (wanted - moments)[..., None])[..., 0].clip(
+            -1, 1
+        )
         # Two humps at the ends of the range would be two clusters.
-        slopes[..., 1] = slopes[..., 1].clip(max=0)
+        coefficients[..., 1] = coefficients[..., 1].clip(max=0)
     return np.asarray(bell)

@@ -73,11 +73,11 @@ class Effects:
 
 @one_blas_thread()
 def fit_effects(
-    reports: Reports, margins: Array, targets: Array, weights: Array, blind: float
+    reports: Reports, margins: Array, targets: Array, weights: Array, noise_rate: float
 ) -> tuple[Effects, float]:
     """Return the effects, and by how much they lower the mean loss of held-out rows.
 
-    `reports` are shuffled and have no label. `blind` is the chance that a class is random.
+    `reports` are shuffled and have no label. `noise_rate` is the chance that a class is random.
     """
     from scipy import linalg, optimize, sparse
 
@@ -98,25 +98,25 @@ def fit_effects(
             (np.ones(cells.size), cells.ravel(), pointers), shape=(len(pointers) - 1, len(root))
         )
 
-        def loss_and_slope(flat: Array) -> tuple[float, Array]:
+        def loss_and_gradient(flat: Array) -> tuple[float, Array]:
             added = (design @ (root @ flat.reshape(-1, outputs))).reshape(-1, DRAWS, outputs)
             full = margins[rows, None] + added
             if regress:
-                losses, slopes = _squared_error(full, targets[rows], spread)
+                losses, gradients = _squared_error(full, targets[rows], spread)
             else:
-                losses, slopes = _log_loss(full, targets[rows].astype(int), blind)
-            slopes = (slopes * weights[rows, None, None]).reshape(-1, outputs)
-            return float(losses @ weights[rows]), (root.T @ (design.T @ slopes)).ravel()
+                losses, gradients = _log_loss(full, targets[rows].astype(int), noise_rate)
+            gradients = (gradients * weights[rows, None, None]).reshape(-1, outputs)
+            return float(losses @ weights[rows]), (root.T @ (design.T @ gradients)).ravel()
 
-        return loss_and_slope
+        return loss_and_gradient
 
     held = len(reports) // 10
     checking, training = objective(slice(held)), objective(slice(held, None))
 
     def penalized(flat: Array) -> tuple[float, Array]:
         report_progress("fitting the effects of the randomized columns")
-        loss, slope = training(flat)
-        return loss + flat @ flat / 2, slope + flat
+        loss, gradient = training(flat)
+        return loss + flat @ flat / 2, gradient + flat
 
     start = np.zeros(root.shape[1] * outputs)
     options = {"maxiter": MAX_STEPS}
@@ -131,11 +131,11 @@ def _squared_error(full: Array, targets: Array, spread: float) -> tuple[Array, A
     return errors**2 / 2, np.broadcast_to(errors[:, None, None] / (spread * DRAWS), full.shape)
 
 
-def _log_loss(full: Array, targets: Array, blind: float) -> tuple[Array, Array]:
+def _log_loss(full: Array, targets: Array, noise_rate: float) -> tuple[Array, Array]:
     rows, classes = np.arange(len(full)), full.shape[2]
     chances = softmax(full.reshape(-1, classes)).reshape(full.shape)
-    parts = chances[rows, :, targets] * ((1 - blind) / DRAWS)
-    likelihood = parts.sum(axis=1) + blind / classes + 1e-300
+    parts = chances[rows, :, targets] * ((1 - noise_rate) / DRAWS)
+    likelihood = parts.sum(axis=1) + noise_rate / classes + 1e-300
     chances[rows, :, targets] -= 1
     return -np.log(likelihood), chances * (parts / likelihood[:, None])[..., None]
 

@@ -39,11 +39,11 @@ def expected_errors(variable: Reported, rows: int, shares: Array | None) -> dict
 
 def _reported(variable: Reported, truth: Array, generator: np.random.Generator) -> Array:
     chances = variable.axis.matrix.T
-    if variable.marks > 1:
+    if variable.set_size > 1:
         # Each count of a set's members is right alone, which is all that one share depends on.
-        holds = (chances * variable.marks).clip(0, 1)
+        holds = (chances * variable.set_size).clip(0, 1)
         tally = generator.binomial(truth[:, None], holds).sum(axis=0)
-        shortfall = truth.sum() * variable.marks - tally.sum()
+        shortfall = truth.sum() * variable.set_size - tally.sum()
         return np.asarray(tally + shortfall / len(tally)).clip(min=0)
     return np.asarray(generator.multinomial(truth, chances / chances.sum(1, keepdims=True)).sum(0))
 

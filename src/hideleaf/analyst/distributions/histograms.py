@@ -19,7 +19,7 @@ BANDS, GROUP_BANDS = 16, 8
 
 
 @dataclass(frozen=True)
-class Range:
+class RangeShare:
     low: float
     high: float
     share: float
@@ -27,13 +27,13 @@ class Range:
 
 
 @dataclass(frozen=True)
-class Value:
+class ValueShare:
     value: str
     share: float
     interval: Interval
 
 
-Bin = Range | Value
+Bin = RangeShare | ValueShare
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Distribution:
 
 
 @dataclass(frozen=True)
-class Group(Distribution):
+class GroupDistribution(Distribution):
     group: Bin
 
 
@@ -87,7 +87,7 @@ def distribution_of(variable: Variable, tally: Array, rows: int) -> tuple[Distri
 
 
 @one_blas_thread()
-def groups_of(variable: Variable, by: Variable, tally: Array, rows: int) -> list[Group]:
+def groups_of(variable: Variable, by: Variable, tally: Array, rows: int) -> list[GroupDistribution]:
     """Reconstruct the two columns jointly, and return the distribution within each group."""
     report_progress("reconstructing the groups")
     shares = _fit(tally, variable, by)[0]
@@ -107,7 +107,7 @@ def groups_of(variable: Variable, by: Variable, tally: Array, rows: int) -> list
         parts = [_of_draws(variable, own, draws[:, group]) for group, own in enumerate(shares)]
         labels = _bins(by, scale, shares.sum(axis=1), _intervals(draws.sum(axis=2)))
     return [
-        Group(part.bins, part.bands, part.mean, part.quantiles, label)
+        GroupDistribution(part.bins, part.bands, part.mean, part.quantiles, label)
         for part, label in zip(parts, labels, strict=True)
         if not _is_unused(by, label)
     ]
@@ -181,9 +181,9 @@ def _bins(variable: Variable, scale: Scale | None, shares: Array, intervals: Arr
         for share, (low, high) in zip(shares.tolist(), intervals.tolist(), strict=True)
     ]
     edges, count = (scale.edges.tolist(), len(scale)) if scale else ([], 0)
-    ranges = [Range(edges[place], edges[place + 1], *figures[place]) for place in range(count)]
+    ranges = [RangeShare(edges[place], edges[place + 1], *figures[place]) for place in range(count)]
     values = zip(variable.names, figures[count:], strict=True)
-    return [*ranges, *(Value(name, *figure) for name, figure in values)]
+    return [*ranges, *(ValueShare(name, *figure) for name, figure in values)]
 
 
 def _is_unused(variable: Variable, label: Bin) -> bool:

@@ -24,7 +24,7 @@ class Axis:
 
     matrix: Array
     ordered: int = 0
-    marks: int = 1
+    set_size: int = 1
 
 
 ONE_GROUP = Axis(np.ones((1, 1)))

@@ -37,11 +37,13 @@ def ranked_tree(reports: Reports, method: str) -> Forest:
             if len(rows):
                 states[rows, index] = _assign(reports, index, rows, groups[rows])
 
-    slopes = np.hstack([np.eye(classes), np.ones((classes, 1))]).astype(np.float32)[reports.labels]
+    gradients = np.hstack([np.eye(classes), np.ones((classes, 1))]).astype(np.float32)[
+        reports.labels
+    ]
     return grow(
         reports.variables,
         states,
-        slopes,
+        gradients,
         DEPTH,
         max(MIN_GAIN * len(reports), 4),
         max(MIN_SHARE_OF_A_LEAF * len(reports), 5),

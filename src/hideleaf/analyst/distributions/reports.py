@@ -11,7 +11,6 @@ from hideleaf.analyst.distributions.mixture import Evidence
 from hideleaf.analyst.distributions.variables import Variable
 from hideleaf.core.arrays import Array
 from hideleaf.core.cells.labels import Classes
-from hideleaf.core.mechanisms.channel import channels_of
 from hideleaf.core.mechanisms.domains import Values
 from hideleaf.core.release import Release
 from hideleaf.core.tables import Batch
@@ -40,7 +39,7 @@ class Reports:
     @property
     def spans(self) -> Array:
         """Variable v has the columns of `members` from `spans[v]` up to `spans[v + 1]`."""
-        return np.cumsum([0, *(variable.marks for variable in self.variables)])
+        return np.cumsum([0, *(variable.set_size for variable in self.variables)])
 
     def of(self, variable: int) -> Array:
         return self.members[:, self.spans[variable] : self.spans[variable + 1]]
@@ -69,7 +68,7 @@ def warn_if_too_few(reports: Reports) -> None:
 def _worth(matrix: Array, variable: Variable) -> float:
     """Return the greatest squared correlation between a report and the truth."""
     scaled = matrix / np.sqrt(matrix.sum(axis=1, keepdims=True).clip(min=1e-300))
-    return min(1.0, variable.marks * float(np.linalg.eigvalsh(scaled.T @ scaled)[-2]))
+    return min(1.0, variable.set_size * float(np.linalg.eigvalsh(scaled.T @ scaled)[-2]))
 
 
 def gather(release: Release, variables: Sequence[Variable], label: str | None) -> Reports:
@@ -79,10 +78,10 @@ def gather(release: Release, variables: Sequence[Variable], label: str | None) -
             f"this needs from 1 to {MAX_VARIABLES} usable columns, and there are {len(variables)}"
         )
         raise TableError(cause, release.source)
-    channel = channels_of(release.plan.public).get(label or "")
+    channel = release.plan.public.channels().get(label or "")
     listed = channel.domain.names if channel and isinstance(channel.domain, Values) else []
     classes = Classes(label or "", listed)
-    most = min(MAX_ROWS, MAX_MEMBERS // sum(variable.marks for variable in variables))
+    most = min(MAX_ROWS, MAX_MEMBERS // sum(variable.set_size for variable in variables))
     if release.rows > most:
         log.warning("fitting to a random %s of the %s rows", f"{most:,}", f"{release.rows:,}")
 

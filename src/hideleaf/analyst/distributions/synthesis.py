@@ -1,18 +1,58 @@
-"""Turn rows drawn from a mixture into cells."""
+"""Synthetic rows from a release: fit a mixture, and turn draws from it into cells."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
+from hideleaf.analyst.distributions.choosing import choose_variables
+from hideleaf.analyst.distributions.columns import columns_left_out, guarantee_over
+from hideleaf.analyst.distributions.fitting import fit_mixture
 from hideleaf.analyst.distributions.mixture import Mixture
-from hideleaf.analyst.distributions.reports import Reports
+from hideleaf.analyst.distributions.reports import Reports, gather, warn_if_too_few
 from hideleaf.analyst.distributions.variables import Variable
 from hideleaf.core.arrays import Array
+from hideleaf.core.guarantee import Guarantee
 from hideleaf.core.mechanisms.domains import MISSING
+from hideleaf.core.release import Release
+from hideleaf.core.tables import write_or_hold
+from hideleaf.spec.notices import log
 
 BATCH_ROWS = 32_768
 _LARGEST_WHOLE = 2**53
+
+
+@dataclass(frozen=True)
+class SynthesizeResult:
+    rows: int
+    columns: list[str]
+    fitted_rows: int
+    """How many of the release's rows the mixture was fitted to."""
+    output: Path | None
+    table: pa.Table | None = field(repr=False)
+    """The rows, when no `output` was given."""
+    privacy: Guarantee | None = None
+
+
+def synthesize_release(
+    opened: Release, rows: int | None, columns: Sequence[str] | None, path: Path | None
+) -> SynthesizeResult:
+    public, rows = opened.plan.public, rows or opened.rows
+    variables = choose_variables(opened, columns_left_out(opened, columns), hashed=False)
+    # A label with few classes gets components of its own, which keeps more of what predicts it.
+    label = next((each for each in variables if each.name == public.label), None)
+    divides = label and public.task == "classify" and len(variables) > 1 and label.states <= 10
+    name = public.label if divides else None
+    reports = gather(opened, [each for each in variables if each.name != name], name)
+    warn_if_too_few(reports)
+    if kept := [each.name for each in variables if each.exact]:
+        log.warning("kept columns have no guarantee, in these rows either: %s", ", ".join(kept))
+    schema = schema_of(reports.variables, name)
+    batches = synthetic_batches(reports, fit_mixture(reports), schema, rows)
+    table, privacy = write_or_hold(path, schema, batches), guarantee_over(opened, schema.names)
+    return SynthesizeResult(rows, schema.names, len(reports), path, table, privacy)
 
 
 def schema_of(variables: Sequence[Variable], label: str | None) -> pa.Schema:

@@ -1,6 +1,6 @@
 """Train `tree`, `bayes` and `boost` on a release of randomized columns."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,18 +25,15 @@ MIN_DRAWN, MAX_DRAWN = 20_000, 150_000
 TREE_DEPTH, TREE_MIN_GAIN, MIN_CHANCE_OF_A_LEAF = 10, 3e-4, 0.002
 
 
-@dataclass(frozen=True, repr=False)
-class Fitted:
-    model: Classifier
-    rows: int
-    held_out_loss: float
-    """Of the reported labels, given the reports of the other columns."""
-
-
 @one_blas_thread()
-def train_classifier(release: Release, kind: str, method: str | None) -> Fitted:
+def train_classifier(
+    release: Release, kind: str, method: str | None
+) -> tuple[Classifier, int, float]:
+    """Return the model, the rows read, and the log loss of held-out rows' reported labels."""
     label = release.plan.public.label
-    everyone = gather(release, choose_variables(release, without=[label]), label)
+    everyone = gather(
+        release, choose_variables(release, [label, *release.plan.public.showing("baskets")]), label
+    )
     if len(everyone.classes) < 2:
         cause = "the label has one class only; give rows of each"
         raise TableError(cause, release.source, column=label)
@@ -65,7 +62,7 @@ def train_classifier(release: Release, kind: str, method: str | None) -> Fitted:
     )
     reported = model.chances(checking.evidence()).clip(min=MIN_CHANCE) @ reports.label_matrix.T
     loss = -np.log(reported[np.arange(held), checking.labels]).mean()
-    return Fitted(model, len(everyone), max(0.0, float(loss)))
+    return model, len(everyone), max(0.0, float(loss))
 
 
 def _imitate(mixture: Mixture, reports: Reports, checking: Reports, kind: str) -> Forest:
@@ -79,5 +76,5 @@ def _imitate(mixture: Mixture, reports: Reports, checking: Reports, kind: str) -
     chances = tempered(chances, mixture, scale * scale_for_fitted_noise(mixture, checking))
     if kind == "boost":
         return boost(reports.variables, states, chances)
-    slopes = np.column_stack([chances, np.ones(rows)]).astype(np.float32)
-    return grow(reports.variables, states, slopes, TREE_DEPTH, TREE_MIN_GAIN * rows, 50)
+    gradients = np.column_stack([chances, np.ones(rows)]).astype(np.float32)
+    return grow(reports.variables, states, gradients, TREE_DEPTH, TREE_MIN_GAIN * rows, 50)

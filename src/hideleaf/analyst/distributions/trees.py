@@ -62,26 +62,26 @@ class Forest:
 def grow(
     variables: Sequence[Variable],
     states: Array,
-    slopes: Array,
+    gradients: Array,
     depth: int,
     least_gain: float,
     least_rows: float,
     restate: Restate | None = None,
 ) -> Forest:
-    """`slopes` holds each row's gradients and then its curvature. Splits that, with those below
+    """`gradients` holds each row's gradients and then its curvature. Splits that, with those below
     them, gain less than `least_gain` each are pruned."""
     offsets = np.cumsum([0, *(variable.states for variable in variables)])
     widest = max(variable.states for variable in variables)
     nodes = np.zeros(len(states), np.int32)
     paths: list[frozenset[int]] = [frozenset()]
-    sums = [slopes.sum(axis=0, keepdims=True, dtype=float)]
+    sums = [gradients.sum(axis=0, keepdims=True, dtype=float)]
     chosen: list[Array] = []
     masks, gains = [], []
     while paths and len(chosen) < depth:
         if restate and chosen:
             restate(nodes, paths)
-        histogram = np.zeros((len(paths), offsets[-1], slopes.shape[1]))
-        _tally(states, nodes, slopes, offsets, histogram)
+        histogram = np.zeros((len(paths), offsets[-1], gradients.shape[1]))
+        _tally(states, nodes, gradients, offsets, histogram)
         gain, best = np.full(len(paths), least_gain / 20), np.full(len(paths), LEAF)
         mask, right = np.zeros((len(paths), widest), np.uint8), np.zeros_like(sums[-1])
         for index, variable in enumerate(variables):
@@ -95,7 +95,9 @@ def grow(
         chosen.append(best)
         masks.append(mask)
         gains.append(gain)
-        sums.append(np.stack([sums[-1] - right, right], axis=1)[split].reshape(-1, slopes.shape[1]))
+        sums.append(
+            np.stack([sums[-1] - right, right], axis=1)[split].reshape(-1, gradients.shape[1])
+        )
         _descend(states, nodes, best, 2 * (split.cumsum() - 1), mask)
         paths = [paths[node] | {best[node]} for node in np.flatnonzero(split).repeat(2)]
     chosen.append(np.full(len(paths), LEAF))
@@ -161,13 +163,13 @@ def _pruned(
 def boost(variables: Sequence[Variable], states: Array, chances: Array) -> Forest:
     """Fit trees whose summed values are the logits of `chances`."""
     margins, trees = np.zeros(chances.shape), []
-    slopes = np.empty((len(states), chances.shape[1] + 1), np.float32)
+    gradients = np.empty((len(states), chances.shape[1] + 1), np.float32)
     for number in range(1, BOOSTED_TREES + 1):
         predicted = softmax(margins)
-        slopes[:, :-1] = chances - predicted
+        gradients[:, :-1] = chances - predicted
         # The trace of the Hessian bounds its curvature in every direction.
-        slopes[:, -1] = 1 - np.einsum("ij,ij->i", predicted, predicted)
-        tree = grow(variables, states, slopes, BOOSTED_DEPTH, len(states) * 1e-6, 5)
+        gradients[:, -1] = 1 - np.einsum("ij,ij->i", predicted, predicted)
+        tree = grow(variables, states, gradients, BOOSTED_DEPTH, len(states) * 1e-6, 5)
         tree.values[:] *= BOOSTING_RATE * chances.shape[1] / 2
         margins += tree.total(states)
         trees.append(tree)
@@ -184,14 +186,14 @@ def softmax(margins: Array) -> Array:
 
 
 @kernel
-def _tally(states: Array, nodes: Array, slopes: Array, offsets: Array, histogram: Array) -> None:
+def _tally(states: Array, nodes: Array, gradients: Array, offsets: Array, histogram: Array) -> None:
     for row in range(len(states)):
         if nodes[row] != LEAF:
             node = unsigned(nodes[row])
             for variable in range(states.shape[1]):
                 cell = unsigned(offsets[variable] + states[row, variable])
-                for slope in range(slopes.shape[1]):
-                    histogram[node, cell, slope] += slopes[row, slope]
+                for gradient in range(gradients.shape[1]):
+                    histogram[node, cell, gradient] += gradients[row, gradient]
 
 
 @kernel

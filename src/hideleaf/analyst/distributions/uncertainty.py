@@ -48,7 +48,7 @@ def _second_moments(axis: Axis) -> Array:
     """Return Q[j, x], the mean square of one person's estimate of share j, if their state is x."""
     if axis.matrix.size == 1:
         return axis.matrix
-    holds = axis.matrix * axis.marks
+    holds = axis.matrix * axis.set_size
     own, other = holds[0, 0], holds[1, 0]
     moments: Array = (holds * (1 - other) ** 2 + (1 - holds) * other**2) / (own - other) ** 2
     return moments
@@ -66,7 +66,9 @@ def plausible_shares(
     expected = groups.matrix @ shares @ axis.matrix.T
     # A set's members vary less than so many separate reports would.
     outputs = len(groups.matrix)
-    spread = (outputs - groups.marks) / max(1, outputs - 1) / groups.marks if outputs > 1 else 1
+    spread = (
+        (outputs - groups.set_size) / max(1, outputs - 1) / groups.set_size if outputs > 1 else 1
+    )
     variances = (np.maximum(expected, seen / 2) + 0.1 / rows / seen.size) * spread / rows
     unmix = np.linalg.pinv(groups.matrix)
     noise = generator.standard_normal((*seen.shape, DRAWS)) * np.sqrt(variances)[..., None]

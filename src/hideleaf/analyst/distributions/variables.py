@@ -19,7 +19,7 @@ from hideleaf.core.cells.numbers import read_numbers
 from hideleaf.core.mechanisms.channel import Channel
 from hideleaf.core.mechanisms.domains import MISSING, NO_STATE, OTHER, Bins, Values
 from hideleaf.core.mechanisms.noise import AdditiveNoise
-from hideleaf.core.protected import true_field
+from hideleaf.core.methods.randomized import true_field
 from hideleaf.core.tables import Batch
 
 # Models are fitted on no more bins than this. Stored models depend on it.
@@ -71,7 +71,7 @@ class Variable(ABC):
     name: str
     scale: Scale | None = None
     names: Sequence[str]
-    marks = 1
+    set_size = 1
     exact = False
 
     @property
@@ -93,7 +93,7 @@ class Variable(ABC):
 
     @abstractmethod
     def members(self, batch: Batch) -> Array:
-        """Return the outputs that each row reports, as rows of `marks`."""
+        """Return the outputs that each row reports, as rows of `set_size`."""
 
     def truth(self, batch: Batch) -> Array | None:
         """Return the true states, with NO_STATE where unknown, or None for rows of reports."""
@@ -114,7 +114,7 @@ class Reported(Variable):
     """A `randomize` or `noise` column. `starts` merges its bins into fewer."""
 
     def __init__(self, name: str, channel: Channel, starts: Array | None = None) -> None:
-        self.name, self.channel, self.marks = name, channel, channel.mechanism.marks
+        self.name, self.channel, self.set_size = name, channel, channel.mechanism.set_size
         mechanism, domain = channel.mechanism, channel.domain
         state_starts, self.output_starts = np.arange(mechanism.states), np.arange(mechanism.outputs)
         if isinstance(domain, Bins):
@@ -140,7 +140,7 @@ class Reported(Variable):
         self._state_of = np.append(np.repeat(np.arange(self.states), self._sizes), NO_STATE)
         outputs = np.arange(mechanism.outputs)
         self._output_of = np.searchsorted(self.output_starts, outputs, "right") - 1
-        self._axis = Axis(self._merge(mechanism.matrix()), self.ordered, self.marks)
+        self._axis = Axis(self._merge(mechanism.matrix()), self.ordered, self.set_size)
         self._likelihoods = self._merge(mechanism.member_likelihoods())
 
     @classmethod
@@ -195,7 +195,7 @@ class KeptNumber(Variable):
         self.name, self.scale = name, scale
 
     def members(self, batch: Batch) -> Array:
-        return self.truth(lenient(batch))[:, None]
+        return self.truth(batch.lenient())[:, None]
 
     def truth(self, batch: Batch) -> Array:
         numbers = read_numbers(batch, self.name)
@@ -239,13 +239,6 @@ class HashedValue(Variable):
 
     def stored(self) -> dict[str, Any]:
         return {"kind": "token", "name": self.name, "tokens": self.names[:-1]}
-
-
-def lenient(batch: Batch) -> Batch:
-    """Return the same rows, in which a cell that is no number reads as missing."""
-    options = batch.options.copy()
-    options["skip_bad_rows"] = True
-    return Batch(batch.columns, batch.rows, batch.source, options, batch.typed)
 
 
 def from_stored(stored: Mapping[str, Any], channels: Mapping[str, Channel]) -> Variable:

@@ -14,7 +14,6 @@ from hideleaf.analyst.learning.noisy_labels import NoisyLabel
 from hideleaf.core.arrays import Array
 from hideleaf.core.cells.labels import Classes, reject_unlabelled
 from hideleaf.core.cells.targets import read_targets, read_weights
-from hideleaf.core.mechanisms.channel import channels_of
 from hideleaf.core.release import Release
 from hideleaf.core.tables import Batch
 from hideleaf.spec.errors import TableError
@@ -27,10 +26,10 @@ def corrected(model: OnlineModel, release: Release) -> tuple[OnlineModel, float]
     features. Returns the model, and by how much those effects lower the loss."""
     public, label = release.plan.public, str(release.plan.public.label)
     noisy, classes = NoisyLabel.of(public), Classes(label, model.classes)
-    blind = noisy.blind if noisy else 0.0
+    noise_rate = noisy.noise_rate if noisy else 0.0
     variables = [
         Reported.coarse(name, channel)
-        for name, channel in channels_of(public).items()
+        for name, channel in public.channels().items()
         if name != label
     ]
     if len(variables) > MAX_VARIABLES:
@@ -43,7 +42,7 @@ def corrected(model: OnlineModel, release: Release) -> tuple[OnlineModel, float]
         margins, usable = model.margins(batch), ~batch.skipped
         members = [variable.members(batch)[usable] for variable in variables]
         # The rate of each class is taken from every row, since its noise is the larger.
-        tally = np.bincount(*labels(whole), len(model.classes)) if blind else np.zeros(0)
+        tally = np.bincount(*labels(whole), len(model.classes)) if noise_rate else np.zeros(0)
         return tally, [margins, targets[usable], weights[usable], *members]
 
     def labels(batch: Batch) -> tuple[Array, Array]:
@@ -57,7 +56,7 @@ def corrected(model: OnlineModel, release: Release) -> tuple[OnlineModel, float]
 
     tallies, parts = zip(*release.map(read), strict=True)
     margins, targets, weights, *members = map(np.concatenate, zip(*parts, strict=True))
-    if noisy and blind and weights.any():
+    if noisy and noise_rate and weights.any():
         shifts = _shifts_to(
             noisy.debiased_shares(np.sum(tallies, axis=0), release.rows), margins, weights
         )
@@ -69,7 +68,7 @@ def corrected(model: OnlineModel, release: Release) -> tuple[OnlineModel, float]
     order = np.random.default_rng(0).permutation(len(margins))
     unlabelled = np.zeros(len(order), np.int32), np.ones((1, 1)), [""]
     reports = Reports(variables, np.hstack(members).astype(np.uint16)[order], *unlabelled)
-    effects, gain = fit_effects(reports, margins[order], targets[order], weights[order], blind)
+    effects, gain = fit_effects(reports, margins[order], targets[order], weights[order], noise_rate)
     return replace(model, effects=effects), gain
 
 

@@ -41,7 +41,7 @@ class Step(NamedTuple):
     center: float
     scale: float
     usual_weight: float
-    blind: float
+    noise_rate: float
     """The chance that a reported class is a random one."""
     learns: bool
 
@@ -108,7 +108,7 @@ def _descend(
     lead = 2 if plain or widest < 128 else 1
     rates = np.zeros(stride, np.float32)
     bounds = np.zeros(crossing.singles + lengths.shape[1] + 1, np.int64)
-    margin, gradient = np.zeros(outputs, np.float32), np.zeros(outputs, np.float32)
+    margin, gradients = np.zeros(outputs, np.float32), np.zeros(outputs, np.float32)
     total_loss, rated = 0.0, -1
     for position in range(-lead, len(order)):
         further = order[min(position + lead + 2, len(order) - 1)]
@@ -152,19 +152,19 @@ def _descend(
             continue
         weight = np.float32(weights[row] / step.usual_weight)
         total_loss += weights[row] * _loss_and_gradient(
-            margin, outputs, targets[row], step, gradient
+            margin, outputs, targets[row], step, gradients
         )
         for output in range(outputs):
-            base, slope = output * stride, gradient[output] * weight
-            _move_weights(pairs, base, padded, rates, l1, slope)
+            base, gradient = output * stride, gradients[output] * weight
+            _move_weights(pairs, base, padded, rates, l1, gradient)
             for index in range(count):
                 slot = (ring[unsigned(at + index)] + np.uint32(output)) & mask
                 slots[slot] = gathered[unsigned(base + index)]
-            bias[output, 1] += slope * slope
-            bias[output, 0] -= step.rate * slope / np.sqrt(bias[output, 1] + DAMPING)
+            bias[output, 1] += gradient * gradient
+            bias[output, 0] -= step.rate * gradient / np.sqrt(bias[output, 1] + DAMPING)
             if factored:
                 _move_factors(
-                    factors, features, starts[row], crossing, output, slope, step.pair_rate
+                    factors, features, starts[row], crossing, output, gradient, step.pair_rate
                 )
     return total_loss
 
@@ -229,32 +229,32 @@ def _sum_weights(pairs: Array, base: int, count: int, rates: Array, l1: np.float
 
 @inlined
 def _move_weights(
-    pairs: Array, base: int, count: int, rates: Array, l1: np.float32, slope: np.float32
+    pairs: Array, base: int, count: int, rates: Array, l1: np.float32, gradient: np.float32
 ) -> None:
     if l1:
         # A slot holds FTRL's z in the units of a weight, which is the weight before shrinking.
         for index in range(count):
             at, rate = 2 * (base + index), rates[index]
             unshrunk, squares = pairs[unsigned(at)], pairs[unsigned(at + 1)]
-            old, new = np.sqrt(squares + DAMPING), np.sqrt(squares + slope * slope + DAMPING)
+            old, new = np.sqrt(squares + DAMPING), np.sqrt(squares + gradient * gradient + DAMPING)
             weight = _shrunk(unshrunk, l1 * rate / old)
-            pairs[unsigned(at)] = (unshrunk * old - rate * slope + (new - old) * weight) / new
-            pairs[unsigned(at + 1)] = squares + slope * slope
+            pairs[unsigned(at)] = (unshrunk * old - rate * gradient + (new - old) * weight) / new
+            pairs[unsigned(at + 1)] = squares + gradient * gradient
     else:
         for index in range(count):
             at = 2 * (base + index)
-            squares = pairs[unsigned(at + 1)] + slope * slope
-            pairs[unsigned(at)] -= rates[index] * slope / np.sqrt(squares + DAMPING)
+            squares = pairs[unsigned(at + 1)] + gradient * gradient
+            pairs[unsigned(at)] -= rates[index] * gradient / np.sqrt(squares + DAMPING)
             pairs[unsigned(at + 1)] = squares
 
 
 @inlined
 def _loss_and_gradient(
-    margin: Array, outputs: int, target: float, step: Step, gradient: Array
+    margin: Array, outputs: int, target: float, step: Step, gradients: Array
 ) -> float:
     if step.regress:
         error = margin[0] - (target - step.center) / step.scale
-        gradient[0] = error
+        gradients[0] = error
         return float(error * step.scale) ** 2
     chosen = int(target) - step.baseline
     top = ZERO if step.baseline else margin[0]
@@ -262,22 +262,22 @@ def _loss_and_gradient(
         top = max(top, margin[output])
     if outputs == 1 and step.baseline:
         odds = np.exp(-abs(margin[0]))
-        gradient[0], total = odds if margin[0] < 0 else ONE, ONE + odds
+        gradients[0], total = odds if margin[0] < 0 else ONE, ONE + odds
     else:
         total = np.exp(-top) if step.baseline else ZERO
         for output in range(outputs):
-            gradient[output] = np.exp(margin[output] - top)
-            total += gradient[output]
+            gradients[output] = np.exp(margin[output] - top)
+            total += gradients[output]
     for output in range(outputs):
-        gradient[output] = gradient[output] / total - np.float32(output == chosen)
+        gradients[output] = gradients[output] / total - np.float32(output == chosen)
     loss = float(np.log(total) + top - margin[max(chosen, 0)] * np.float32(chosen >= 0))
-    if step.blind:
+    if step.noise_rate:
         # This is the likelihood of the report, whose gradient is the usual one times the chance
         # that the report is no accident.
-        truthful = (1 - step.blind) * np.exp(-loss)
-        reported = truthful + step.blind / (outputs + step.baseline)
+        truthful = (1 - step.noise_rate) * np.exp(-loss)
+        reported = truthful + step.noise_rate / (outputs + step.baseline)
         for output in range(outputs):
-            gradient[output] *= np.float32(truthful / reported)
+            gradients[output] *= np.float32(truthful / reported)
         loss = -np.log(reported)
     return loss
 
@@ -317,7 +317,7 @@ def _move_factors(
     start: int,
     crossing: Crossing,
     output: int,
-    slope: np.float32,
+    gradient: np.float32,
     rate: np.float32,
 ) -> None:
     """Each vector has one sum of squared gradients, stored after it."""
@@ -331,10 +331,10 @@ def _move_factors(
             for k in range(FACTORS):
                 size_a += factors[a + unsigned(k)] * factors[a + unsigned(k)]
                 size_b += factors[b + unsigned(k)] * factors[b + unsigned(k)]
-            factors[a + last] += slope * slope * size_b
-            factors[b + last] += slope * slope * size_a
-            move_a = rate * slope / np.sqrt(factors[a + last] + FACTOR_DAMPING)
-            move_b = rate * slope / np.sqrt(factors[b + last] + FACTOR_DAMPING)
+            factors[a + last] += gradient * gradient * size_b
+            factors[b + last] += gradient * gradient * size_a
+            move_a = rate * gradient / np.sqrt(factors[a + last] + FACTOR_DAMPING)
+            move_b = rate * gradient / np.sqrt(factors[b + last] + FACTOR_DAMPING)
             for k in range(FACTORS):
                 old_a, old_b = factors[a + unsigned(k)], factors[b + unsigned(k)]
                 factors[a + unsigned(k)] = old_a - move_a * old_b

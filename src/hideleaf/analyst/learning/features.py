@@ -13,7 +13,7 @@ from hideleaf.core.arrays import Array
 from hideleaf.core.cells.tokens import Tokenizer
 from hideleaf.core.kernels import kernel, read_only, scratch, unsigned
 from hideleaf.core.kinds import SAMPLE_ROWS, guess_kinds
-from hideleaf.core.plans import HashedFields, Keep, Noise, PublicPlan, Randomize
+from hideleaf.core.plans import PublicPlan
 from hideleaf.core.protected import ProtectedRows
 from hideleaf.core.tables import Batch
 from hideleaf.spec.tokens import FEATURE_MULTIPLIER, OPEN_KEY, HashedColumn, field_salt
@@ -26,15 +26,10 @@ Views = Mapping[str, Mapping[str, Any]]
 
 def choose_views(rows: ProtectedRows, labelled: bool = True) -> Views:
     public = rows.plan.public
-    kept = [
-        name
-        for name, column in public.columns.items()
-        if isinstance(column, Keep) and name not in public.training_columns
-    ]
+    kept = [name for name in public.showing("text") if name not in public.training_columns]
     if not kept or not (sample := rows.head(SAMPLE_ROWS)):
         return {}
-    labelled = labelled and isinstance(public.columns.get(public.label or ""), Keep)
-    guesses = guess_kinds(sample, kept, public.label if labelled else None)
+    guesses = guess_kinds(sample, kept, public.label if labelled and public.keeps_label else None)
     return {name: guess.settings for name, guess in guesses.items()}
 
 
@@ -44,9 +39,7 @@ class Featurizer:
         self.kept = {name: HashedColumn(OPEN_KEY, "", name, view) for name, view in views.items()}
         self._tokenizers = [Tokenizer(name, column) for name, column in self.kept.items()]
         self.columns: dict[str, tuple[str, list[str]]] = {
-            name: (column.kind, column.fields)
-            for name, column in public.columns.items()
-            if isinstance(column, HashedFields)
+            name: (column.kind, column.fields) for name, column in public.hashed.items()
         }
         """The kind and the fields of each column that is learned from, by its released name."""
         for name, column in self.kept.items():
@@ -55,10 +48,7 @@ class Featurizer:
             field: kind == "words" for kind, fields in self.columns.values() for field in fields
         }
         # A model of randomized columns alone starts from an intercept, which needs a token.
-        self._constant = not is_list and any(
-            isinstance(column, Randomize | Noise) and name != public.label
-            for name, column in public.columns.items()
-        )
+        self._constant = not is_list and bool(set(public.showing("reports")) - {public.label})
         if self._constant:
             is_list[_CONSTANT_FIELD] = False
         self.layout = Layout(

@@ -33,13 +33,17 @@ def log_probabilities(margins: Array) -> Array:
     return logs
 
 
-def row_losses(recipe: Recipe, margins: Array, targets: Array, blind: float = 0.0) -> Array:
+def row_losses(recipe: Recipe, margins: Array, targets: Array, noise_rate: float = 0.0) -> Array:
     """Return the log loss, or the squared error, of margins as `Weights` gives them."""
     if recipe.regress:
         errors: Array = recipe.center + recipe.scale * margins[:, 0] - targets
         return errors**2
     losses: Array = -log_probabilities(margins)[np.arange(len(targets)), targets.astype(int)]
-    return -np.log((1 - blind) * np.exp(-losses) + blind / margins.shape[1]) if blind else losses
+    return (
+        -np.log((1 - noise_rate) * np.exp(-losses) + noise_rate / margins.shape[1])
+        if noise_rate
+        else losses
+    )
 
 
 class Mean:

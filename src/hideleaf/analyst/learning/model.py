@@ -57,7 +57,7 @@ class OnlineModel:
         """Sorted, as `margins` gives them. A model of a number has none."""
         return sorted(self.classes_as_met, key=fold_label)
 
-    def for_learning(self, blind: float = 0.0) -> Weights:
+    def for_learning(self, noise_rate: float = 0.0) -> Weights:
         weights = self.weights
         if self.unshrunk is not None:
             weights = Weights(
@@ -65,7 +65,7 @@ class OnlineModel:
             )
         elif self.recipe.l1:
             weights = weights.unshrunk(self.recipe.l1)
-        weights.blind = blind
+        weights.noise_rate = noise_rate
         return weights
 
     def margins(self, batch: Batch) -> Array:

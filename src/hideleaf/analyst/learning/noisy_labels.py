@@ -1,6 +1,6 @@
 """A randomized label, and quality measured against one.
 
-A reported class is the true one, or with the chance `blind` any class at random. So each rate
+A reported class is the true one, or with the chance `noise_rate` any class at random. So each rate
 that is measured on reports is a known straight-line function of the true rate.
 """
 
@@ -11,7 +11,7 @@ import numpy as np
 from hideleaf.analyst.learning.metrics import CalibrationGroup, ClassScores, Figure
 from hideleaf.core.arrays import Array
 from hideleaf.core.intervals import Interval
-from hideleaf.core.mechanisms.channel import Channel, NumberChannel, ValueChannel, channels_of
+from hideleaf.core.mechanisms.channel import Channel, NumberChannel, ValueChannel
 from hideleaf.core.plans import PublicPlan
 from hideleaf.core.tables import Batch
 
@@ -23,7 +23,7 @@ class NoisyLabel:
 
     @classmethod
     def of(cls, public: PublicPlan) -> "NoisyLabel | None":
-        channel = channels_of(public).get(public.label or "")
+        channel = public.channels().get(public.label or "")
         return cls(str(public.label), channel) if channel else None
 
     @property
@@ -31,8 +31,8 @@ class NoisyLabel:
         return self.channel.domain.names if isinstance(self.channel, ValueChannel) else []
 
     @property
-    def blind(self) -> float:
-        return self.channel.mechanism.blind if isinstance(self.channel, ValueChannel) else 0.0
+    def noise_rate(self) -> float:
+        return self.channel.mechanism.noise_rate if isinstance(self.channel, ValueChannel) else 0.0
 
     def numbers(self, batch: Batch) -> Array:
         """Return reports of a number, stretched so that the mean of each is the true value."""
@@ -45,18 +45,18 @@ class NoisyLabel:
 
     def debiased_shares(self, tally: Array, rows: int) -> Array:
         """Return each class's share. One that the noise cannot tell from none keeps a little."""
-        truthful = 1 - self.blind
-        shares = (tally / tally.sum() - self.blind / len(tally)) / truthful
-        shares = shares.clip(min=np.sqrt(self.blind / len(tally) / rows) / truthful / 2 + 1e-9)
+        truthful = 1 - self.noise_rate
+        shares = (tally / tally.sum() - self.noise_rate / len(tally)) / truthful
+        shares = shares.clip(min=np.sqrt(self.noise_rate / len(tally) / rows) / truthful / 2 + 1e-9)
         return np.asarray(shares / shares.sum())
 
 
 class DebiasedScores(ClassScores):
     """Takes reported classes, and estimates the figures that the true ones would give."""
 
-    def __init__(self, classes: int, blind: float) -> None:
+    def __init__(self, classes: int, noise_rate: float) -> None:
         super().__init__(classes)
-        self._truthful, self._by_chance = 1 - blind, blind / classes
+        self._truthful, self._by_chance = 1 - noise_rate, noise_rate / classes
 
     def _losses(self, logs: Array, targets: Array) -> Array:
         reported = super()._losses(logs, targets)

@@ -24,7 +24,7 @@ OPENING_ROWS = 200
 
 
 @dataclass(frozen=True)
-class Request:
+class Hyperparameters:
     model: str = "linear"
     pairs: Sequence[tuple[str, str]] | None = None
     """Pairs of columns by their released names, if not all."""
@@ -53,14 +53,14 @@ class Request:
 
 
 @dataclass(frozen=True, repr=False)
-class Blank:
+class Initializer:
     """Makes untrained weights that differ only in their rates."""
 
     recipe: Recipe
     layout: Layout
     bits: int
     biases: Sequence[float]
-    blind: float = 0.0
+    noise_rate: float = 0.0
 
     def weights(self, rate: float | None = None, pair_rate: float | None = None) -> Weights:
         recipe = self.recipe
@@ -69,12 +69,12 @@ class Blank:
             # Shrinking a stored slot needs its rate, so under L1 all slots share one.
             recipe = replace(recipe, pair_rate=rate if recipe.l1 else pair_rate or recipe.pair_rate)
         weights = Weights.untrained(replace(recipe, rate=rate), self.layout, self.bits, self.biases)
-        weights.blind = self.blind
+        weights.noise_rate = self.noise_rate
         return weights
 
 
 def first_recipe(
-    request: Request, featurizer: Featurizer, sample: Examples, regress: bool
+    request: Hyperparameters, featurizer: Featurizer, sample: Examples, regress: bool
 ) -> Recipe:
     """Return a recipe whose rates suit the width of a row, before any tuning."""
     weights = sample.weights if sample.weights.any() else np.ones(sample.rows)

@@ -28,7 +28,7 @@ class Update:
 
 
 @dataclass(frozen=True, repr=False)
-class Lesson:
+class RoundTask:
     """A worker's job. It changes `weights`, so each file needs a copy of its own."""
 
     weights: Weights
@@ -45,17 +45,17 @@ class Lesson:
         return Update(changes, self.classes, progress, stream.rows, stream.skipped)
 
 
-Round = Callable[[Lesson], Iterable[Update]]
-"""Gives a lesson to each of a few files at once."""
+Round = Callable[[RoundTask], Iterable[Update]]
+"""Gives a task to each of a few files at once."""
 
 
-def learn_round(run: Round, lesson: Lesson) -> list[Update]:
-    """Move the lesson's weights by one round, and return the files' updates."""
-    classes, weights = lesson.classes, lesson.weights
+def learn_round(run: Round, task: RoundTask) -> list[Update]:
+    """Move the task's weights by one round, and return the files' updates."""
+    classes, weights = task.classes, task.weights
     while True:
         known = len(classes.names)
         weights.add_outputs(known)
-        updates = list(run(lesson))
+        updates = list(run(task))
         for update in updates:
             classes.merge(update.classes)
         # Workers number new classes in their own order, so a round that meets one is run again.

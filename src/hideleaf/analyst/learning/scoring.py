@@ -1,7 +1,8 @@
 """Run a model over rows."""
 
-from collections.abc import Iterator
-from typing import Protocol
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -11,9 +12,9 @@ from hideleaf.analyst.learning.noisy_labels import DebiasedScores, NoisyLabel
 from hideleaf.core.arrays import Array
 from hideleaf.core.cells.labels import Classes, reject_unlabelled
 from hideleaf.core.cells.targets import read_targets, read_weights
-from hideleaf.core.plans import SealedPlan
+from hideleaf.core.model import Model
 from hideleaf.core.protected import ID_FIELD, ProtectedRows
-from hideleaf.core.tables import Batch
+from hideleaf.core.tables import Batch, write_or_hold
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError, TableError
 from hideleaf.spec.notices import report_progress
@@ -21,19 +22,18 @@ from hideleaf.spec.notices import report_progress
 Scores = ClassScores | NumberScores
 
 
-class Scorer(Protocol):
-    @property
-    def plan(self) -> SealedPlan: ...
+@dataclass(frozen=True)
+class PredictResult:
+    rows: int
+    """The rows scored. The output also has an empty row for each that was skipped."""
+    skipped: int
+    classes: list[str]
+    output: Path | None
+    table: pa.Table | None = field(repr=False)
+    """The predictions, when no `output` was given."""
 
-    @property
-    def classes(self) -> list[str]:
-        """Sorted. A model of a number has none."""
 
-    def margins(self, batch: Batch) -> Array:
-        """Score the rows that are not skipped: each class's log odds, or one column of numbers."""
-
-
-def prediction_schema(model: Scorer, id_column: str | None) -> pa.Schema:
+def prediction_schema(model: Model, id_column: str | None) -> pa.Schema:
     fields = [("prediction", pa.string() if model.classes else pa.float64())]
     fields += [(f"p_{name}", pa.float64()) for name in model.classes]
     if id_column is None:
@@ -43,7 +43,7 @@ def prediction_schema(model: Scorer, id_column: str | None) -> pa.Schema:
     return pa.schema([(id_column, pa.string()), *fields])
 
 
-def predictions(model: Scorer, rows: ProtectedRows, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+def predictions(model: Model, rows: ProtectedRows, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     """Yield a row for each input row, which is empty but for its id if the row was skipped."""
     classes = pa.array(model.classes, pa.string())
 
@@ -61,8 +61,24 @@ def predictions(model: Scorer, rows: ProtectedRows, schema: pa.Schema) -> Iterat
     return rows.map(predict)
 
 
+def write_predictions(
+    model: Model, batches: Iterable[pa.RecordBatch], schema: pa.Schema, output: Path | None
+) -> PredictResult:
+    seen = skipped = 0
+
+    def counted() -> Iterator[pa.RecordBatch]:
+        nonlocal seen, skipped
+        for batch in batches:
+            seen, skipped = seen + len(batch), skipped + batch["prediction"].null_count
+            report_progress(f"scored {seen:,} rows")
+            yield batch
+
+    table = write_or_hold(output, schema, counted())
+    return PredictResult(seen - skipped, skipped, model.classes, output, table)
+
+
 def measure(
-    model: Scorer, rows: ProtectedRows, noisy: NoisyLabel | None = None
+    model: Model, rows: ProtectedRows, noisy: NoisyLabel | None = None
 ) -> tuple[Scores, int]:
     """Return the model's scores against the label, and the number of rows skipped.
 
@@ -72,7 +88,7 @@ def measure(
     classes = Classes(label, model.classes)
     scores = ClassScores(len(classes.names)) if classes.names else NumberScores()
     if noisy and noisy.classes:
-        scores = DebiasedScores(len(classes.names), noisy.blind)
+        scores = DebiasedScores(len(classes.names), noisy.noise_rate)
     skipped = 0
 
     def compare(batch: Batch) -> tuple[Array, Array, Array, int]:

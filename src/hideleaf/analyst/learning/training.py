@@ -18,13 +18,13 @@ from hideleaf.analyst.learning.progress import Progress
 from hideleaf.analyst.learning.recipes import (
     DEFAULT_BITS,
     OPENING_ROWS,
-    Blank,
-    Request,
+    Hyperparameters,
+    Initializer,
     bits_for,
     first_recipe,
     prior_biases,
 )
-from hideleaf.analyst.learning.rounds import Lesson, Round, learn_round
+from hideleaf.analyst.learning.rounds import Round, RoundTask, learn_round
 from hideleaf.analyst.learning.shuffled import SHUFFLE_FEATURES, ShuffledLearner
 from hideleaf.analyst.learning.stream import ExampleStream
 from hideleaf.analyst.learning.weights import Weights
@@ -39,7 +39,7 @@ FEW_ROWS = 200
 
 
 @dataclass(frozen=True, repr=False)
-class Trained:
+class TrainingRun:
     model: OnlineModel
     rows: int
     skipped: int
@@ -55,7 +55,7 @@ class Training:
     def __init__(
         self,
         rows: ProtectedRows,
-        request: Request,
+        request: Hyperparameters,
         resumed: OnlineModel | None = None,
         classes: Sequence[str] = (),
     ) -> None:
@@ -69,7 +69,7 @@ class Training:
             raise TableError("there is no column to learn from besides the label", rows.source)
         self._regress = public.task == "regress"
         self._noisy = NoisyLabel.of(public)
-        self._blind = self._noisy.blind if self._noisy else 0.0
+        self._noise_rate = self._noisy.noise_rate if self._noisy else 0.0
         known = (
             resumed.classes_as_met if resumed else self._noisy.classes if self._noisy else classes
         )
@@ -82,11 +82,11 @@ class Training:
 
     def in_order(
         self, every: int | None = None, save: Callable[[OnlineModel], None] | None = None
-    ) -> Trained:
+    ) -> TrainingRun:
         """Stream once, passing a checkpoint to `save` after every so many rows."""
         stream: Iterable[Examples] = self._stream
         if self._resumed:
-            weights = self._resumed.for_learning(self._blind)
+            weights = self._resumed.for_learning(self._noise_rate)
         else:
             windows = Windows(stream, ORDERED_TUNING_FEATURES)
             first = self._first(windows, shuffles_all=False)
@@ -95,10 +95,14 @@ class Training:
             )
             recipe = replace(recipe, baseline=recipe.baseline and self._known <= 2)
             bits = self._request.bits or DEFAULT_BITS
-            blank = Blank(recipe, self._featurizer.layout, bits, [0.0], self._blind)
+            initializer = Initializer(
+                recipe, self._featurizer.layout, bits, [0.0], self._noise_rate
+            )
             # A short input keeps the first rate, so its parts give the same model as its whole.
             tunes = not (windows.exhausted or self._request.rate)
-            weights = blank.weights(tuning.rate_for_ordered_pass(blank, first) if tunes else None)
+            weights = initializer.weights(
+                tuning.rate_for_ordered_pass(initializer, first) if tunes else None
+            )
             weights.add_outputs(0 if self._regress else self._known)
             stream = itertools.chain([first], windows.rest())
 
@@ -112,11 +116,11 @@ class Training:
         learner.learn(stream)
         return self._finished(weights, 1, None)
 
-    def shuffled(self) -> Trained:
+    def shuffled(self) -> TrainingRun:
         windows = Windows(self._stream, SHUFFLE_FEATURES)
         return self._here(windows, self._first(windows, shuffles_all=True))
 
-    def _here(self, windows: Windows, first: Examples) -> Trained:
+    def _here(self, windows: Windows, first: Examples) -> TrainingRun:
         fits = windows.exhausted
         weights, suited, held_out_loss = self._tuned(first, fits)
         learner = ShuffledLearner(weights, self._progress)
@@ -127,7 +131,7 @@ class Training:
         learner.keep_average()
         return self._finished(weights, passes, held_out_loss)
 
-    def in_rounds(self, rounds: Sequence[Round]) -> Trained:
+    def in_rounds(self, rounds: Sequence[Round]) -> TrainingRun:
         """Tune here, on the first rows, and learn elsewhere. One pass runs each round once."""
         windows = Windows(self._stream, SHUFFLE_FEATURES)
         first = self._first(windows, shuffles_all=True)
@@ -136,11 +140,11 @@ class Training:
             log.warning("these rows fit in memory, so they are learned here, not on the cluster")
             return self._here(windows, first)
         weights, suited, _ = self._tuned(first, fits=False)
-        lesson, stream = Lesson(weights, self._featurizer.views, self._classes), self._stream
+        task, stream = RoundTask(weights, self._featurizer.views, self._classes), self._stream
 
         def learn_pass(number: int) -> None:
             stream.rows = stream.skipped = 0
-            for update in (update for run in rounds for update in learn_round(run, lesson)):
+            for update in (update for run in rounds for update in learn_round(run, task)):
                 stream.rows += update.rows
                 stream.skipped += update.skipped
                 self._progress.merge(update.progress, number)
@@ -155,19 +159,19 @@ class Training:
         """Return the weights to start from, the passes that suit `first`, and its held-out loss."""
         allowed = _allowed_passes(self._request.passes, fits, self._stream.rereadable)
         if self._resumed:
-            return self._resumed.for_learning(self._blind), allowed[0], None
+            return self._resumed.for_learning(self._noise_rate), allowed[0], None
         # Reading rests while rates are tried, and its spare buffers make room for their weights.
         pa.default_memory_pool().release_unused()
-        blank = self._blank(first, fits)
-        choice = tuning.choose_by_holding_out(blank, first, allowed, bool(self._request.rate))
-        weights = blank.weights(choice.rate, choice.pair_rate)
+        initializer = self._initializer(first, fits)
+        choice = tuning.choose_by_holding_out(initializer, first, allowed, bool(self._request.rate))
+        weights = initializer.weights(choice.rate, choice.pair_rate)
         return weights, choice.passes, choice.loss if fits else None
 
     def _passes(self, suited: int, first: Examples) -> int:
         """A longer input needs fewer passes to make as many updates as suited its first window."""
         return self._request.passes or math.ceil(suited * first.rows / self._stream.rows)
 
-    def _blank(self, first: Examples, fits: bool) -> Blank:
+    def _initializer(self, first: Examples, fits: bool) -> Initializer:
         recipe = first_recipe(self._request, self._featurizer, first, self._regress)
         if self._noisy:
             recipe = replace(recipe, baseline=len(self._noisy.classes) == 2)
@@ -175,7 +179,7 @@ class Training:
         bits = self._request.bits or (
             bits_for(recipe, first, len(biases)) if fits else DEFAULT_BITS
         )
-        return Blank(recipe, self._featurizer.layout, bits, biases, self._blind)
+        return Initializer(recipe, self._featurizer.layout, bits, biases, self._noise_rate)
 
     def _first(self, windows: Windows, shuffles_all: bool) -> Examples:
         first = next(windows, None)
@@ -205,7 +209,7 @@ class Training:
         met = self._classes.names[: len(weights.bias) + weights.recipe.baseline]
         return OnlineModel.of_learner(self._plan, self._featurizer, met, weights, position)
 
-    def _finished(self, weights: Weights, passes: int, held_out_loss: float | None) -> Trained:
+    def _finished(self, weights: Weights, passes: int, held_out_loss: float | None) -> TrainingRun:
         stream = self._stream
         if not stream.rows:
             raise self._nothing_to_learn()
@@ -217,7 +221,7 @@ class Training:
         if stream.rows < FEW_ROWS and (self._noisy or not (self._resumed or self._known)):
             log.warning("%d rows are too few for the model or its loss to mean much", stream.rows)
         losses = self._progress.mean, held_out_loss
-        return Trained(
+        return TrainingRun(
             self._model(weights), stream.rows, stream.skipped, passes, weights.load(), *losses
         )
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from hideleaf.analyst.learning.examples import Examples
 from hideleaf.analyst.learning.metrics import row_losses
-from hideleaf.analyst.learning.recipes import Blank
+from hideleaf.analyst.learning.recipes import Initializer
 from hideleaf.analyst.learning.weights import Weights
 from hideleaf.core.arrays import Array
 from hideleaf.spec.notices import report_progress
@@ -38,27 +38,27 @@ def shuffled_steps(rows: Array, shuffler: np.random.Generator) -> list[Array]:
     return np.array_split(shuffler.permutation(rows), STEPS_PER_PASS)
 
 
-def rate_for_ordered_pass(blank: Blank, examples: Examples) -> float:
+def rate_for_ordered_pass(initializer: Initializer, examples: Examples) -> float:
     """Judge rates by progressive loss on the later half, which is more like the rows to come."""
-    linear = replace(blank, recipe=replace(blank.recipe, pairs=(), factored=()))
+    linear = replace(initializer, recipe=replace(initializer.recipe, pairs=(), factored=()))
     half = examples.rows // 2
 
     def trial(rate: float, pair_rate: float) -> Choice:
         weights = linear.weights(rate)
-        weights.add_outputs(0 if blank.recipe.regress else int(examples.targets.max()) + 1)
+        weights.add_outputs(0 if initializer.recipe.regress else int(examples.targets.max()) + 1)
         weights.learn(examples.slice(0, half))
         return Choice(rate, pair_rate, 1, weights.learn(examples.slice(half)))
 
-    return _climb(trial, blank.recipe.rate, 0.0, [(2, 1)]).rate
+    return _climb(trial, initializer.recipe.rate, 0.0, [(2, 1)]).rate
 
 
 def choose_by_holding_out(
-    blank: Blank, examples: Examples, passes: range, fixed_rate: bool
+    initializer: Initializer, examples: Examples, passes: range, fixed_rate: bool
 ) -> Choice:
     """Judge each setting by its best number of shuffled passes, among `passes`."""
-    recipe = blank.recipe
+    recipe = initializer.recipe
     terms = examples.size + examples.rows * (len(recipe.pairs) + len(recipe.factored) ** 2)
-    affordable_passes = UPDATES_PER_TRIAL / (terms * len(blank.biases))
+    affordable_passes = UPDATES_PER_TRIAL / (terms * len(initializer.biases))
     # Where even a few passes cost too much, the trials see only the first rows.
     examples = examples.slice(0, max(1000, int(examples.rows * affordable_passes / 2)))
     folds = _folds(examples.rows, most=max(1, int(affordable_passes / 10)))
@@ -68,7 +68,7 @@ def choose_by_holding_out(
     def trial(rate: float, pair_rate: float) -> Choice:
         # Folds run side by side, so that each stops at the pass that is best for all.
         curves = [
-            _held_out_losses(blank.weights(rate, pair_rate), examples, held) for held in folds
+            _held_out_losses(initializer.weights(rate, pair_rate), examples, held) for held in folds
         ]
         best = Choice(rate, pair_rate, passes[0], np.inf)
         for done in range(1, most_passes + 1):
@@ -123,5 +123,7 @@ def _held_out_losses(weights: Weights, examples: Examples, held: Array) -> Itera
             weights.learn(examples, step)
             margins.append(weights.margins(examples, held_rows))
         averaged = np.average(margins, axis=0, weights=np.arange(1, STEPS_PER_PASS + 1))
-        losses = row_losses(weights.recipe, averaged, examples.targets[held_rows], weights.blind)
+        losses = row_losses(
+            weights.recipe, averaged, examples.targets[held_rows], weights.noise_rate
+        )
         yield float((losses * examples.weights[held_rows]).sum())

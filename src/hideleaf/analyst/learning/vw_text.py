@@ -10,7 +10,6 @@ from hideleaf.analyst.learning.features import Featurizer, choose_views
 from hideleaf.core.cells.labels import Classes, reject_unlabelled
 from hideleaf.core.cells.targets import read_targets, read_weights
 from hideleaf.core.kernels import text_buffers
-from hideleaf.core.plans import Keep
 from hideleaf.core.protected import ProtectedRows
 from hideleaf.core.tables import Batch
 from hideleaf.spec.errors import HideleafError, TableError
@@ -25,7 +24,7 @@ def write_vw(
     """Write each row's features as whole numbers. Return the row count and the classes' codes."""
     public = rows.plan.public
     label = public.label if labelled else None
-    if label and not isinstance(public.columns[label], Keep):
+    if label and not public.keeps_label:
         raise HideleafError("Vowpal Wabbit cannot correct for a randomized label; write a release")
     featurizer = Featurizer(public, choose_views(rows, labelled))
     classes = _classes(rows, label) if label and public.task == "classify" else None

@@ -5,7 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hideleaf.analyst.learning.descent import DAMPING, Crossing, Step, descend, descend_plain
+from hideleaf.analyst.learning.descent import (
+    DAMPING,
+    Crossing,
+    Step,
+    descend,
+    descend_plain,
+)
 from hideleaf.analyst.learning.examples import Examples
 from hideleaf.core.arrays import Array
 from hideleaf.spec.learner import FACTORS, PAIRED_WORDS, Recipe
@@ -31,6 +37,9 @@ class Layout:
 
 
 class Weights:
+    noise_rate = 0.0
+    """The probability that a class to be learned from is a random one."""
+
     def __init__(
         self, recipe: Recipe, layout: Layout, table: Array, bias: Array, factors: Array
     ) -> None:
@@ -38,8 +47,6 @@ class Weights:
         self.recipe, self.layout = recipe, layout
         self.table, self.bias, self.factors = table, bias, factors
         self._crossing = layout.crossing(recipe)
-        self.blind = 0.0
-        """The chance that a class to be learned from is a random one."""
 
     @classmethod
     def untrained(
@@ -123,7 +130,7 @@ class Weights:
             float(recipe.center),
             float(recipe.scale),
             float(recipe.usual_weight),
-            self.blind,
+            self.noise_rate,
             learns,
         )
         slots, widest = (

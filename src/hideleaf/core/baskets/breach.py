@@ -76,9 +76,9 @@ def _starts(baskets: Baskets, priors: Floats, m: int, most_prior: float) -> list
 
     common = np.argsort(-priors, kind="stable")[: min(_COMMONEST, int(np.count_nonzero(priors)))]
     shape = len(baskets), len(priors)
-    marks = csr_array((np.ones(len(baskets.codes)), baskets.codes, baskets.offsets), shape)
-    marks, prior = marks[:, common], priors[common]
-    given = (marks.T @ marks).toarray() / (prior[:, None] * len(baskets))
+    incidence = csr_array((np.ones(len(baskets.codes)), baskets.codes, baskets.offsets), shape)
+    incidence, prior = incidence[:, common], priors[common]
+    given = (incidence.T @ incidence).toarray() / (prior[:, None] * len(baskets))
     gains = np.sort((1 + 2 * given) / (1 + 2 * prior), axis=1)[:, -min(m, MAX_SUSPECT_SIZE) :]
     guarded = np.flatnonzero(prior <= most_prior)
     promising = guarded[np.argsort(-(prior * gains.prod(axis=1))[guarded], kind="stable")]

@@ -35,7 +35,7 @@ class BasketOptions(ReadOptions, total=False):
 
 
 @dataclass(frozen=True)
-class Layout:
+class BasketLayout:
     kind: Kind | None = None
     """None until the file has been seen."""
     group: str | None = None
@@ -66,11 +66,11 @@ class Layout:
         return [name for name in (self.group, self.item, self.quantity, self.item_name) if name]
 
 
-def split_options(options: BasketOptions) -> tuple[Layout, ReadOptions]:
+def split_options(options: BasketOptions) -> tuple[BasketLayout, ReadOptions]:
     rest: Any = dict(options)
     named = {name: rest.pop(name, None) for name in ("group", "item", "quantity", "item_name")}
     implied: Any = "long" if named["group"] else "list" if named["item"] else None
-    return Layout(rest.pop("layout", None) or implied, **named), rest
+    return BasketLayout(rest.pop("layout", None) or implied, **named), rest
 
 
 def is_flag(cell: str) -> bool:

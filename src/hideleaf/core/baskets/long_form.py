@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hideleaf.core.arrays import Array
-from hideleaf.core.baskets.layout import Layout
+from hideleaf.core.baskets.layout import BasketLayout
 from hideleaf.core.baskets.sets import Catalogue
 from hideleaf.core.cells.distinct import distinct, read_distinct
 from hideleaf.core.kernels import kernel
@@ -26,7 +26,7 @@ class Grouped:
     skipped: int
 
 
-def read_long_form(table: Table, layout: Layout, catalogue: Catalogue) -> Grouped:
+def read_long_form(table: Table, layout: BasketLayout, catalogue: Catalogue) -> Grouped:
     assert layout.group and layout.item
     ids, members, codes = [], [], []
     labels: Counter[tuple[int, str]] = Counter()

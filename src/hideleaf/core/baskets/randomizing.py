@@ -11,6 +11,7 @@ the basket. Rounding those chances down can only narrow that range.
 """
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -20,14 +21,16 @@ from hideleaf.core.baskets.operators import binomial
 from hideleaf.core.baskets.sets import Baskets
 from hideleaf.core.kernels import kernel
 from hideleaf.core.mechanisms import randomness
-from hideleaf.core.plans import Basket
+
+if TYPE_CHECKING:
+    from hideleaf.core.methods.basket import Basket
 
 _BITS_AT_ONCE = 1 << 21
 # Covers the error of floating point, and of drawing rho in steps of 2 ** -61.
 _MARGIN = 1 - 2.0**-30
 
 
-def randomize(baskets: Baskets, column: Basket) -> Array:
+def randomize(baskets: Baskets, column: "Basket") -> Array:
     """Return a row of `column.report_bytes` bytes for each basket of positions in `items`."""
     reports = np.zeros((len(baskets), column.report_bytes), np.uint8)
     if not column.reveals_size:
@@ -42,7 +45,7 @@ def randomize(baskets: Baskets, column: Basket) -> Array:
     return reports
 
 
-def _hiding_size(baskets: Baskets, column: Basket, reports: Array) -> Array:
+def _hiding_size(baskets: Baskets, column: "Basket", reports: Array) -> Array:
     assert column.rho
     count, m = len(baskets), column.size
     if column.operator == "cut-and-paste":
@@ -56,7 +59,7 @@ def _hiding_size(baskets: Baskets, column: Basket, reports: Array) -> Array:
     return _paste(baskets, m, kept, touched, _noise(reports, len(column.items), column.rho))
 
 
-def signal_bounds(column: Basket) -> Array:
+def signal_bounds(column: "Basket") -> Array:
     """Return the chance that select-a-size sets j slots or fewer. The rest stay pure noise."""
     assert column.rho and column.epsilon
     chances = math.expm1(column.epsilon) * binomial(column.size, column.rho)

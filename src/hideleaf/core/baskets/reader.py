@@ -13,7 +13,7 @@ from hideleaf.core.arrays import Array
 from hideleaf.core.baskets import cells
 from hideleaf.core.baskets.layout import (
     WHICH_LAYOUT,
-    Layout,
+    BasketLayout,
     is_bracketed,
     is_table,
     rows_above_baskets,
@@ -76,12 +76,12 @@ class BasketReader:
     def __init__(
         self,
         source: TableLike,
-        layout: Layout | None = None,
+        layout: BasketLayout | None = None,
         options: ReadOptions | None = None,
         items: Sequence[str] | None = None,
         likely_column: str = "",
     ) -> None:
-        self.layout = layout or Layout()
+        self.layout = layout or BasketLayout()
         self.catalogue = Catalogue(items)
         self.baskets = self.returns = self.skipped = self.listed = self.unlisted = 0
         self.options = checked(options or {})
@@ -95,7 +95,7 @@ class BasketReader:
             self._lines = None
         if self._lines:
             self.source = self._lines.source
-            self.layout = Layout("lines", delimiter=self._lines.delimiter)
+            self.layout = BasketLayout("lines", delimiter=self._lines.delimiter)
             return
         expected = items if items and self.layout.kind == "one-hot" else self.layout.columns
         self.table = Table(Parts([first, *self._others]), self.options, expected)
@@ -208,7 +208,7 @@ class BasketReader:
     def _find_columns(self, table: Table, likely_column: str) -> None:
         layout = self.layout
         if not layout.kind and fold(likely_column) in map(fold, table.names):
-            layout = Layout("list", item=likely_column)
+            layout = BasketLayout("list", item=likely_column)
         if layout.kind == "one-hot" and self.catalogue.closed:
             self._item_columns = self.catalogue.items
             return
@@ -233,7 +233,7 @@ class BasketReader:
         if unclear or not self._item_columns:
             cause = f"this seems to be a table, with no plain sign of its baskets; {WHICH_LAYOUT}"
             raise TableError(cause, self.source)
-        self.layout = Layout("one-hot", group=ids[0] if ids else None)
+        self.layout = BasketLayout("one-hot", group=ids[0] if ids else None)
 
     def _use_lists(self, sample: Batch, column: str) -> None:
         separator = None
@@ -243,7 +243,7 @@ class BasketReader:
             if not self.catalogue.closed and not any(separator in text for text in texts):
                 log.warning("%s: each row has one item; `group=` gathers rows", self.source)
         self._item_columns = [column]
-        self.layout = replace(Layout("list", item=column), delimiter=separator)
+        self.layout = replace(BasketLayout("list", item=column), delimiter=separator)
 
 
 def _looks_like_lists(column: pa.Array) -> bool:

@@ -11,8 +11,7 @@ from hideleaf.core.arrays import Array
 from hideleaf.core.kernels import kernel, load_word, text_buffers, unsigned
 from hideleaf.core.tables import Batch
 from hideleaf.spec.canonical import fold
-from hideleaf.spec.dates import AMBIGUOUS_ORDER
-from hideleaf.spec.numbers import AMBIGUOUS_MARK
+from hideleaf.spec.errors import AmbiguousError
 
 Value = TypeVar("Value")
 
@@ -75,13 +74,11 @@ def read_distinct(
     for place, cell in enumerate(cells):
         try:
             values.append(read(fold(cell)))
+        except AmbiguousError as error:
+            raise batch.error(positions[(places == place).argmax()], column, str(error)) from None
         except ValueError as error:
             values.append(missing)
             causes[place] = str(error)
-    for place, cause in causes.items():
-        # An ambiguous spelling is the whole file's, so skipping its rows would mend nothing.
-        if cause in (AMBIGUOUS_MARK, AMBIGUOUS_ORDER):
-            raise batch.error(positions[(places == place).argmax()], column, cause)
     if causes:
         bad = np.zeros(len(batch), bool)
         bad[positions] = np.isin(places, list(causes))

@@ -5,7 +5,7 @@ import numpy as np
 from hideleaf.core.arrays import Array
 from hideleaf.core.cells.labels import reject_unlabelled
 from hideleaf.core.cells.numbers import read_numbers
-from hideleaf.core.plans import Keep, PublicPlan
+from hideleaf.core.plans import PublicPlan
 from hideleaf.core.tables import Batch
 
 LARGEST_TARGET = 1e30
@@ -28,7 +28,7 @@ def read_weights(batch: Batch, column: str) -> Array:
 
 def reject_bad_targets(batch: Batch, public: PublicPlan) -> None:
     """Reject the rows whose kept label or weight an analyst could not use."""
-    if public.label and isinstance(public.columns[public.label], Keep):
+    if public.label and public.keeps_label:
         read = read_targets if public.task == "regress" else reject_unlabelled
         read(batch, public.label)
     if public.weight:

@@ -19,7 +19,8 @@ from hideleaf.core.kinds._integers import judge_integers
 from hideleaf.core.tables import Batch
 from hideleaf.spec.canonical import fold_label
 from hideleaf.spec.dates import AMBIGUOUS_ORDER, ISO_FORMAT, read_date
-from hideleaf.spec.numbers import AMBIGUOUS_MARK, MISSING_SPELLINGS, read_number
+from hideleaf.spec.errors import AmbiguousError
+from hideleaf.spec.numbers import MISSING_SPELLINGS, read_number
 from hideleaf.spec.tokens import DEFAULT_DATE_PARTS
 
 SAMPLE_ROWS = 65_536
@@ -110,7 +111,7 @@ def _is_number(text: str) -> bool:
     try:
         read_number(text)
     except ValueError as error:
-        return str(error) == AMBIGUOUS_MARK
+        return isinstance(error, AmbiguousError)
     return True
 
 
@@ -129,11 +130,7 @@ def _is_date(text: str) -> bool:
 
 def _guess_number(sample: Sequence[Batch], column: str, target: Array | None) -> Guess:
     # The cells that are not numbers are reported when the rows are protected, not here.
-    lenient = [
-        Batch({column: b[column]}, b.rows, b.source, {**b.options, "skip_bad_rows": True}, b.typed)
-        for b in sample
-    ]
-    numbers = np.concatenate([read_numbers(batch, column) for batch in lenient])
+    numbers = np.concatenate([read_numbers(batch.lenient(), column) for batch in sample])
     known = ~np.isnan(numbers)
     numbers = numbers[known]
     if not len(numbers):

@@ -1,6 +1,5 @@
 """A column's whole channel: from cells to states, to reports, to a release's field and back."""
 
-import math
 from abc import ABC, abstractmethod
 
 import numpy as np
@@ -10,17 +9,11 @@ import pyarrow.compute as pc
 from hideleaf.core.arrays import Array
 from hideleaf.core.mechanisms.domains import NO_STATE, Bins, Values
 from hideleaf.core.mechanisms.mechanism import Mechanism
-from hideleaf.core.mechanisms.noise import AdditiveNoise
 from hideleaf.core.mechanisms.randomness import integers
-from hideleaf.core.mechanisms.square_wave import RandomizedResponse, SquareWave
+from hideleaf.core.mechanisms.square_wave import RandomizedResponse
 from hideleaf.core.mechanisms.subset import SubsetSelection
-from hideleaf.core.plans import Noise, PublicPlan, Randomize
 from hideleaf.core.tables import Batch
 from hideleaf.spec.headers import damaged
-
-# `privacy` is the width of the noise's 95% interval: this many sigmas, or half-widths.
-_SPREADS_IN_95 = {"gaussian": 3.92, "uniform": 1.9}
-_MIN_NOISE_STEPS = 128
 
 
 class Channel(ABC):
@@ -107,35 +100,3 @@ class SubsetChannel(Channel):
         masks = np.frombuffer(data, np.uint8, len(cells) * width, cells.offset * width)
         masks = masks.reshape(-1, width)
         return masks if self.mechanism.are_possible(masks) else None
-
-
-def additive_noise(column: Noise) -> AdditiveNoise:
-    bins = Bins(column.range[0], column.range[1], column.bins)
-    stride = math.ceil(_MIN_NOISE_STEPS / bins.count)
-    width = column.privacy * (bins.high - bins.low) / (bins.step / stride)
-    return AdditiveNoise(bins.count, stride, column.noise, width / _SPREADS_IN_95[column.noise])
-
-
-def channel_of(column: Randomize | Noise) -> Channel:
-    if isinstance(column, Noise):
-        bins, noise = Bins(column.range[0], column.range[1], column.bins), additive_noise(column)
-        return NumberChannel(bins, noise, noise.margin, noise.stride)
-    if column.range:
-        bins = Bins(column.range[0], column.range[1], column.bins, column.missing)
-        reach = column.reach or 0
-        return NumberChannel(
-            bins, SquareWave(bins.count, reach, column.epsilon, bins.missing), reach
-        )
-    values = Values(column.values or [], column.other, column.missing)
-    if column.subset > 1:
-        return SubsetChannel(values, column.subset, column.epsilon)
-    return ValueChannel(values, column.epsilon)
-
-
-def channels_of(plan: PublicPlan) -> dict[str, Channel]:
-    """Return the channel of each `randomize` and `noise` column."""
-    return {
-        name: channel_of(column)
-        for name, column in plan.columns.items()
-        if isinstance(column, Randomize | Noise)
-    }

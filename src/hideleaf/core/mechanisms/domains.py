@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -32,6 +33,7 @@ class Bins:
     high: float
     count: int
     missing: bool = False
+    is_numeric: ClassVar[bool] = True
 
     @property
     def whole(self) -> bool:
@@ -74,6 +76,8 @@ class Bins:
 
 class Values:
     """The listed values in their order, then OTHER and MISSING where the plan asks for them."""
+
+    is_numeric = False
 
     def __init__(self, values: Sequence[str], other: bool = False, missing: bool = False) -> None:
         self.names = [*values, *[OTHER] * other, *[MISSING] * missing]

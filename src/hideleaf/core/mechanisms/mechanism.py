@@ -13,12 +13,12 @@ from hideleaf.core.mechanisms.randomness import exact_chance
 class Mechanism(ABC):
     """Turns a true state, from 0 to `states` - 1, into a report.
 
-    A report is one of `outputs` whole numbers or, where `marks` is above 1, a set of that many.
+    A report is one of `outputs` whole numbers or, where `set_size` is above 1, a set of that many.
     """
 
     states: int
     outputs: int
-    marks = 1
+    set_size = 1
 
     @abstractmethod
     def sample(self, states: Array) -> Array:
@@ -28,7 +28,7 @@ class Mechanism(ABC):
     def matrix(self) -> Array:
         """Return M[z, x], the chance of output z from state x. Each column sums to 1.
 
-        For a set, z is one member picked at random, so `marks` * M is the chance of holding z.
+        For a set, z is one member picked at random, so `set_size` * M is the chance of holding z.
         """
 
     @abstractmethod
@@ -40,7 +40,7 @@ class Mechanism(ABC):
         return np.bincount(reports, minlength=self.outputs)
 
     def members(self, reports: Array) -> Array:
-        """Return the outputs in each report, as a row of `marks` rising numbers."""
+        """Return the outputs in each report, as a row of `set_size` rising numbers."""
         return reports[:, None]
 
     def member_likelihoods(self) -> Array:
@@ -55,8 +55,8 @@ class Mechanism(ABC):
 
     def from_members(self, members: Array) -> Array:
         """Undo `members`, for reports made elsewhere. Raises ValueError for an impossible one."""
-        if members.ndim != 2 or members.shape[1] != self.marks or members.dtype.kind not in "iu":
-            raise ValueError(f"a report holds {self.marks} whole number(s)")
+        if members.ndim != 2 or members.shape[1] != self.set_size or members.dtype.kind not in "iu":
+            raise ValueError(f"a report holds {self.set_size} whole number(s)")
         if len(members) and not 0 <= members.min() <= members.max() < self.outputs:
             raise ValueError(f"a report's numbers are from 0 to {self.outputs - 1}")
         if (members[:, 1:] <= members[:, :-1]).any():
@@ -67,7 +67,7 @@ class Mechanism(ABC):
         return members[:, 0]
 
 
-def blind_chance(epsilon: float, near: int, total: int) -> float:
+def noise_rate_for(epsilon: float, near: int, total: int) -> float:
     """Return how often to ignore the truth, so that `near` of `total` outcomes are e^epsilon
     times as likely as the others.
 

@@ -1,6 +1,6 @@
 """Square Wave on integer bins (Li et al., SIGMOD 2020), and randomized response.
 
-A report is uniform over all slots with the chance `blind`, and otherwise uniform over the
+A report is uniform over all slots with the chance `noise_rate`, and otherwise uniform over the
 window of slots that belongs to the true state. Every window is equally wide, so a slot's chance
 takes two values only, in the ratio e^epsilon, whatever the state.
 """
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hideleaf.core.arrays import Array
-from hideleaf.core.mechanisms.mechanism import Mechanism, blind_chance
+from hideleaf.core.mechanisms.mechanism import Mechanism, noise_rate_for
 from hideleaf.core.mechanisms.randomness import chances, integers
 
 
@@ -35,19 +35,19 @@ class SquareWave(Mechanism):
         self.outputs = bins + 2 * reach + missing
         self._window = 2 * reach + 1
         self._slots = bins + 2 * reach + missing * self._window
-        self.blind = blind_chance(epsilon, self._window, self._slots)
+        self.noise_rate = noise_rate_for(epsilon, self._window, self._slots)
 
     def sample(self, states: Array) -> Array:
         count, near = len(states), states
         if self.reach:
             near = self._window_starts(states) + integers(self._window, count)
-        slots = np.where(chances(self.blind, count), integers(self._slots, count), near)
+        slots = np.where(chances(self.noise_rate, count), integers(self._slots, count), near)
         return np.minimum(slots, self.outputs - 1, out=slots)
 
     def matrix(self) -> Array:
         offsets = np.arange(self._slots)[:, None] - self._window_starts(np.arange(self.states))
         inside = (offsets >= 0) & (offsets < self._window)
-        slots = self.blind / self._slots + inside * ((1 - self.blind) / self._window)
+        slots = self.noise_rate / self._slots + inside * ((1 - self.noise_rate) / self._window)
         return np.add.reduceat(slots, np.arange(self.outputs))
 
     def describe(self) -> dict[str, Any]:
@@ -56,7 +56,7 @@ class SquareWave(Mechanism):
             "bins": self.bins,
             "reach": self.reach,
             "missing": self.states > self.bins,
-            "blind": self.blind,
+            "noise_rate": self.noise_rate,
         }
 
     def _window_starts(self, states: Array) -> Array:
@@ -70,4 +70,8 @@ class RandomizedResponse(SquareWave):
         super().__init__(states, 0, epsilon)
 
     def describe(self) -> dict[str, Any]:
-        return {"mechanism": "randomized-response", "states": self.states, "blind": self.blind}
+        return {
+            "mechanism": "randomized-response",
+            "states": self.states,
+            "noise_rate": self.noise_rate,
+        }

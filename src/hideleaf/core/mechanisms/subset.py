@@ -1,6 +1,6 @@
 """Subset selection (Ye and Barg 2018; Wang et al. 2016): report a set of a fixed size.
 
-With the chance `blind` the set is uniform, and otherwise uniform among those that hold the truth.
+With the chance `noise_rate` the set is uniform, and otherwise uniform among those that hold the truth.
 So a set is e^epsilon times as likely from a state inside it as from one outside. A set is held as
 a bit mask, which has no order that could point to its first member.
 """
@@ -12,7 +12,7 @@ import numpy as np
 
 from hideleaf.core.arrays import Array
 from hideleaf.core.kernels import kernel, read_only, unsigned
-from hideleaf.core.mechanisms.mechanism import Mechanism, blind_chance
+from hideleaf.core.mechanisms.mechanism import Mechanism, noise_rate_for
 from hideleaf.core.mechanisms.randomness import chances, integers
 
 _BITS_OF_BYTE = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
@@ -22,7 +22,7 @@ def best_size(states: int, epsilon: float) -> int:
     """Return the size whose estimates of the shares vary least. 1 is randomized response."""
 
     def variance(size: int) -> float:
-        truthful = 1 - blind_chance(epsilon, size, states)
+        truthful = 1 - noise_rate_for(epsilon, size, states)
         own = truthful + (1 - truthful) * size / states
         other = (size - own) / (states - 1)
         return (own * (1 - own) + (states - 1) * other * (1 - other)) / (own - other) ** 2
@@ -36,29 +36,29 @@ class SubsetSelection(Mechanism):
 
     def __init__(self, states: int, size: int, epsilon: float) -> None:
         self.states = self.outputs = states
-        self.marks, self.width = size, (states + 7) // 8
-        self.blind = blind_chance(epsilon, size, states)
+        self.set_size, self.width = size, (states + 7) // 8
+        self.noise_rate = noise_rate_for(epsilon, size, states)
 
     def sample(self, states: Array) -> Array:
         count = len(states)
-        first = np.where(chances(self.blind, count), integers(self.states, count), states)
+        first = np.where(chances(self.noise_rate, count), integers(self.states, count), states)
         masks = np.zeros((count, self.width), np.uint8)
-        for last in range(self.states - self.marks, self.states - 1):
+        for last in range(self.states - self.set_size, self.states - 1):
             _add_other(masks, first, integers(last + 1, count), last)
         _add_first(masks, first)
         return masks
 
     def matrix(self) -> Array:
-        own = 1 - self.blind + self.blind * self.marks / self.states
-        other = (self.marks - own) / (self.states - 1)
-        return np.where(np.eye(self.states, dtype=bool), own, other) / self.marks
+        own = 1 - self.noise_rate + self.noise_rate * self.set_size / self.states
+        other = (self.set_size - own) / (self.states - 1)
+        return np.where(np.eye(self.states, dtype=bool), own, other) / self.set_size
 
     def describe(self) -> dict[str, Any]:
         return {
             "mechanism": "subset-selection",
             "states": self.states,
-            "size": self.marks,
-            "blind": self.blind,
+            "size": self.set_size,
+            "noise_rate": self.noise_rate,
         }
 
     def tally(self, reports: Array) -> Array:
@@ -68,14 +68,16 @@ class SubsetSelection(Mechanism):
         return counts
 
     def members(self, reports: Array) -> Array:
-        return np.nonzero(self._holds(reports))[1].reshape(-1, self.marks)
+        return np.nonzero(self._holds(reports))[1].reshape(-1, self.set_size)
 
     def member_likelihoods(self) -> Array:
-        return np.eye(self.states) * (1 - self.blind) + self.blind / self.states
+        return np.eye(self.states) * (1 - self.noise_rate) + self.noise_rate / self.states
 
     def are_possible(self, reports: Array) -> bool:
         spare = reports[:, -1] >> ((self.states - 1) % 8) > 1
-        return bool((np.bitwise_count(reports).sum(axis=1) == self.marks).all() and not spare.any())
+        return bool(
+            (np.bitwise_count(reports).sum(axis=1) == self.set_size).all() and not spare.any()
+        )
 
     def _holds(self, reports: Array) -> Array:
         return np.unpackbits(reports, axis=1, count=self.states, bitorder="little")

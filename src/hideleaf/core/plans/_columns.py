@@ -1,70 +1,71 @@
-"""The methods that a plan may give a column."""
+"""A plan's columns: how each finds its method, and the ways to pick among them."""
 
-import itertools
-from typing import Any, ClassVar, Literal, Self
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, SerializeAsAny
 
-from hideleaf.spec.tokens import DEFAULT_BITS
+from hideleaf.core.guarantee import Guarantee
+from hideleaf.core.mechanisms.channel import Channel
+from hideleaf.core.methods import METHODS
+from hideleaf.core.methods.base import Method, guarantee_of, uncovered_columns
+from hideleaf.core.methods.basket import Basket
 
-MAX_EDGES = 4095
-_KIND_OF_SETTING = {
-    "edges": "number",
-    "exact": "number",
-    "format": "date",
-    "parts": "date",
-    "digits": "text",
-}
+# Pickled estimators look for these two here.
+from hideleaf.core.methods.hash import Hash as Hash
+from hideleaf.core.methods.keep import Keep as Keep
+from hideleaf.core.methods.randomized import ThroughChannel
+from hideleaf.core.settings_file import Settings
 
-
-class Settings(BaseModel):
-    """Strict by design: a typo must never release a column in the clear."""
-
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, strict=True, allow_inf_nan=False, hide_input_in_errors=True
-    )
-
-    descriptive: ClassVar[set[str]] = set()
-    """Settings that do not bear on protection, which the fingerprint leaves out."""
-
-    def stored(self) -> dict[str, Any]:
-        # Leaving defaults out keeps old fingerprints the same when a setting is added.
-        return self.model_dump(by_alias=True, exclude_defaults=True)
-
-    def protective(self) -> dict[str, Any]:
-        return {
-            name: value for name, value in self.stored().items() if name not in self.descriptive
-        }
+Kind = TypeVar("Kind")
 
 
-class Keep(Settings):
-    method: Literal["keep"]
+def _parsed(settings: Any, public: bool) -> Method:
+    name = settings.get("method") if isinstance(settings, Mapping) else None
+    if name is None:
+        raise ValueError("`method` is missing")
+    if not isinstance(name, str) or name not in METHODS:
+        raise ValueError(f"`method` must be one of {', '.join(map(repr, METHODS))}")
+    return (METHODS[name].public_type() if public else METHODS[name]).model_validate(settings)
 
 
-class Hash(Settings):
-    method: Literal["hash"]
-    kind: Literal["text", "number", "date", "words"] = Field("text", alias="as")
-    bits: int = Field(DEFAULT_BITS, ge=1, le=64)
-    min_count: int = Field(1, ge=1, le=1_000_000)
-    digits: bool = False
-    edges: list[float] | None = Field(None, min_length=1, max_length=MAX_EDGES)
-    exact: bool = False
-    format: str | None = None
-    parts: list[Literal["year", "month", "weekday", "day", "hour"]] | None = Field(
-        None, min_length=1
-    )
+Column = Annotated[SerializeAsAny[Method], BeforeValidator(partial(_parsed, public=False))]
+PublicColumn = Annotated[SerializeAsAny[Method], BeforeValidator(partial(_parsed, public=True))]
 
-    descriptive: ClassVar[set[str]] = {"digits", "format"}
 
-    @model_validator(mode="after")
-    def _settings_suit_the_kind(self) -> Self:
-        for setting, kind in _KIND_OF_SETTING.items():
-            if getattr(self, setting) and self.kind != kind:
-                raise ValueError(f'`{setting}` belongs with as = "{kind}"')
-        if self.kind == "number" and not self.edges:
-            raise ValueError("a number needs `edges`, which `hideleaf plan` drafts")
-        if any(low >= high for low, high in itertools.pairwise(self.edges or ())):
-            raise ValueError("`edges` must rise strictly")
-        if self.parts and len(set(self.parts)) < len(self.parts):
-            raise ValueError("`parts` names a part twice")
-        return self
+class WithColumns(Settings):
+    """What the owner's plan and its public half have in common."""
+
+    if TYPE_CHECKING:
+        columns: dict[str, Method]
+
+    def of_type(self, kind: type[Kind]) -> dict[str, Kind]:
+        return {name: each for name, each in self.columns.items() if isinstance(each, kind)}
+
+    def showing(self, *shown: str) -> list[str]:
+        """Return the columns whose release holds one of these, as `Method.shows` names them."""
+        return [name for name, column in self.columns.items() if column.shows in shown]
+
+    @property
+    def through_channels(self) -> dict[str, ThroughChannel]:
+        return self.of_type(ThroughChannel)  # type: ignore[type-abstract]
+
+    def channels(self) -> dict[str, Channel]:
+        return {name: column.channel() for name, column in self.through_channels.items()}
+
+    @property
+    def basket(self) -> tuple[str, Basket] | None:
+        return next(iter(self.of_type(Basket).items()), None)
+
+    @property
+    def randomizes(self) -> bool:
+        return any(column.randomizes for column in self.columns.values())
+
+    @property
+    def guarantee(self) -> Guarantee | None:
+        return guarantee_of(self.columns)
+
+    @property
+    def uncovered(self) -> list[str]:
+        return uncovered_columns(self.columns)

@@ -2,38 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import pyarrow as pa
-from pydantic import Field, ValidationError
+from pydantic import ValidationError
 
-from hideleaf.core.plans._basket import Basket, find_basket
-from hideleaf.core.plans._columns import Keep, Settings
-from hideleaf.core.plans._randomized import Noise, Randomize, Randomized
+from hideleaf.core.methods.hash import HashedFields
+from hideleaf.core.plans._columns import PublicColumn, WithColumns
 from hideleaf.spec.errors import MismatchError, StoredFileError
 
 
-class HashedFields(Settings):
-    """All that an analyst learns of a hashed column's settings."""
-
-    method: Literal["hash"]
-    kind: Literal["text", "number", "date", "words"] = Field(alias="as")
-    bits: int = Field(ge=1, le=64)
-    fields: list[str]
-    rare: list[int] | None = None
-    """Under `min_count`, each field's token for rare values."""
-
-    def field_type(self) -> pa.DataType:
-        token = pa.uint32() if self.bits <= 32 else pa.uint64()
-        return pa.list_(token) if self.kind == "words" else token
-
-
-PublicColumn = Annotated[
-    Keep | HashedFields | Randomize | Noise | Basket, Field(discriminator="method")
-]
-
-
-class PublicPlan(Settings):
+class PublicPlan(WithColumns):
     fingerprint: str
     key_check: str | None = None
     label: str | None = None
@@ -42,28 +21,34 @@ class PublicPlan(Settings):
     columns: dict[str, PublicColumn]
 
     @property
-    def basket(self) -> tuple[str, Basket] | None:
-        return find_basket(self.columns)
+    def hashed(self) -> dict[str, HashedFields]:
+        return self.of_type(HashedFields)
 
     @property
     def training_columns(self) -> list[str]:
         """The label and the row weight, which rows that are only to be scored do not need."""
         return [name for name in (self.label, self.weight) if name]
 
+    @property
+    def features(self) -> list[str]:
+        return [name for name in self.columns if name not in self.training_columns]
+
+    @property
+    def keeps_label(self) -> bool:
+        return self.label in self.showing("text")
+
     def release_schema(self, labelled: bool = True) -> pa.Schema:
         """Return a release's fields: hashed ones by name, then the others, then the label."""
-        fields = []
-        for name in sorted(self.columns, key=self._place):
-            column = self.columns[name]
-            if isinstance(column, HashedFields):
-                fields += [pa.field(field, column.field_type(), False) for field in column.fields]
-            elif labelled or name not in self.training_columns:
-                kind = column.field_type() if isinstance(column, Randomized) else pa.string()
-                fields.append(pa.field(name, kind, False))
-        return pa.schema(fields)
-
-    def _place(self, name: str) -> tuple[bool, bool, str]:
-        return name == self.label, not isinstance(self.columns[name], HashedFields), name
+        hashed = self.hashed
+        names = sorted(
+            self.columns, key=lambda name: (name == self.label, name not in hashed, name)
+        )
+        return pa.schema(
+            pa.field(field, self.columns[name].field_type(), False)
+            for name in names
+            if labelled or name not in self.training_columns
+            for field in self.columns[name].field_names(name)
+        )
 
 
 @dataclass(frozen=True, repr=False)

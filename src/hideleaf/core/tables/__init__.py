@@ -9,7 +9,7 @@ from hideleaf.core.tables._separator import likeliest_separator
 from hideleaf.core.tables._spelling import spell_column, spell_values
 from hideleaf.core.tables._table import Parts, Table, TableLike, sources_of
 from hideleaf.core.tables._typed import frame_names, is_frame
-from hideleaf.core.tables._writer import write_table
+from hideleaf.core.tables._writer import write_or_hold, write_table
 
 __all__ = [
     "CELLS",
@@ -33,5 +33,6 @@ __all__ = [
     "spell_column",
     "spell_values",
     "split_cells",
+    "write_or_hold",
     "write_table",
 ]

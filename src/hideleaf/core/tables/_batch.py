@@ -46,9 +46,8 @@ class Batch:
         if self.options.get("skip_bad_rows"):
             self.skipped[bad] = True
         elif bad.any():
-            raise self.error(
-                int(bad.argmax()), column, f"{cause}; mend it, or pass `skip_bad_rows=True`"
-            )
+            row, remedy = int(self.rows[bad.argmax()]), "mend it, or pass `skip_bad_rows=True`"
+            raise TableError(cause, self.source, row, column, remedy)
 
     def take(self, indexes: NDArray[Any]) -> "Batch":
         """Return the rows at these positions."""
@@ -60,6 +59,11 @@ class Batch:
             typed={name: rows[np.isin(rows, typed)] for name, typed in self.typed.items()},
             skipped=self.skipped[indexes],
         )
+
+    def lenient(self) -> "Batch":
+        """Return the same rows, in which a bad cell reads as missing and marks only the copy."""
+        options: ReadOptions = {**self.options, "skip_bad_rows": True}
+        return Batch(self.columns, self.rows, self.source, options, self.typed)
 
     def without_skipped(self) -> "Batch":
         return self.take(np.flatnonzero(~self.skipped)) if self.skipped.any() else self

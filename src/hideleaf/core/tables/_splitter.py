@@ -9,8 +9,8 @@ import itertools
 import numpy as np
 import pyarrow as pa
 
+from hideleaf.core.arrays import Array
 from hideleaf.core.kernels import (
-    Array,
     copy_bytes,
     count_ones,
     kernel,
@@ -79,13 +79,13 @@ def _find_ends(text: Array, delimiter: int, ends: Array) -> None:
     ends[0], found = -1, 1
     whole = len(text) & -64
     for position in range(0, whole, 64):
-        marks = match_bytes(text, position, delimiter) | match_bytes(text, position, LINE_FEED)
-        count = count_ones(marks)
+        separators = match_bytes(text, position, delimiter) | match_bytes(text, position, LINE_FEED)
+        count = count_ones(separators)
         # Writing a fixed number, of which some are junk, avoids a branch for each cell.
         for done in range(0, count, 16):
             for step in range(16):
-                ends[unsigned(found + done + step)] = position + lowest_one(marks)
-                marks &= marks - np.uint64(1)
+                ends[unsigned(found + done + step)] = position + lowest_one(separators)
+                separators &= separators - np.uint64(1)
         found += count
     for position in range(whole, len(text)):
         ends[found] = position

@@ -24,6 +24,16 @@ def write_table(output: PathName, schema: pa.Schema, batches: Iterable[pa.Record
     return rows
 
 
+def write_or_hold(
+    output: PathName | None, schema: pa.Schema, batches: Iterable[pa.RecordBatch]
+) -> pa.Table | None:
+    """Write the rows or, with no output, return them."""
+    if output is None:
+        return pa.Table.from_batches(batches, schema)
+    write_table(output, schema, batches)
+    return None
+
+
 def _writer(path: Path, schema: pa.Schema, parquet: bool) -> csv.CSVWriter:
     if parquet:
         import pyarrow.parquet as pq

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from hideleaf.core.arrays import Array
-from hideleaf.core.mechanisms.channel import Channel, channels_of
+from hideleaf.core.mechanisms.channel import Channel
 from hideleaf.core.mechanisms.domains import NO_STATE, Bins
 from hideleaf.core.mechanisms.randomness import integers
-from hideleaf.core.plans import Basket, HashedFields, Keep, Noise, Randomized
+from hideleaf.core.methods.hash import HashedFields
 from hideleaf.core.release import Release
 from hideleaf.core.tables import Batch, even_sample, joined
-from hideleaf.owner.audit import baskets, hashed, randomized, rows
+from hideleaf.owner.audit import baskets, hashed, randomized
 from hideleaf.owner.audit.codes import (
     alternate_halves,
     column_codes,
@@ -59,19 +59,19 @@ class Auditor:
         self.columns = {
             name: column
             for name, column in public.columns.items()
-            if isinstance(column, HashedFields) or name in self._sample.columns
+            if column.field_names(name)[0] in self._sample.columns
         }
         self.audits = {
             name: ColumnAudit(self._keyed[name][0] if name in self._keyed else name, column.method)
             for name, column in self.columns.items()
         }
         self._channels = {
-            name: each for name, each in channels_of(public).items() if name in self.columns
+            name: each for name, each in public.channels().items() if name in self.columns
         }
         self._exact = {
-            name: column.fields if isinstance(column, HashedFields) else [name]
+            name: column.field_names(name)
             for name, column in self.columns.items()
-            if isinstance(column, HashedFields | Keep)
+            if not column.randomizes
         }
         self.rows, self.unique_rows = 0, 0.0
         self.singling_out: list[SinglingOut] = []
@@ -82,28 +82,18 @@ class Auditor:
     def run(self) -> None:
         self._read_every_row()
         for name, column in self.columns.items():
-            audit = self.audits[name]
-            report_progress(f"auditing {audit.name}")
-            if isinstance(column, HashedFields):
-                self._audit_hashed(name, column)
-            elif isinstance(column, Keep):
-                rows.audit_kept(audit, name == self._public.label)
-            elif isinstance(column, Randomized):
-                audit.epsilon = column.guarantee()
-                if isinstance(column, Noise):
-                    randomized.audit_noise(audit, column)
-                if isinstance(column, Basket):
-                    baskets.audit_baskets(
-                        audit, column, self._original[name] if self._original else None
-                    )
-                if column.domain == "data":
-                    text = "Its range or list came from the data, and is outside epsilon."
-                    audit.note(
-                        "domain",
-                        "low",
-                        text,
-                        "Write one from public knowledge, and remove `domain`.",
-                    )
+            audit, guarantee = self.audits[name], column.guarantee()
+            audit.epsilon = guarantee and guarantee.epsilon
+            audit.recovered = 1.0 if column.shows == "text" else None
+            for caution in column.cautions(name == self._public.label):
+                audit.note(*caution)
+        for name, fields in self._public.hashed.items():
+            report_progress(f"auditing {self.audits[name].name}")
+            self._audit_hashed(name, fields)
+        if self._public.basket:
+            name, basket = self._public.basket
+            original = self._original[name] if self._original else None
+            baskets.audit_baskets(self.audits[name], basket, original)
         if self._channels:
             self._audit_channels()
 
@@ -190,7 +180,8 @@ class Auditor:
         for name, channel in self._channels.items():
             audit = self.audits[name]
             report_progress(f"auditing {audit.name}")
-            randomized.audit_reports(audit, channel, self._tallies[name], evidence[name])
+            mend = self._public.through_channels[name].strengthen
+            randomized.audit_reports(audit, channel, self._tallies[name], evidence[name], mend)
             others = [other for other in evidence if other != name][:MAX_COMPANIONS]
             named = {self.audits[other].name: evidence[other] for other in others}
             randomized.audit_correlations(audit, evidence[name], named, scored)

@@ -6,7 +6,7 @@ import pyarrow as pa
 from hideleaf.core.baskets.breach import ASSUMED_SUPPORT, Suspects, find_suspects
 from hideleaf.core.baskets.sets import Baskets
 from hideleaf.core.mechanisms.randomness import fractions
-from hideleaf.core.plans import Basket
+from hideleaf.core.methods.basket import Basket
 from hideleaf.owner.audit.results import ColumnAudit
 from hideleaf.spec.wording import percent
 
@@ -30,9 +30,6 @@ def audit_baskets(audit: ColumnAudit, column: Basket, original: pa.Array | None)
         worst = int(posteriors.argmax())
         prior = float(suspects.with_item[worst].sum())
         levels.append((float(posteriors[worst]), prior, len(suspects.pairs[worst][0])))
-    if column.reveals_size:
-        text = "Each report states its basket's size, and no epsilon covers it."
-        audit.note("basket-size", "medium", text, "Give it an `epsilon` in place of `breach`.")
     if not levels:
         return
     audit.breach, prior, size = max(levels)

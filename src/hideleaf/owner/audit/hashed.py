@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from hideleaf.core.arrays import Array
 from hideleaf.core.cells.tokens import Tokenizer
-from hideleaf.core.plans import HashedFields
+from hideleaf.core.methods.hash import HashedFields
 from hideleaf.core.tables import Batch
 from hideleaf.owner.audit.codes import alternate_halves, field_codes
 from hideleaf.owner.audit.frequencies import Cells, Match, match_frequencies, order_recovered

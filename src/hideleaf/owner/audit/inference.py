@@ -75,8 +75,8 @@ class Evidence:
             np.delete(self.likelihoods, top, axis=1)
             @ _normalized(np.delete(self.prior, top)[None])[0]
         )
-        slopes = (self.likelihoods[:, top] - rest) / (self.likelihoods @ self.prior + _TINY)
-        return share - 3 / float(np.sqrt((slopes**2).sum()) + _TINY)
+        gradients = (self.likelihoods[:, top] - rest) / (self.likelihoods @ self.prior + _TINY)
+        return share - 3 / float(np.sqrt((gradients**2).sum()) + _TINY)
 
 
 def sharpened(target: Evidence, other: Evidence, scored: Array) -> float | None:

@@ -4,38 +4,28 @@ import math
 from collections.abc import Mapping
 
 from hideleaf.core.arrays import Array
-from hideleaf.core.mechanisms.channel import Channel, additive_noise
-from hideleaf.core.mechanisms.domains import Bins
-from hideleaf.core.plans import Noise
+from hideleaf.core.guarantee import Guarantee
+from hideleaf.core.mechanisms.channel import Channel
 from hideleaf.owner.audit.inference import Evidence, narrowed_share, sharpened
 from hideleaf.owner.audit.results import ColumnAudit, Finding
-from hideleaf.spec.wording import percent
+from hideleaf.spec.wording import listed, percent
 
 SPIKE, NARROW, SURE, NOTABLE_GAIN = 0.8, 0.25, 0.75, 0.05
 MIN_ROWS_TO_CORRELATE = 100
-_USE_RANDOMIZE = 'Use method = "randomize" with an epsilon of 1 or 2.'
 
 
-def posterior_bound(epsilon: float, prior: float) -> float:
-    """Return the most that reports of this total loss can raise a belief to."""
-    return prior / (prior + (1 - prior) * math.exp(-epsilon))
+def epsilon_finding(guarantee: Guarantee, releases: int) -> Finding:
+    def beliefs(loss: Guarantee) -> str:
+        low, high = (f"{p:.0%} to at most {_percent_up(loss.belief_bound(p))}" for p in (0.01, 0.5))
+        return f"a belief about someone can rise from {low}, or from {high}"
 
-
-def epsilon_finding(epsilon: float, releases: int, uncovered: bool) -> Finding:
-    def beliefs(loss: float) -> str:
-        rises = [
-            f"{prior:.0%} to at most {_percent_up(posterior_bound(loss, prior))}"
-            for prior in (0.01, 0.5)
-        ]
-        return f"a belief about someone can rise from {rises[0]}, or from {rises[1]}"
-
-    total = epsilon * releases
-    text = f"A row's reports cost epsilon {epsilon:g} in all, so {beliefs(epsilon)}."
+    total = guarantee * releases
+    text = f"The reports cost {guarantee} in all, so {beliefs(guarantee)}."
     if releases > 1:
-        text += f" After {releases} releases it is {total:g}, and {beliefs(total)}."
-    if uncovered:
-        text += " The other columns are outside this bound, and so is what they imply."
-    severity = "high" if total > 8 else "medium" if total > 3 else "low"
+        text += f" After {releases} releases it is {total.epsilon:g}, and {beliefs(total)}."
+    if guarantee.uncovered:
+        text += f" It does not cover {listed(guarantee.uncovered)}, or what they imply."
+    severity = "high" if total.epsilon > 8 else "medium" if total.epsilon > 3 else "low"
     mend = "Lower `epsilon` or release fewer columns; send the same release again, not a fresh one."
     return Finding("epsilon", severity, None, text, mend)
 
@@ -44,24 +34,13 @@ def _percent_up(share: float) -> str:
     return f"{min(100, math.ceil(share * 1000) / 10):g}%"
 
 
-def audit_noise(audit: ColumnAudit, column: Noise) -> None:
-    loss = additive_noise(column).equivalent_epsilon()
-    like = f"is like epsilon {loss:g} but for a chance of 1e-5" if loss else "has no finite epsilon"
-    severity = "medium" if loss and loss <= 8 else "high"
-    audit.note(
-        "noise",
-        severity,
-        f"Its added noise is outside the row's epsilon, and {like}.",
-        _USE_RANDOMIZE,
-    )
-
-
-def audit_reports(audit: ColumnAudit, channel: Channel, tally: Array, evidence: Evidence) -> None:
+def audit_reports(
+    audit: ColumnAudit, channel: Channel, tally: Array, evidence: Evidence, mend: str
+) -> None:
     posteriors = evidence.posteriors()
     audit.recovered = evidence.accuracy(posteriors)
     audit.baseline = float(evidence.prior[: evidence.named].max())
-    one = "one tenth of the range" if isinstance(channel.domain, Bins) else "one value"
-    mend = _USE_RANDOMIZE if audit.method == "noise" else "Lower its `epsilon`."
+    one = "one tenth of the range" if channel.domain.is_numeric else "one value"
     if evidence.least_top_share() >= SPIKE:
         audit.note(
             "spike",

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from hideleaf.core.guarantee import Guarantee
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -45,3 +47,19 @@ class SinglingOut:
     columns: list[str]
     unique_rows: float
     """The share of rows that no other row matches in these columns."""
+
+
+@dataclass(frozen=True)
+class AuditResult:
+    rows: int
+    epsilon: float | None
+    """One row's total in this release, over the columns that have a guarantee."""
+    releases: int
+    uncovered: list[str]
+    unique_rows: float
+    singling_out: list[SinglingOut]
+    columns: list[ColumnAudit]
+    findings: list[Finding]
+    """The most severe first."""
+    caveat: str
+    privacy: Guarantee | None = None

@@ -19,16 +19,6 @@ def unique_rows_finding(share: float, singling_out: Sequence[SinglingOut]) -> Fi
     return Finding("unique-rows", "high" if share >= 0.5 else "medium", None, text, mend)
 
 
-def audit_kept(audit: ColumnAudit, is_label: bool) -> None:
-    audit.recovered = 1.0
-    if is_label:
-        text = "The label is in the clear, with its name: whoever finds a person's row reads it."
-        audit.note("clear-label", "medium", text, 'If it is sensitive, use method = "randomize".')
-    else:
-        text = "It is in the clear, with its name."
-        audit.note("clear-column", "high", text, "Hash it, randomize it, or leave it out.")
-
-
 def row_order_finding() -> Finding:
     text = "The rows may be in the table's own order, which can show time, or link them to a list."
     return Finding("row-order", "low", None, text, "Run `hideleaf protect --shuffle`.")

@@ -127,7 +127,7 @@ function texts(value, most) {
  * likely as the others. It is rounded up.
  * @param {number} epsilon @param {number} near @param {number} total
  */
-const blindChance = (epsilon, near, total) =>
+const noiseRateFor = (epsilon, near, total) =>
   (total / (total + near * Math.expm1(epsilon))) * (1 + 2 ** -40);
 
 /** Square Wave (Li et al., SIGMOD 2020). @param {Column} column @param {number} epsilon @returns {Randomizer} */
@@ -142,7 +142,7 @@ function ofNumber(column, epsilon) {
   const [start, step] = whole ? [low - 0.5, 1] : [low, (high - low) / bins];
   const [width, numbers] = [2 * reach + 1, bins + 2 * reach];
   const slots = numbers + (missing ? width : 0);
-  const blind = blindChance(epsilon, width, slots);
+  const noiseRate = noiseRateFor(epsilon, width, slots);
 
   /** The first slot of the answer's window. @param {Answer} answer */
   function windowOf(answer) {
@@ -157,7 +157,7 @@ function ofNumber(column, epsilon) {
     settings: [epsilon, low, high, bins, reach, missing],
     sample(answer) {
       const near = windowOf(answer) + integer(width);
-      return Math.min(numbers, fraction() < blind ? integer(slots) : near);
+      return Math.min(numbers, fraction() < noiseRate ? integer(slots) : near);
     },
     spell(report) {
       const centre = start + step * (Number(report) - reach + 0.5);
@@ -172,7 +172,7 @@ function ofCategory(column, epsilon) {
   const values = texts(column.values, 1024);
   const names = [...values, ...(column.other ? [OTHER] : []), ...(column.missing ? [MISSING] : [])];
   const size = wholeWithin(column.subset, 1, names.length - 1);
-  const [blind, find] = [blindChance(epsilon, size, names.length), finder(values)];
+  const [noiseRate, find] = [noiseRateFor(epsilon, size, names.length), finder(values)];
 
   /** @param {Answer} answer */
   function stateOf(answer) {
@@ -187,7 +187,7 @@ function ofCategory(column, epsilon) {
     settings: [epsilon, names, size],
     sample(answer) {
       const truth = stateOf(answer);
-      const first = fraction() < blind ? integer(names.length) : truth;
+      const first = fraction() < noiseRate ? integer(names.length) : truth;
       const others = shuffle(upTo(names.length).filter((state) => state !== first));
       // Rising order cannot point to the first member.
       return size === 1 ? first : [first, ...others.slice(0, size - 1)].sort((a, b) => a - b);

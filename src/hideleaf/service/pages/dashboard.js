@@ -15,7 +15,7 @@ import { alertOf, element, table } from "./dom.js";
  * @typedef {{rows: number, centers: Record<string, number | string>[], shares: number[],
  *   center_intervals: Record<string, Interval>[], share_intervals: Interval[]}} Groups
  * @typedef {{title: string | null, reports: number, min_batch: number, updating: boolean,
- *   failed: boolean, epsilon: number | null, uncovered: string[], learns: boolean, columns: Column[],
+ *   failed: boolean, epsilon: number | null, statement: string, learns: boolean, columns: Column[],
  *   baskets: Baskets | null, groups: Groups | null,
  *   model: {classes: string[], log_loss?: number, rmse?: number} | null}} Figures
  */
@@ -122,10 +122,9 @@ const headline = (title, value, note) => card(title, element("p", { className: "
 
 /** @param {Figures} figures */
 function draw(figures) {
-  const { title, reports, min_batch, epsilon, uncovered, learns, model, baskets } = figures;
+  const { title, reports, min_batch, epsilon, statement, learns, model, baskets } = figures;
   const randomized = figures.columns.filter(({ method }) => method !== "keep" && method !== "hash");
-  const more = uncovered.length > 6 ? ` and ${uncovered.length - 6} more` : "";
-  const cover = uncovered.length ? `No epsilon covers ${uncovered.slice(0, 6).join(", ")}${more}.` : "It covers every column of one report.";
+
   const loss = model?.log_loss ?? model?.rmse;
   const save = element("button", { disabled: !reports }, learns ? "Download the model" : "Download the release");
   save.onclick = () =>
@@ -134,7 +133,7 @@ function draw(figures) {
     );
   const cards = [
     headline("Reports so far", count(reports), `It moves in steps of at least ${count(min_batch)}.${figures.updating ? " Estimates are catching up." : ""}`),
-    headline("Privacy spent for each person", epsilon ? `ε = ${epsilon}` : "No guarantee", cover),
+    headline("Privacy spent for each report", epsilon ? `ε = ${epsilon}` : "No guarantee", statement),
     loss !== undefined && headline(model?.classes.length ? "Log loss" : "RMSE", figure(loss), "Each row is scored before it is learned."),
   ];
   const findings = [

@@ -1,0 +1,103 @@
+"""Reconstruct one column of a release, alone or for each group of another."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hideleaf.analyst.distributions.choosing import kept_variable, sample_of
+from hideleaf.analyst.distributions.columns import find_column, guarantee_over
+from hideleaf.analyst.distributions.histograms import (
+    GROUP_BANDS,
+    Distribution,
+    GroupDistribution,
+    distribution_of,
+    groups_of,
+    tally_of,
+)
+from hideleaf.analyst.distributions.variables import Reported, Variable
+from hideleaf.core.arrays import Array
+from hideleaf.core.guarantee import Guarantee
+from hideleaf.core.parallel import ByFile
+from hideleaf.core.release import Release
+from hideleaf.spec.errors import HideleafError
+from hideleaf.spec.notices import log
+
+MAX_CELLS, MAX_CATEGORY_CELLS = 8000, 70_000
+# An interval wider than this, for a share, says next to nothing.
+VAGUE, FEW_ROWS = 0.2, 100
+
+
+@dataclass(frozen=True)
+class ReconstructResult(Distribution):
+    column: str
+    rows: int
+    epsilon: float | None
+    smoothing: float
+    """The weight of smoothing that best predicted held-out reports, from 0 to 1."""
+    reliable: bool
+    """False where the reports are too few for the shares to mean much."""
+    by: str | None
+    groups: list[GroupDistribution] | None
+    privacy: Guarantee | None = None
+
+
+def reconstruct_column(
+    opened: Release, column: str, by: str | None, by_file: ByFile
+) -> tuple[ReconstructResult, Variable, Array]:
+    """Return the result and, for its chart, the column's variable and its tally of reports."""
+
+    def total(*variables: Variable) -> Array:
+        return np.asarray(sum(by_file(opened, lambda part: tally_of(part, *variables))))
+
+    variable = _variable(opened, column)
+    pair = _pair(opened, variable, _variable(opened, by)) if by is not None else None
+    tally = total(variable)
+    whole, smoothing = distribution_of(variable, tally, opened.rows)
+    groups = groups_of(*pair, total(*pair), opened.rows) if pair else None
+    own = guarantee_over(opened, [variable.name])
+    result = ReconstructResult(
+        **vars(whole),
+        column=variable.name,
+        rows=opened.rows,
+        epsilon=own and own.epsilon,
+        smoothing=smoothing,
+        reliable=variable.exact or (opened.rows >= FEW_ROWS and not _is_vague(whole)),
+        by=pair[1].name if pair else None,
+        groups=groups,
+        privacy=guarantee_over(opened, [each.name for each in pair or [variable]]),
+    )
+    if not result.reliable:
+        log.warning("%s reports are too few, at this noise, to mean much", f"{opened.rows:,}")
+    elif vague := sum(map(_is_vague, groups or ())):
+        log.warning("%d group(s) have too few reports, at this noise, to mean much", vague)
+    return result, variable, tally[0]
+
+
+def _variable(release: Release, asked: str) -> Variable:
+    name = find_column(release, asked)
+    if column := release.plan.public.through_channels.get(name):
+        return Reported(name, column.channel())
+    return kept_variable(sample_of(release, [name]), name)
+
+
+def _pair(release: Release, variable: Variable, by: Variable) -> tuple[Variable, Variable]:
+    """Return the two columns with few enough bins to be reconstructed together."""
+    if variable.name == by.name:
+        raise HideleafError("`by=` must name another column than `column=`")
+    if isinstance(variable, Reported):
+        variable = Reported.coarse(variable.name, variable.channel)
+    if by.scale:
+        # Against a category, each band is kept in five parts, so that it need not be flat.
+        by = by.merged(by.scale.round_bands(GROUP_BANDS, parts=1 if variable.scale else 5))
+    cells = variable.states * by.states
+    most = MAX_CELLS if variable.scale or by.scale else MAX_CATEGORY_CELLS
+    if cells > most:
+        raise HideleafError(
+            f"these two columns of {release.source} make {cells:,} cells, over the limit of "
+            f"{most:,}; choose a column with fewer values"
+        )
+    return variable, by
+
+
+def _is_vague(distribution: Distribution) -> bool:
+    return any(high - low > VAGUE for low, high in (band.interval for band in distribution.bands))

@@ -1,0 +1,1 @@
+"""The client that protects rows on their owner's machine and sends them to a collector."""

@@ -1,0 +1,16 @@
+"""The methods that a plan may give a column. A new one is a module here, and a line in METHODS."""
+
+from hideleaf.core.methods.base import Method
+from hideleaf.core.methods.basket import Basket
+from hideleaf.core.methods.hash import Hash
+from hideleaf.core.methods.keep import Keep
+from hideleaf.core.methods.noise import Noise
+from hideleaf.core.methods.randomize import Randomize
+
+METHODS: dict[str, type[Method]] = {
+    "keep": Keep,
+    "hash": Hash,
+    "randomize": Randomize,
+    "noise": Noise,
+    "basket": Basket,
+}

@@ -1,0 +1,114 @@
+"""What every kind of model says of itself: what it accepts, and how it trains, opens and explains.
+
+The model that it returns scores rows and saves itself, as `core.model.Model` describes.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+from hideleaf.analyst.explanation import ExplainResult
+from hideleaf.core.model import Model
+from hideleaf.core.model_file import ModelFile
+from hideleaf.core.plans import PublicPlan
+from hideleaf.core.protected import ProtectedRows
+from hideleaf.owner.keys import KeyLike
+from hideleaf.owner.sources import Source
+from hideleaf.spec.errors import HideleafError
+from hideleaf.spec.output import PathName
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keywords of `train` that only some kinds take. None is one that was left out."""
+
+    model: str | None = None
+    method: str | None = None
+    pairs: str | Sequence[tuple[str, str]] | None = None
+    passes: int | None = None
+    bits: int | None = None
+    rate: float | None = None
+    l1: float | None = None
+    resume: PathName | None = None
+    checkpoint_every: int | None = None
+
+    @property
+    def given(self) -> list[str]:
+        return [name for name, value in vars(self).items() if value is not None and name != "model"]
+
+    @property
+    def ordered(self) -> bool:
+        """Whether the rows are to be read once, in their order."""
+        return self.passes == 1 or (not self.passes and bool(self.resume or self.checkpoint_every))
+
+
+@dataclass(frozen=True, repr=False)
+class Job:
+    rows: ProtectedRows
+    options: Options
+    output: Path
+    key: KeyLike = None
+    resumed: ModelFile | None = None
+    cluster: Callable[[], AbstractContextManager[Sequence[Any]]] | None = None
+    """Connects, and yields rounds. A round runs a function on the rows of a few files at once."""
+
+
+@dataclass(frozen=True, repr=False)
+class Trained:
+    model: Model
+    rows: int
+    loss: float | None
+    """The log loss, or the mean squared error."""
+    measured_on: str = "held-out"
+    skipped: int = 0
+    details: dict[str, Any] = field(default_factory=dict)
+    """The kind's own figures, as JSON values."""
+    summary: list[str] = field(default_factory=list)
+    """The lines that `train` prints of them."""
+
+
+@dataclass(frozen=True, repr=False)
+class Question:
+    """What `explain` is asked. `source` names the model's file."""
+
+    source: str
+    rows: Source
+    key: KeyLike
+    row: int | None
+    top: int
+
+
+@dataclass(frozen=True)
+class ModelKind(ABC):
+    name: str
+
+    options: ClassVar[Collection[str]] = ()
+    """The names of the `Options` that it takes."""
+    reads: ClassVar[Collection[str]] = ("text", "tokens", "reports")
+    """The columns that it learns from, as `Method.shows` names them. Others get a notice."""
+    uses_cluster: ClassVar[bool] = False
+
+    def check(self, options: Options, on_cluster: bool) -> None:  # noqa: B027
+        """Refuse options that are out of range, before any row is read."""
+
+    def refusal(self, public: PublicPlan) -> str | None:
+        """Say why it cannot learn under this plan, and what to do, if that is so."""
+        return None
+
+    def is_default_for(self, public: PublicPlan) -> bool:
+        return False
+
+    @abstractmethod
+    def train(self, job: Job) -> Trained: ...
+
+    @abstractmethod
+    def load(self, file: ModelFile, source: str) -> Model: ...
+
+    def explain(self, model: Any, question: Question) -> ExplainResult:
+        raise HideleafError(
+            f"{question.source} holds a {self.name} model, which cannot be explained; train one "
+            "with `model='linear'`, or with `model='tree'`, which gives its rules"
+        )

@@ -1,0 +1,140 @@
+"""The kinds `linear`, `pairs` and `ffm`: the online learner, on hashed features."""
+
+import math
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+
+from hideleaf.analyst.explanation import ExplainResult
+from hideleaf.analyst.learning.corrections import corrected
+from hideleaf.analyst.learning.model import OnlineModel
+from hideleaf.analyst.learning.recipes import BITS, Hyperparameters
+from hideleaf.analyst.learning.training import Training, TrainingRun
+from hideleaf.core.model_file import ModelFile
+from hideleaf.core.release import Release
+from hideleaf.models.base import Job, ModelKind, Options, Question, Trained
+from hideleaf.owner.attribution import Explainer
+from hideleaf.owner.explanations import explain_rows
+from hideleaf.owner.sealing import KeyedPlan
+from hideleaf.owner.training_rows import released_pairs
+from hideleaf.spec.errors import HideleafError, MismatchError
+from hideleaf.spec.notices import log
+from hideleaf.spec.options import require_range
+
+# Past this share of used slots, collisions begin to cost accuracy.
+CROWDED = 0.5
+
+
+class Online(ModelKind):
+    options: ClassVar[tuple[str, ...]] = (
+        "passes",
+        "bits",
+        "rate",
+        "l1",
+        "resume",
+        "checkpoint_every",
+    )
+    uses_cluster: ClassVar = True
+
+    def check(self, options: Options, on_cluster: bool) -> None:
+        self._hyperparameters(options).check()
+        require_range("checkpoint_every", options.checkpoint_every, 1)
+        if options.checkpoint_every and (on_cluster or not options.ordered):
+            other = "`cluster=`" if on_cluster else "`passes=`"
+            raise HideleafError(f"checkpoints need one ordered pass; leave out {other}")
+
+    def train(self, job: Job) -> Trained:
+        rows, options = job.rows, job.options
+        resumed = self.load(job.resumed, str(options.resume)) if job.resumed else None
+        if resumed:
+            _check_resumable(resumed, options, options.ordered and not job.cluster)
+        pairs = None if options.pairs is None else released_pairs(options.pairs, rows, job.key)
+        training = Training(rows, replace(self._hyperparameters(options), pairs=pairs), resumed)
+        if job.cluster:
+            with job.cluster() as rounds:
+                run = training.in_rounds(rounds)
+        elif options.ordered:
+            every = options.checkpoint_every
+            run = training.in_order(every, lambda model: model.to_file().write(job.output))
+        else:
+            run = training.shuffled()
+        if isinstance(rows, Release) and rows.plan.public.showing("reports"):
+            model, gain = corrected(run.model, rows)
+            loss = run.held_out_loss and max(0.0, run.held_out_loss - gain)
+            run = replace(run, model=model, skipped=run.skipped + rows.skipped, held_out_loss=loss)
+        return _described(run)
+
+    def load(self, file: ModelFile, source: str) -> OnlineModel:
+        return OnlineModel.from_file(file, source)
+
+    def explain(self, model: OnlineModel, question: Question) -> ExplainResult:
+        keyed = KeyedPlan.of_sealed(model.plan, question.key, question.source)
+        explainer = Explainer(model, keyed.hashed)
+        table = question.rows.table(list(explainer.columns))
+        return explain_rows(model, explainer, table, question.row, question.top)
+
+    def _hyperparameters(self, asked: Options) -> Hyperparameters:
+        return Hyperparameters(
+            self.name, None, asked.passes, asked.bits, asked.rate, asked.l1 or 0.0
+        )
+
+
+class Pairs(Online):
+    options: ClassVar = (*Online.options, "pairs")
+
+
+def _check_resumable(resumed: OnlineModel, asked: Options, ordered: bool) -> None:
+    recipe = resumed.recipe
+    stored = {
+        "model": resumed.type,
+        "bits": resumed.weights.bits,
+        "rate": recipe.rate,
+        "l1": recipe.l1,
+    }
+    for name, value in stored.items():
+        if getattr(asked, name) not in (None, value):
+            raise MismatchError(
+                f"the resumed model has `{name}={value!r}`, and keeps it; leave that out"
+            )
+    if resumed.stopped_at and not ordered:
+        raise HideleafError(
+            "a checkpoint resumes one ordered pass; leave out `passes=`, `cluster=`"
+        )
+
+
+def _described(run: TrainingRun) -> Trained:
+    model, bits = run.model, run.model.weights.bits
+    loss = run.progressive_loss if run.held_out_loss is None else run.held_out_loss
+    measured_on = "progressive" if run.held_out_loss is None else "held-out"
+    weights = int(np.count_nonzero(model.weights.table[:, 0]))
+    details = {
+        "passes": run.passes,
+        "rate": model.recipe.rate,
+        "bits": bits,
+        "weights": weights,
+        "load": run.load,
+        "suggested_bits": _suggested_bits(run.load, bits),
+        "progressive_log_loss": run.progressive_loss if model.classes else None,
+    }
+    summary = [
+        f"It took {run.passes} pass(es) at rate {model.recipe.rate:.3g}.",
+        f"Its table of 2^{bits} weights is {run.load:.1%} full; {weights:,} are not zero.",
+        f"Progressive log loss in the first pass: {run.progressive_loss:.4f}"
+        if model.classes
+        else f"RMSE of the number predicted, {measured_on}: {math.sqrt(loss):.5g}",
+    ]
+    if model.classes and run.held_out_loss is not None:
+        summary.append(f"Log loss on the rows held out while tuning: {loss:.4f}")
+    return Trained(model, run.rows, loss, measured_on, run.skipped, details, summary)
+
+
+def _suggested_bits(load: float, bits: int) -> int | None:
+    if load <= CROWDED or bits >= BITS[-1]:
+        return None
+    # With n tokens in m slots, the load is 1 - exp(-n / m).
+    tokens_per_slot = -math.log1p(-min(load, 1 - 0.5**bits))
+    suggested = min(BITS[-1], bits + math.ceil(math.log2(2 * tokens_per_slot)))
+    crowded = "the weight table is %.0f%% full, so many tokens share a weight; try `bits=%d`"
+    log.warning(crowded, 100 * load, suggested)
+    return suggested

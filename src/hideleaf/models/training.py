@@ -1,0 +1,93 @@
+"""Choose a kind of model, train it and save it. `train` and Ocean's jobs both come here."""
+
+import math
+import time
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from hideleaf.analyst.distributions.choosing import warn_of_unused
+from hideleaf.core.guarantee import Guarantee
+from hideleaf.models import KINDS, kind_named
+from hideleaf.models.base import Job, ModelKind, Options
+from hideleaf.spec.errors import HideleafError
+from hideleaf.spec.notices import log
+from hideleaf.spec.options import require_choice
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    rows: int
+    skipped: int
+    log_loss: float | None
+    rmse: float | None
+    """In place of `log_loss`, for a number."""
+    measured_on: str
+    """`held-out` rows where the table fits in memory, or else `progressive`."""
+    labels: str
+    """`true`, or `randomized` where the losses include the noise of the label."""
+    model: str
+    classes: list[str]
+    seconds: float
+    output: Path
+    privacy: Guarantee | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    """The figures of this kind of model. Those of the first kinds are repeated below."""
+    summary: list[str] = field(default_factory=list, repr=False)
+    method: str | None = None
+    rules: list[str] | None = None
+    """A tree, in words."""
+    passes: int | None = None
+    rate: float | None = None
+    bits: int | None = None
+    weights: int | None = None
+    """How many weights are not zero."""
+    load: float | None = None
+    """The share of the table's slots in use: the chance that a token shares its slot."""
+    suggested_bits: int | None = None
+    progressive_log_loss: float | None = None
+    """The mean loss of each row in the first pass, taken before it was learned from."""
+
+
+def kinds_taking(options: Options, on_cluster: bool = False) -> list[ModelKind]:
+    """Return the kind that was named or, if none was, all that take these options."""
+    require_choice("model", options.model, KINDS)
+    kinds = [kind_named(name) for name in KINDS if options.model in (None, name)]
+    for option in options.given:
+        if not (kinds := [kind for kind in kinds if option in kind.options]):
+            takers = (f"`model={name!r}`" for name in KINDS if option in kind_named(name).options)
+            raise HideleafError(f"`{option}=` goes with {' or '.join(takers)}")
+    kinds[0].check(options, on_cluster)
+    return kinds
+
+
+def train_model(kinds: list[ModelKind], job: Job, started: float) -> TrainResult:
+    public = job.rows.plan.public
+    kind = next((kind for kind in kinds if kind.is_default_for(public)), kinds[0])
+    if cause := kind.refusal(public):
+        raise HideleafError(f"`model={kind.name!r}` {cause}")
+    if job.cluster and not kind.uses_cluster:
+        log.warning("`model=%r` is trained here; the cluster is not used", kind.name)
+    for name in public.features:
+        if public.columns[name].shows not in kind.reads:
+            warn_of_unused(name, public.columns[name])
+    trained = kind.train(job)
+    model, loss = trained.model, trained.loss
+    model.to_file().write(job.output)
+    repeated = {each.name for each in fields(TrainResult)} & trained.details.keys()
+    return TrainResult(
+        rows=trained.rows,
+        skipped=trained.skipped,
+        log_loss=loss if model.classes else None,
+        rmse=None if model.classes or loss is None else math.sqrt(loss),
+        measured_on=trained.measured_on,
+        labels="true" if public.keeps_label else "randomized",
+        model=model.type,
+        classes=model.classes,
+        seconds=time.perf_counter() - started,
+        output=job.output,
+        privacy=public.guarantee,
+        details=trained.details,
+        summary=trained.summary,
+        **{name: trained.details[name] for name in repeated},
+    )

@@ -1,0 +1,104 @@
+"""From a table to a plan: sample its rows, draft, and write the file."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hideleaf.core.guarantee import Guarantee
+from hideleaf.core.kinds import SAMPLE_ROWS
+from hideleaf.core.plans import read_plan
+from hideleaf.core.tables import Batch, Table, TableLike, even_sample
+from hideleaf.owner.budgeting import draft_randomized
+from hideleaf.owner.drafting import Goal, draft
+from hideleaf.owner.keys import KeyLike
+from hideleaf.owner.public_plans import write_public_plan
+from hideleaf.owner.sources import Source
+from hideleaf.spec.errors import HideleafError, TableError
+from hideleaf.spec.notices import report_progress
+from hideleaf.spec.options import require_choice
+from hideleaf.spec.output import replacing
+
+# Training drafts from the start of a big table only, so that drafting has a bounded cost.
+ROWS_SCANNED_BEFORE_TRAINING = 1 << 20
+ROWS_SEEN_BEFORE_ONE_PASS = SAMPLE_ROWS // 2
+
+
+@dataclass(frozen=True)
+class PlanResult:
+    label: str | None
+    columns: dict[str, str]
+    """Each column's treatment: `keep`, `randomize`, `basket`, or the kind as which it is hashed."""
+    epsilon: float | None
+    """The total for one row, if any column is randomized."""
+    output: Path | None
+    text: str = field(repr=False)
+    """The plan's TOML."""
+    privacy: Guarantee | None = None
+
+
+def draft_table(
+    source: Source,
+    goal: Goal,
+    epsilon: float | None,
+    columns: Sequence[str] | None,
+    path: Path | None,
+) -> PlanResult:
+    others = [columns] if isinstance(columns, str) else columns or ()
+    named = [name for name in (goal.label, goal.weight, *others) if name]
+    opened = source.table(named)
+    goal = _as_spelled(opened, goal)
+    wanted = list(dict.fromkeys(map(opened.find, named))) if others else None
+    sample = even_sample(_with_progress(opened.batches(wanted)), SAMPLE_ROWS)
+    return finish_draft(_draft(opened, sample, goal, epsilon), goal.label, path)
+
+
+def publish(plan: TableLike, key: KeyLike, path: Path | None) -> PlanResult:
+    source, *others = plan if isinstance(plan, list | tuple) and plan else [plan]
+    if others or not isinstance(source, str | os.PathLike) or path is None:
+        raise HideleafError("`public=True` takes the path of one plan, and an output")
+    published = write_public_plan(source, key, path)
+    shown = published.sealed.public
+    methods = {name: column.method for name, column in shown.columns.items()}
+    privacy = shown.guarantee
+    return PlanResult(
+        shown.label, methods, privacy and privacy.epsilon, path, published.text(), privacy
+    )
+
+
+def finish_draft(text: str, label: str | None, path: Path | None) -> PlanResult:
+    drafted = read_plan(text.encode(), "the draft")
+    treatments = {name: column.treatment for name, column in drafted.columns.items()}
+    privacy = drafted.guarantee
+    if path:
+        with replacing(path) as temporary:
+            temporary.write_text(text, encoding="utf-8")
+    return PlanResult(label, treatments, privacy and privacy.epsilon, path, text, privacy)
+
+
+def draft_for_training(table: Table, goal: Goal, one_pass: bool) -> str:
+    goal = _as_spelled(table, goal)
+    if one_pass or not table.rereadable:
+        return _draft(table, table.head(ROWS_SEEN_BEFORE_ONE_PASS), goal)
+    batches = _with_progress(table.batches())
+    return _draft(table, even_sample(batches, SAMPLE_ROWS, ROWS_SCANNED_BEFORE_TRAINING), goal)
+
+
+def _as_spelled(table: Table, goal: Goal) -> Goal:
+    require_choice("task", goal.task, ("classify", "regress"))
+    label, weight = (name and table.find(name) for name in (goal.label, goal.weight))
+    return Goal(label, goal.task, weight)
+
+
+def _draft(table: Table, sample: list[Batch], goal: Goal, epsilon: float | None = None) -> str:
+    if not sample:
+        raise TableError("every row was skipped, so there is nothing to draft from", table.source)
+    return draft(sample, goal) if epsilon is None else draft_randomized(sample, goal, epsilon)
+
+
+def _with_progress(batches: Iterable[Batch]) -> Iterator[Batch]:
+    rows = 0
+    for batch in batches:
+        rows += len(batch)
+        report_progress(f"sampled from {rows:,} rows")
+        yield batch

@@ -1,0 +1,196 @@
+"""Open what a caller names: a plan in any of its homes, and rows that are clear or released."""
+
+import copy
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from hideleaf.core.baskets.layout import BasketLayout
+from hideleaf.core.locations import absolute, files_in, shown, split
+from hideleaf.core.manifest import MANIFEST, CompleteFolders
+from hideleaf.core.model_file import ModelFile, is_safetensors
+from hideleaf.core.plans import MAX_PLAN_BYTES, Plan, SealedPlan, read_plan
+from hideleaf.core.public_plan_file import PublishedPlan, is_public_plan
+from hideleaf.core.release import Release, ReleaseFile, refuse_stripped_release, write_release
+from hideleaf.core.tables import (
+    Parts,
+    ReadOptions,
+    Table,
+    TableLike,
+    frame_names,
+    is_frame,
+    open_input,
+    sources_of,
+)
+from hideleaf.owner.basket_protecting import BasketTable
+from hideleaf.owner.counting import CountedTable, counted
+from hideleaf.owner.keys import KeyLike
+from hideleaf.owner.protecting import ProtectedTable, needed_columns
+from hideleaf.owner.sealing import KeyedPlan
+from hideleaf.spec.errors import HideleafError, PlanError
+from hideleaf.spec.keys import Key
+from hideleaf.spec.output import PathName, is_url
+
+
+def open_plan(path: PathName, key: KeyLike) -> KeyedPlan:
+    """Open a TOML plan, or the plan inside a release, a model or a public plan."""
+    found = read_without_key(path)
+    if isinstance(found, Plan):
+        return KeyedPlan.of_plan(found, key)
+    return KeyedPlan.of_sealed(found.sealed, key, shown(path))
+
+
+def read_without_key(path: PathName) -> Plan | PublishedPlan:
+    source = shown(path)
+    if not (is_url(path) or Path(path).is_dir()):
+        with Path(path).open("rb") as file:
+            start = file.read(16)
+            if is_safetensors(start):
+                return PublishedPlan(ModelFile.read(path).plan)
+            if is_public_plan(start):
+                return PublishedPlan.from_text(start + file.read(MAX_PLAN_BYTES), source)
+            if not start.startswith(b"PAR1"):
+                return read_plan(start + file.read(MAX_PLAN_BYTES), source)
+    if release := ReleaseFile.open(open_input(files_in(path)[0])):
+        return PublishedPlan(release.plan)
+    raise PlanError(f"{source} holds no plan; give a TOML plan, or a release or model as written")
+
+
+class Source:
+    """Either releases or a clear table, told apart without using up a pipe."""
+
+    def __init__(self, source: TableLike, options: ReadOptions) -> None:
+        self._options = options
+        self._parts: list[Any] = []
+        releases: list[ReleaseFile] = []
+        folders = CompleteFolders()
+        for part in sources_of(source):
+            if isinstance(part, str | os.PathLike):
+                if split(part)[1] == MANIFEST:
+                    # A shell's `release/*` names it too.
+                    continue
+                opened = open_input(part)
+                if release := ReleaseFile.open(opened, folders):
+                    # The parts of a folder share one copy of their plan, which can be large.
+                    same = releases and releases[-1].plan.stored == release.plan.stored
+                    releases.append(replace(release, plan=releases[-1].plan) if same else release)
+                    continue
+                refuse_stripped_release(opened.start.decode("latin-1"), opened.name)
+                part = opened.reusable()
+            elif is_frame(part):
+                refuse_stripped_release(" ".join(frame_names(part)), "the table")
+            self._parts.append(part)
+        if releases and self._parts:
+            raise HideleafError("releases and clear tables cannot be read together; give one kind")
+        if not (releases or self._parts):
+            raise HideleafError(f"{MANIFEST} only lists a release's parts; name its folder")
+        self.release = Release(releases, options) if releases else None
+
+    def by_file(self) -> list["Source"]:
+        """Return each file as a source that can be sent to another machine."""
+        if self.release:
+            return [self._with([], part) for part in self.release.by_file()]
+        if not all(isinstance(part, str | Path) for part in self._parts):
+            raise HideleafError("a cluster reads files, not a pipe or a table in memory; save it")
+        return [self._with([absolute(part)], None) for part in self._parts]
+
+    def _with(self, parts: list[Any], release: Release | None) -> "Source":
+        other = copy.copy(self)
+        other._parts, other.release = parts, release
+        return other
+
+    def parts(self) -> Parts:
+        if self.release:
+            raise HideleafError(f"{self.release.source} is a release already; give a clear table")
+        return Parts(self._parts)
+
+    def table(self, expected: Collection[str] = ()) -> Table:
+        return Table(self.parts(), self._options, expected)
+
+    def table_for(
+        self, keyed: KeyedPlan, labelled: bool = True, layout: BasketLayout | None = None
+    ) -> Table | BasketTable:
+        """Open the table as a plan needs it. `layout` overrides the one that the plan records."""
+        if basket := keyed.plan.basket:
+            return BasketTable(self.parts(), *basket, layout or BasketLayout(), self._options)
+        if layout and layout != BasketLayout():
+            raise HideleafError("this plan has no basket column; leave out the flags for baskets")
+        return self.table(needed_columns(keyed, labelled))
+
+    def protected(self, keyed: KeyedPlan, labelled: bool = True) -> Release | ProtectedTable:
+        """Return the rows as a release would hold them, however often they are read."""
+        rows = ProtectedTable(self.table_for(keyed, labelled), keyed, labelled, counting=True)
+        if keyed.plan.randomizes or keyed.min_counts:
+            return _stored_once(counted(rows, keyed), labelled, self._options)
+        return rows
+
+    def rows_for_model(
+        self, plan: SealedPlan, plan_source: str, key: KeyLike, labelled: bool
+    ) -> Release | ProtectedTable:
+        """Return the rows for a model to score, or refuse them. Clear rows are not randomized."""
+        if self.release is None:
+            keyed = KeyedPlan.of_sealed(plan, key, plan_source)
+            table = self.table(needed_columns(keyed, labelled))
+            return ProtectedTable(table, keyed, labelled, truthful=True)
+        plan.require_same(self.release.plan, plan_source, self.release.source)
+        if key is not None:
+            KeyedPlan.of_sealed(plan, key, plan_source)
+        if labelled:
+            self.release.require_label()
+        self.release.use_vocabulary_of(plan)
+        return self.release
+
+
+@dataclass(frozen=True, repr=False)
+class ScoringInput:
+    """Opens files for one model, here or on a worker."""
+
+    plan: SealedPlan
+    plan_source: str
+    key: Key | None
+    labelled: bool
+
+    @classmethod
+    def of(
+        cls, source: Source, plan: SealedPlan, plan_source: str, key: KeyLike, labelled: bool
+    ) -> "ScoringInput":
+        """A key that comes with a release is checked here, and goes no further."""
+        if source.release is None:
+            return cls(plan, plan_source, KeyedPlan.of_sealed(plan, key, plan_source).key, labelled)
+        source.rows_for_model(plan, plan_source, key, labelled)
+        return cls(plan, plan_source, None, labelled)
+
+    def rows(self, source: Source) -> Release | ProtectedTable:
+        return source.rows_for_model(self.plan, self.plan_source, self.key, self.labelled)
+
+
+def _stored_once(
+    rows: ProtectedTable | CountedTable, labelled: bool, options: ReadOptions
+) -> Release:
+    """Write a temporary release, so that every pass meets the same reports and tokens."""
+    folder = tempfile.mkdtemp(prefix="hideleaf-")
+    path = Path(folder) / "release.parquet"
+    try:
+        write_release(path, rows.plan, rows.usable(), labelled)
+        file = ReleaseFile.open(open_input(path))
+        assert file
+    except BaseException:
+        shutil.rmtree(folder)
+        raise
+    release = Release([replace(file, source=rows.source)], options, rows.skipped)
+    weakref.finalize(release, shutil.rmtree, folder, ignore_errors=True)
+    return release
+
+
+def open_release(source: TableLike) -> Release:
+    if release := Source(source, {}).release:
+        return release
+    raise HideleafError(
+        "this is not a release, or has lost its metadata, which pandas, DuckDB and CSV drop when "
+        "they rewrite a file; give the path of a release as `protect` wrote it"
+    )

@@ -1,0 +1,83 @@
+"""The rows that `train` learns from, and the columns that its flags name."""
+
+from collections.abc import Sequence
+
+from hideleaf.core.plans import SealedPlan, read_plan
+from hideleaf.core.protected import ProtectedRows
+from hideleaf.owner.drafting import Goal
+from hideleaf.owner.keys import KeyLike
+from hideleaf.owner.planning import draft_for_training
+from hideleaf.owner.protecting import ProtectedTable
+from hideleaf.owner.sealing import KeyedPlan
+from hideleaf.owner.sources import Source, open_plan
+from hideleaf.spec.canonical import fold
+from hideleaf.spec.errors import HideleafError, MismatchError
+from hideleaf.spec.output import PathName
+
+
+def training_rows(
+    source: Source,
+    goal: Goal,
+    plan: PathName | None,
+    key: KeyLike,
+    one_pass: bool,
+    resumed: tuple[SealedPlan, str] | None,
+) -> ProtectedRows:
+    """`resumed` is the plan and the name of a model that is to learn further."""
+    rows: ProtectedRows
+    if resumed and not source.release:
+        rows = source.protected(KeyedPlan.of_sealed(resumed[0], key, resumed[1]))
+    elif resumed:
+        rows = source.rows_for_model(*resumed, key, labelled=True)
+    elif source.release:
+        rows = source.release
+        if key is not None:
+            KeyedPlan.of_sealed(rows.plan, key, rows.source)
+    elif plan is not None:
+        rows = source.protected(open_plan(plan, key))
+    elif goal.label is not None:
+        table = source.table([name for name in (goal.label, goal.weight) if name])
+        drafted = read_plan(draft_for_training(table, goal, one_pass).encode(), "the draft")
+        rows = ProtectedTable(table, KeyedPlan.of_plan(drafted, key))
+    else:
+        raise HideleafError(
+            "this is a clear table, not a release; pass `label=` or `plan=`, and `key=`"
+        )
+    if plan is not None and (resumed or source.release):
+        open_plan(plan, key).sealed.require_same(rows.plan, str(plan), rows.source)
+    _check_goal(rows, goal)
+    if source.release:
+        source.release.require_label()
+    return rows
+
+
+def _check_goal(rows: ProtectedRows, goal: Goal) -> None:
+    public = rows.plan.public
+    if public.label is None:
+        raise HideleafError("the plan names no label; draft one with `hideleaf plan --label`")
+    for setting in ("label", "task", "weight"):
+        asked, planned = getattr(goal, setting), getattr(public, setting)
+        if asked is not None and fold(asked) != fold(planned or ""):
+            found = (
+                f"the plan's {setting} is {planned!r}" if planned else f"the plan has no {setting}"
+            )
+            raise MismatchError(f"{found}; leave out `{setting}=`, or change the plan")
+
+
+def released_pairs(
+    pairs: str | Sequence[tuple[str, str]], rows: ProtectedRows, key: KeyLike
+) -> list[tuple[str, str]]:
+    """Return pairs of columns by their released names. Clear names of hashed ones need the key."""
+    named = [pair.split(":") for pair in pairs.split(",")] if isinstance(pairs, str) else pairs
+    if not named or any(len(pair) != 2 or fold(pair[0]) == fold(pair[1]) for pair in named):
+        raise HideleafError("`pairs=` takes pairs of different columns, as in a:b,c:d")
+    public = rows.plan.public
+    released = {fold(name): name for name in public.columns if name not in public.training_columns}
+    wanted = [name for pair in named for name in pair]
+    if not released.keys() >= set(map(fold, wanted)):
+        hashed = KeyedPlan.of_sealed(rows.plan, key, rows.source).hashed
+        released |= {fold(name): column.released_name for name, column in hashed.items()}
+    for name in wanted:
+        if fold(name) not in released:
+            raise HideleafError(f"`pairs=` names {name!r}, which is not among the plan's features")
+    return [(released[fold(left)], released[fold(right)]) for left, right in named]

@@ -1,0 +1,63 @@
+"""Lay a reconstruction out for its chart."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hideleaf.analyst.distributions.histograms import Bin, RangeShare, ValueShare
+from hideleaf.analyst.distributions.reconstruction import ReconstructResult
+from hideleaf.analyst.distributions.variables import Reported, Variable
+from hideleaf.core.arrays import Array
+from hideleaf.core.mechanisms.channel import NumberChannel
+from hideleaf.report.distributions import Series, draw_distribution, draw_recovery
+from hideleaf.spec.output import PathName
+
+
+def draw(output: PathName, result: ReconstructResult, variable: Variable, tally: Array) -> None:
+    estimate = _series("reconstructed, 95% interval", result.bins)
+    reports = _reports(variable, tally, estimate) if isinstance(variable, Reported) else None
+    groups = [_series(_name(group.group), group.bins) for group in result.groups or ()]
+    loss = f"\nat {result.privacy}" if result.privacy else ""
+    title = f"{result.column}, from {result.rows:,} {'reports' if reports else 'rows'}{loss}"
+    draw_distribution(output, title, result.column, estimate, reports, result.by, groups)
+
+
+def draw_with_original(
+    output: PathName, result: ReconstructResult, variable: Reported, tally: Array, shares: Array
+) -> None:
+    """`shares` are the true ones of a number's bins, which only an owner has."""
+    estimate = _series("What the analyst recovers", result.bins)
+    reports = replace(_reports(variable, tally, estimate), name="What they report")
+    original = Series("What people would not tell", estimate.places, shares)
+    title = f"{result.rows:,} people each randomize their {result.column}"
+    loss = f", at epsilon {result.epsilon:g}" if result.epsilon else ""
+    draw_recovery(output, title + loss, result.column, original, reports, estimate)
+
+
+def _reports(variable: Reported, tally: Array, estimate: Series) -> Series:
+    shares = tally / tally.sum()
+    if not isinstance(channel := variable.channel, NumberChannel):
+        return Series("reports", estimate.places, shares)
+    grid = channel.grid[~np.isnan(channel.grid)]
+    starts = variable.output_starts[variable.output_starts < len(grid)]
+    step = grid[1] - grid[0]
+    edges = np.append(grid[starts], grid[-1] + step) - step / 2
+    return Series("reports", edges, shares[: len(starts)])
+
+
+def _series(name: str, bins: Sequence[Bin]) -> Series:
+    ranges = [each for each in bins if isinstance(each, RangeShare)]
+    shown: Sequence[Bin] = ranges or bins
+    shares, intervals = (
+        np.array([getattr(each, part) for each in shown]) for part in ("share", "interval")
+    )
+    if ranges:
+        return Series(
+            name, np.array([ranges[0].low, *(each.high for each in ranges)]), shares, intervals
+        )
+    return Series(name, [_name(each) for each in bins], shares, intervals)
+
+
+def _name(group: Bin) -> str:
+    return group.value if isinstance(group, ValueShare) else f"{group.low:.6g} to {group.high:.6g}"
