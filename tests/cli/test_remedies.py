@@ -50,7 +50,8 @@ def test_every_option_that_a_message_names_exists_in_both_forms():
     named = {match[0] for text in library_texts() for match in KEYWORD.finditer(text)}
     assert len(named) > 50
     assert {KEYWORD.match(each)[1] for each in named} <= set(keywords())
-    flags = {with_flags(each).split()[0] for each in named}
+    # An estimator can be given only from Python.
+    flags = {with_flags(each).split()[0] for each in named - {"`classifier=`"}}
     assert flags <= flags_of(typer.main.get_command(app))
 
 

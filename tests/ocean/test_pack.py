@@ -13,6 +13,7 @@ import pytest
 from samples import customers
 
 import hideleaf
+from hideleaf.core.methods.base import DRAFTED_DOMAINS
 
 ROOT = Path(__file__).parents[2]
 FROZEN = ROOT / "tests" / "frozen"
@@ -122,8 +123,14 @@ def test_the_summary_is_frank_and_holds_no_value_or_hashed_name(shop):
         "clear": ["joined_on"],
         "hashed": 1,
         "domains_from_data": ["hometown"],
+        "kind": "local",
+        "delta": 0,
+        "unit": "row",
+        "uncovered": ["branch_office", "joined_on", DRAFTED_DOMAINS, "1 hashed column(s)"],
     }
-    assert re.search("epsilon of 0.3.*no epsilon.*pseudonymised.*clear", metadata["description"])
+    assert re.search(
+        "local epsilon 0.3 for one row.*no epsilon.*pseudonymised.*clear", metadata["description"]
+    )
     assert not re.search("Wellington|710000|last_note", json.dumps(metadata))
 
 

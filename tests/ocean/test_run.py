@@ -97,7 +97,7 @@ def test_a_job_trains_as_train_does(shop, tmp_path, goal, columns, asked, model)
         (["release"], '{"label": "hometown"}', "JSON object such as"),
         (["release"], "[" * 100_000, "JSON object such as"),
         (["release"], '{"model": "forest"}', "must be one of"),
-        (["release"], '{"model": " Tree"}', "tree needs randomized columns"),
+        (["release"], '{"model": " Tree"}', "tree is for plans with randomized columns"),
     ],
     ids=range(7),
 )

@@ -8,7 +8,7 @@ from hideleaf.core.plans import SealedPlan
 from hideleaf.core.tables import Batch
 
 
-class Model(Protocol):
+class TrainedModel(Protocol):
     @property
     def type(self) -> str:
         """The name of its kind, which its file stores."""

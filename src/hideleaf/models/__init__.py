@@ -7,7 +7,7 @@ from hideleaf.spec.errors import StoredFileError
 from hideleaf.spec.output import PathName
 
 if TYPE_CHECKING:
-    from hideleaf.core.model import Model
+    from hideleaf.core.model import TrainedModel
     from hideleaf.models.base import ModelKind
 
 # A kind is imported when it is first used. Where several would do, `train` takes the earliest.
@@ -26,7 +26,7 @@ def kind_named(name: str) -> "ModelKind":
     return kind
 
 
-def open_model(path: PathName) -> "Model":
+def open_model(path: PathName) -> "TrainedModel":
     from hideleaf.core.model_file import ModelFile
 
     file = ModelFile.read(path)

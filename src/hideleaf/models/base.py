@@ -1,6 +1,6 @@
 """What every kind of model says of itself: what it accepts, and how it trains, opens and explains.
 
-The model that it returns scores rows and saves itself, as `core.model.Model` describes.
+The model that it returns scores rows and saves itself, as `core.model.TrainedModel` describes.
 """
 
 from abc import ABC, abstractmethod
@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from hideleaf.analyst.explanation import ExplainResult
-from hideleaf.core.model import Model
+from hideleaf.core.model import TrainedModel
 from hideleaf.core.model_file import ModelFile
 from hideleaf.core.plans import PublicPlan
 from hideleaf.core.protected import ProtectedRows
@@ -58,7 +58,7 @@ class Job:
 
 @dataclass(frozen=True, repr=False)
 class Trained:
-    model: Model
+    model: TrainedModel
     rows: int
     loss: float | None
     """The log loss, or the mean squared error."""
@@ -105,7 +105,7 @@ class ModelKind(ABC):
     def train(self, job: Job) -> Trained: ...
 
     @abstractmethod
-    def load(self, file: ModelFile, source: str) -> Model: ...
+    def load(self, file: ModelFile, source: str) -> TrainedModel: ...
 
     def explain(self, model: Any, question: Question) -> ExplainResult:
         raise HideleafError(

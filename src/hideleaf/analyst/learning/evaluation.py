@@ -7,7 +7,7 @@ from hideleaf.analyst.learning.noisy_labels import NoisyLabel
 from hideleaf.analyst.learning.scoring import Scores
 from hideleaf.analyst.learning.training import FEW_ROWS
 from hideleaf.core.intervals import Interval
-from hideleaf.core.model import Model
+from hideleaf.core.model import TrainedModel
 from hideleaf.spec.notices import log
 
 FIGURES = ("log_loss", "auc", "accuracy", "rmse", "mae", "r2")
@@ -38,7 +38,7 @@ class EvaluateResult:
 
 
 def summarize(
-    model: Model, scores: Scores, skipped: int, noisy: NoisyLabel | None
+    model: TrainedModel, scores: Scores, skipped: int, noisy: NoisyLabel | None
 ) -> EvaluateResult:
     if scores.loss.rows < FEW_ROWS:
         log.warning("%d rows are too few for these figures to mean much", scores.loss.rows)

@@ -12,7 +12,7 @@ from hideleaf.analyst.learning.noisy_labels import DebiasedScores, NoisyLabel
 from hideleaf.core.arrays import Array
 from hideleaf.core.cells.labels import Classes, reject_unlabelled
 from hideleaf.core.cells.targets import read_targets, read_weights
-from hideleaf.core.model import Model
+from hideleaf.core.model import TrainedModel
 from hideleaf.core.protected import ID_FIELD, ProtectedRows
 from hideleaf.core.tables import Batch, write_or_hold
 from hideleaf.spec.canonical import fold
@@ -33,7 +33,7 @@ class PredictResult:
     """The predictions, when no `output` was given."""
 
 
-def prediction_schema(model: Model, id_column: str | None) -> pa.Schema:
+def prediction_schema(model: TrainedModel, id_column: str | None) -> pa.Schema:
     fields = [("prediction", pa.string() if model.classes else pa.float64())]
     fields += [(f"p_{name}", pa.float64()) for name in model.classes]
     if id_column is None:
@@ -43,7 +43,9 @@ def prediction_schema(model: Model, id_column: str | None) -> pa.Schema:
     return pa.schema([(id_column, pa.string()), *fields])
 
 
-def predictions(model: Model, rows: ProtectedRows, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+def predictions(
+    model: TrainedModel, rows: ProtectedRows, schema: pa.Schema
+) -> Iterator[pa.RecordBatch]:
     """Yield a row for each input row, which is empty but for its id if the row was skipped."""
     classes = pa.array(model.classes, pa.string())
 
@@ -62,7 +64,7 @@ def predictions(model: Model, rows: ProtectedRows, schema: pa.Schema) -> Iterato
 
 
 def write_predictions(
-    model: Model, batches: Iterable[pa.RecordBatch], schema: pa.Schema, output: Path | None
+    model: TrainedModel, batches: Iterable[pa.RecordBatch], schema: pa.Schema, output: Path | None
 ) -> PredictResult:
     seen = skipped = 0
 
@@ -78,7 +80,7 @@ def write_predictions(
 
 
 def measure(
-    model: Model, rows: ProtectedRows, noisy: NoisyLabel | None = None
+    model: TrainedModel, rows: ProtectedRows, noisy: NoisyLabel | None = None
 ) -> tuple[Scores, int]:
     """Return the model's scores against the label, and the number of rows skipped.
 
