@@ -321,3 +321,10 @@ def collector():
             with stopped_after_one_file():
                 send(outbox=f"{name}.outbox")
         Path(f"{name}.toml").unlink()
+
+
+@maker
+def keywords():
+    rows = [{"id": name, "text": name, "shelf": "Fruit"} for name in ("apple", "pear")]
+    hideleaf.pir.build(rows, keywords=["shelf"], output="xor.pir", scheme="xor", key="test.key")
+    Path("test.key").unlink()

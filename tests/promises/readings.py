@@ -8,8 +8,10 @@ import csv
 import dataclasses
 import datetime
 import decimal
+import itertools
 import json
 import shutil
+import sqlite3
 import zlib
 from functools import partial
 from pathlib import Path
@@ -315,6 +317,21 @@ def exact_answers():
 
 
 @reading("catalog")
+def arrays():
+    """A search passes over lists and words that it does not know, so look at the bytes too."""
+    hideleaf.catalog.index("documents.csv", output="new.index")
+    content = Path("new.index").read_bytes()
+    end = len(content) - 16 - int.from_bytes(content[-16:-8], "little")
+    places = json.loads(content[end:-16])["arrays"]
+    starts = sorted((start, name) for name, (start, _) in places.items())
+    return {
+        name: zlib.crc32(content[start:stop].rstrip(b"\0"))
+        for (start, name), (stop, _) in itertools.pairwise([*starts, (end, "")])
+        if name.endswith(("slots", "hints", "keys"))
+    }
+
+
+@reading("catalog")
 def other_words():
     queries = ["250 V", ">290 V", "run shoe", "cafe", "7200", "0.5 kg", "1 ft", "100 °F"]
     with hideleaf.catalog.Index("units.index") as index:
@@ -335,7 +352,8 @@ def answers(policy):
         result = hideleaf.guard.query("table.csv", sql, policy=f"{policy}.toml")
         values = [answer.value for group in result.groups for answer in group.answers.values()]
         found.append([result.cost, result.remaining, values])
-    return found
+    with contextlib.closing(sqlite3.connect(f"{policy}.ledger")) as ledger:
+        return [found, ledger.execute("SELECT count(*) FROM entries").fetchone()]
 
 
 @reading("collector", "rows", "model")
@@ -345,7 +363,7 @@ def send_the_outbox(store):
     token = Path(store, "sender.token").read_text().strip()
     options = {"plan": f"{store}.json", "store": store, "learn": store == "model"}
     with hideleaf.serve(port=0, min_batch=4, **options) as server:
-        where = {"server": server.url, "token": token, "key": KEY, "max_epsilon": 50}
+        where = {"server": server.url, "token": token, "key": KEY, "max_epsilon": 50, "patience": 5}
         sent = [
             hideleaf.send([], outbox=shutil.copy(f"{store}.outbox", "outbox"), **where)
             for _ in range(2)
@@ -356,3 +374,24 @@ def send_the_outbox(store):
     else:
         kept = sorted(map(repr, map(plain, pq.read_table("new.rows").to_pylist())))
     return [[each.duplicates for each in sent], server.analyst_token is not None, rows, kept]
+
+
+@reading("collector")
+def model_at_the_last_step():
+    needs("serve")
+    import httpx
+
+    with hideleaf.serve(plan="model.json", store="model", learn=True, port=0) as server:
+        headers = {"Authorization": f"Bearer {server.analyst_token}"}
+        answer = httpx.get(f"{server.url}/v1/model", headers=headers, trust_env=False)
+    Path("shown.safetensors").write_bytes(answer.content)
+    return scores("shown", "table.csv")
+
+
+@reading("keywords")
+def second_match():
+    needs("pir")
+    serve = partial(hideleaf.pir.serve, "xor.pir", port=0)
+    with serve() as one, serve() as other:
+        servers = [one.url, other.url]
+        return hideleaf.pir.get(["fruit"], server=servers, keyword=True, matches=2, cache="c").found
