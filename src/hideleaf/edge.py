@@ -23,11 +23,17 @@ Record = Mapping[str, object]
 
 
 class Model:
-    """A linear or pairs model that `hideleaf train` wrote. `key` is a key file's path or 32 bytes.
+    """A linear or pairs model that scores and learns one record at a time.
+
+    Args:
+        path: A file that `hideleaf train` wrote.
+        key: The owner's key, as a file's path or 32 bytes. Hashed columns need it.
 
     Example:
-        model = Model("model.safetensors", key="owner.key")
-        model.predict({"age": 39, "sex": "male"})
+        >>> from hideleaf.edge import Model
+        >>> model = Model("model.safetensors", key="owner.key")
+        >>> list(model.predict({"age": 39, "sex": "Male", "marital_status": "Divorced"}))
+        ['<=50K', '>50K']
     """
 
     def __init__(self, path: PathName, *, key: PathName | bytes | None = None) -> None:
@@ -102,7 +108,7 @@ class Model:
         if not self._plan["sealed"]:
             return {}
         if key is None:
-            raise HideleafError("hashed columns need the owner's key; pass key=")
+            raise HideleafError("hashed columns need the owner's key; pass `key=`")
         secret = Key(key) if isinstance(key, bytes) else Key.read(key)
         private = unseal(secret, self._plan["sealed"], self._plan["public"], source)
         columns, vocabulary = {}, read_vocabulary(self._plan)

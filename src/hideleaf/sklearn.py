@@ -48,11 +48,17 @@ class _Keyed(BaseEstimator):  # type: ignore[misc]
 
 
 class TokenTransformer(TransformerMixin, _Keyed):  # type: ignore[misc]
-    """Turn a table into a sparse matrix of keyed tokens, with 2 ** `bits` columns.
+    """Turn a table into a sparse matrix of keyed tokens. `fit` drafts a plan, as `plan` does.
 
-    `fit` drafts a plan, as `hideleaf plan` does. `key` is a key file's path or 32 bytes.
+    Args:
+        key: The owner's key, as a file's path or 32 bytes. By default $HIDELEAF_KEY_FILE.
+        bits: The matrix has 2 ** `bits` columns.
 
-    Example: `make_pipeline(TokenTransformer(key="owner.key"), LogisticRegression())`
+    Example:
+        >>> from hideleaf.sklearn import TokenTransformer
+        >>> records = [{"town": "Leeds"}, {"town": "York"}]
+        >>> TokenTransformer("owner.key", bits=10).fit_transform(records).shape
+        (2, 1024)
     """
 
     def __init__(self, key: KeyLike = None, *, bits: int = 20) -> None:
@@ -81,12 +87,24 @@ class TokenTransformer(TransformerMixin, _Keyed):  # type: ignore[misc]
 
 
 class TokenClassifier(ClassifierMixin, _Keyed):  # type: ignore[misc]
-    """hideleaf's online learner. The parameters are those of `hideleaf.train`.
+    """hideleaf's online learner, on keyed tokens of a table.
 
-    `fit` tunes itself. `partial_fit` learns from each batch once, in order, and drafts its plan
-    from the first.
+    `fit` tunes what is left as None. `partial_fit` learns from each batch once, in order, and
+    drafts its plan from the first.
 
-    Example: `TokenClassifier(key="owner.key", model="pairs").fit(frame, labels)`
+    Args:
+        key: The owner's key, as a file's path or 32 bytes. By default $HIDELEAF_KEY_FILE.
+        model: `linear`, `pairs` or `ffm`.
+        passes: Passes over the rows in `fit`. 1 streams them once, in their order.
+        bits: The weight table has 2 ** `bits` slots.
+        rate: The learning rate.
+        l1: An L1 penalty, for a sparse model.
+
+    Example:
+        >>> from hideleaf.sklearn import TokenClassifier
+        >>> records, labels = [{"town": "Leeds"}, {"town": "York"}] * 100, ["no", "yes"] * 100
+        >>> TokenClassifier("owner.key").fit(records, labels).predict([{"town": "York"}]).tolist()
+        ['yes']
     """
 
     def __init__(

@@ -1,9 +1,11 @@
+import functools
 import gzip
 import subprocess
 import sys
 
 import pytest
 import typer
+from doctests import run_example
 
 import hideleaf
 from hideleaf.cli import app
@@ -106,8 +108,13 @@ def test_every_command_shows_an_example(cli):
             assert cli(*words, "--help").out.count(" ".join(["hideleaf", *words])) > 1
 
 
-def test_the_demo(cli, tmp_path):
-    out = cli("demo", "-o", tmp_path / "demo").out
+def test_the_demo(cli, tmp_path, monkeypatch):
+    """It is slow, so the docstring's example and the command share one run."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(hideleaf, "demo", functools.cache(hideleaf.demo))
+    out = cli("demo", "-o", "demo").out
+    run_example(hideleaf.demo)
+    assert hideleaf.demo.cache_info().misses == 1
     assert all(
         part in out for part in ("Kohavi", "Never-married", "h_", "AUC 0.9", "rows a second")
     )

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class ValueEffect:
+    """What one value adds to a model's score."""
+
     column: str
     value: str
     weight: float
@@ -16,6 +18,8 @@ class ValueEffect:
 
 @dataclass(frozen=True)
 class PairEffect:
+    """What two values together add to the score. The fields are as in `ValueEffect`."""
+
     columns: list[str]
     values: list[str]
     weight: float
@@ -25,6 +29,8 @@ class PairEffect:
 
 @dataclass(frozen=True)
 class ColumnStrength:
+    """How much one column, or a pair, moves a model's score."""
+
     columns: list[str]
     """One column, or a pair."""
     strength: float
@@ -33,6 +39,8 @@ class ColumnStrength:
 
 @dataclass(frozen=True)
 class ExplainResult:
+    """What drives a model over a table, or in one row, from `explain`."""
+
     rows: int
     """The size of the sample that averages and counts come from."""
     features: list[ValueEffect]

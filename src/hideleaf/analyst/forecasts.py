@@ -16,6 +16,8 @@ from hideleaf.spec.notices import report_progress
 
 @dataclass(frozen=True)
 class ColumnForecast:
+    """The error to expect in one randomized column."""
+
     name: str
     mechanism: str
     epsilon: float | None
@@ -30,6 +32,8 @@ class ColumnForecast:
 
 @dataclass(frozen=True)
 class ForecastResult:
+    """The errors to expect under a plan, from `forecast`."""
+
     rows: int
     epsilon: float | None
     columns: list[ColumnForecast]

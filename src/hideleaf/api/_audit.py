@@ -23,13 +23,22 @@ def audit(
     html: PathName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> AuditResult:
-    """Measure what a release gives away, and say how to mend it.
+    """Measure what a release gives away, and say how to mend it. The figures are lower bounds.
 
-    With the `original` table and the `key`, guesses are scored against the truth. `reference` is a
-    table that a recipient might know, in place of half of the original. `releases` is how often
-    the same people will be released. `html` names a page to write.
+    Args:
+        release: One release, or several that were made under one plan.
+        original: The clear table, against which guesses are scored.
+        reference: A table that a recipient might know, in place of half of the original.
+        key: The owner's key, as a file's path or 32 bytes. By default $HIDELEAF_KEY_FILE.
+        releases: How often the same people will be released.
+        html: A page to write the findings to.
+        **reading: How to read the table; see docs/tables.md.
 
-    Example: `hideleaf.audit("release.parquet", original="people.csv", key="owner.key").findings`
+    Example:
+        >>> import hideleaf
+        >>> result = hideleaf.audit("release.parquet", original="people.csv", key="owner.key")
+        >>> "frequency" in [finding.kind for finding in result.findings]
+        True
     """
     require_range("releases", releases, 1, 1_000_000)
     if html is not None:

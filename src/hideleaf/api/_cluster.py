@@ -5,18 +5,24 @@ from collections.abc import Sequence
 from hideleaf.analyst.distributions.cluster_summary import ClusterResult, cluster_release
 from hideleaf.core.tables import TableLike
 from hideleaf.owner.sources import open_release
-from hideleaf.spec.errors import HideleafError
+from hideleaf.spec.options import require_whole
 
 MAX_CLUSTERS = 50
 
 
 def cluster(release: TableLike, *, k: int, columns: Sequence[str] | None = None) -> ClusterResult:
-    """Find `k` clusters of the true rows, from the randomized and kept columns of a release.
+    """Find clusters of the true rows, from the randomized and kept columns of a release.
 
-    By default every such column is used but the label and the row weight.
+    Args:
+        release: One release, or several that were made under one plan.
+        k: The number of clusters, from 1 to 50.
+        columns: The columns to use. By default all but the label and the row weight.
 
-    Example: `hideleaf.cluster("release.parquet", k=3).centers`
+    Example:
+        >>> import hideleaf
+        >>> result = hideleaf.cluster("survey.parquet", k=2)
+        >>> [sorted(center) for center in result.centers]
+        [['age', 'sex'], ['age', 'sex']]
     """
-    if k not in range(1, MAX_CLUSTERS + 1):
-        raise HideleafError(f"`k=` must be from 1 to {MAX_CLUSTERS}")
+    require_whole("k", k, range(1, MAX_CLUSTERS + 1))
     return cluster_release(open_release(release), k, columns)

@@ -10,7 +10,7 @@ from hideleaf.models import open_model
 from hideleaf.owner.keys import KeyLike
 from hideleaf.owner.sources import ScoringInput, Source
 from hideleaf.spec.notices import log
-from hideleaf.spec.output import PathName
+from hideleaf.spec.output import PathName, check_chart
 from hideleaf.workers.cluster import ClusterLike, by_file, workers_of
 
 
@@ -23,17 +23,24 @@ def evaluate(
     cluster: ClusterLike = None,
     **reading: Unpack[ReadOptions],
 ) -> EvaluateResult:
-    """Measure a model on a labelled release, or on clear rows with `key`.
+    """Measure a model on labelled rows, with a 95% interval for each figure.
 
-    `plot` names a .png, .svg or .pdf file for the ROC and calibration curves or, for a number,
-    for predictions against labels.
+    Args:
+        model: A file that `train` wrote.
+        source: A labelled release, or a clear table.
+        key: The owner's key, as a file's path or 32 bytes. By default $HIDELEAF_KEY_FILE.
+        plot: A .png, .svg or .pdf file for the ROC and calibration curves or, for a number, for
+            predictions against labels.
+        cluster: `local`, a Dask scheduler's address or a `Client`, to share the files among.
+        **reading: How to read the table; see docs/tables.md.
 
-    Example: `hideleaf.evaluate("model.safetensors", "test.parquet").auc`
+    Example:
+        >>> import hideleaf
+        >>> result = hideleaf.evaluate("model.safetensors", "new_people.csv", key="owner.key")
+        >>> result.rows, result.auc > 0.7
+        (200, True)
     """
-    if plot is not None:
-        from hideleaf.report.charts import check_chart
-
-        check_chart(plot)
+    check_chart(plot)
     loaded = open_model(model)
     opened = Source(source, reading)
     fitted = ScoringInput.of(opened, loaded.plan, str(model), key, labelled=True)

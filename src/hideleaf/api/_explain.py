@@ -9,7 +9,7 @@ from hideleaf.models.base import Question
 from hideleaf.owner.keys import KeyLike
 from hideleaf.owner.sources import Source
 from hideleaf.spec.options import require_range
-from hideleaf.spec.output import PathName
+from hideleaf.spec.output import PathName, check_chart
 
 
 def explain(
@@ -22,18 +22,28 @@ def explain(
     plot: PathName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> ExplainResult:
-    """Give the strongest columns, values and pairs in `table`, or the reasons for one `row`.
+    """Give the strongest columns, values and pairs in a table, or the reasons for one row.
 
-    `row` counts data rows from 1, as `predict` writes them. The result shows cells in the clear.
+    The result shows cells in the clear.
 
-    Example: `hideleaf.explain("model.safetensors", "people.csv", key="owner.key").features`
+    Args:
+        model: A file that `train` wrote.
+        table: Clear rows, from which averages and counts are taken.
+        key: The owner's key, as a file's path or 32 bytes. By default $HIDELEAF_KEY_FILE.
+        row: The data row to explain, counted from 1, as `predict` writes them.
+        top: How many columns, values and pairs to list.
+        plot: A .png, .svg or .pdf file for a chart of them.
+        **reading: How to read the table; see docs/tables.md.
+
+    Example:
+        >>> import hideleaf
+        >>> result = hideleaf.explain("model.safetensors", "people.csv", key="owner.key", top=3)
+        >>> len(result.features)
+        3
     """
     require_range("top", top, 1)
     require_range("row", row, 1)
-    if plot is not None:
-        from hideleaf.report.charts import check_chart
-
-        check_chart(plot)
+    check_chart(plot)
     loaded = open_model(model)
     rows = Source(table, reading)
     result = kind_named(loaded.type).explain(loaded, Question(str(model), rows, key, row, top))

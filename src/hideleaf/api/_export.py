@@ -10,7 +10,16 @@ def export(*, store: PathName, output: PathName) -> ExportResult:
 
     A store that was made with `learn` holds no rows, and gives its model.
 
-    Example: `hideleaf.export(store="answers", output="release.parquet")`
+    Args:
+        store: The folder or PostgreSQL URL that `serve` was given.
+        output: The file to write.
+
+    Example:
+        >>> import hideleaf
+        >>> with hideleaf.serve(plan="survey.toml", store="answers", port=0) as collector:
+        ...     sent = hideleaf.send("people.csv", server=collector.url)
+        >>> hideleaf.export(store="answers", output="answers.parquet").rows
+        400
     """
     require_extra("serve", "sqlalchemy")
     from hideleaf.service.exporting import export_store

@@ -8,7 +8,7 @@ from hideleaf.core.tables import ReadOptions, TableLike
 from hideleaf.owner.sources import Source, read_without_key
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.options import require_range
-from hideleaf.spec.output import PathName, check_output
+from hideleaf.spec.output import PathName, check_chart
 
 MAX_ROWS = 10**10
 
@@ -21,13 +21,23 @@ def forecast(
     plot: PathName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> ForecastResult:
-    """Simulate collecting `rows` people under a plan, and return each randomized column's error.
+    """Simulate a collection under a plan, and return each randomized column's error.
 
-    The error depends somewhat on the true distribution. `like` is a table, such as a pilot, to
-    take it from; without one, shapes that are common in real data are assumed. For baskets the
-    result is the lowest support that can be discovered, which `plot` draws.
+    For baskets the result is the lowest support that can be discovered.
 
-    Example: `hideleaf.forecast("plan.toml", rows=50_000).columns`
+    Args:
+        plan: A TOML plan, or a release or model whose plan is to be used.
+        rows: How many people will report.
+        like: A table, such as a pilot, to take the true distributions from. The error depends
+            somewhat on them. By default, shapes that are common in real data are assumed.
+        plot: For baskets, a .png, .svg or .pdf file for a chart of the forecast.
+        **reading: How to read the table; see docs/tables.md.
+
+    Example:
+        >>> import hideleaf
+        >>> result = hideleaf.forecast("survey.toml", rows=50_000)
+        >>> [(column.name, column.measure) for column in result.columns]
+        [('age', 'wasserstein'), ('sex', 'share')]
     """
     require_range("rows", rows, 1, MAX_ROWS)
     opened = read_without_key(plan)
@@ -39,12 +49,9 @@ def forecast(
         )
     if like is not None and not columns:
         raise HideleafError("`like=` is for `randomize` and `noise` columns, not for baskets")
-    if plot is not None:
-        if not planned.basket:
-            raise HideleafError(f"`plot=` draws the forecast for baskets, and {plan} has none")
-        from hideleaf.report.charts import check_chart
-
-        check_chart(check_output(plot, [plan]))
+    if plot is not None and not planned.basket:
+        raise HideleafError(f"`plot=` draws the forecast for baskets, and {plan} has none")
+    check_chart(plot, [plan])
     pilot = None if like is None else Source(like, reading).table(list(columns))
     result = forecast_plan(planned, rows, pilot)
     if result.baskets and plot is not None:

@@ -8,9 +8,15 @@ from hideleaf.spec.output import PathName, write_secret
 
 
 def keygen(output: PathName) -> KeygenResult:
-    """Write a new secret key, readable by its owner only. An existing file is never replaced.
+    """Write a new secret key, readable by its owner only.
 
-    Example: `hideleaf.keygen("owner.key")`
+    Args:
+        output: The file to write. An existing one is never replaced.
+
+    Example:
+        >>> import hideleaf
+        >>> hideleaf.keygen("new.key").output.name
+        'new.key'
     """
     write_secret(output, Key.generate().file_content())
     return KeygenResult(Path(output))

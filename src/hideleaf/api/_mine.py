@@ -26,12 +26,26 @@ def mine(
     cluster: ClusterLike = None,
     **reading: Unpack[BasketOptions],
 ) -> MineResult:
-    """Find the itemsets in at least `min_support` of the baskets, and the rules among them.
+    """Find frequent itemsets, and the association rules among them.
 
-    `source` is a release, whose supports are estimated as in Evfimievski, Srikant, Agrawal and
-    Gehrke (KDD 2002), or clear baskets in any layout, which are counted exactly.
+    A release's supports are estimated as in Evfimievski, Srikant, Agrawal and Gehrke (KDD 2002).
+    Clear baskets are counted exactly.
 
-    Example: `hideleaf.mine([["tea", "milk"], ["tea"]], min_support=0.5).rules`
+    Args:
+        source: A release, or clear baskets in any layout.
+        min_support: The smallest share of baskets that must hold an itemset.
+        min_confidence: The lowest confidence of a rule.
+        max_size: The most items in an itemset.
+        output: A file to save the rules in, for `recommend`.
+        cluster: `local`, a Dask scheduler's address or a `Client`, to share the files among.
+        **reading: How to read the table and its baskets; see docs/tables.md and docs/baskets.md.
+
+    Example:
+        >>> import hideleaf
+        >>> baskets = [["tea", "milk"], ["tea"]]
+        >>> (rule,) = hideleaf.mine(baskets, min_support=0.5, min_confidence=0.9).rules
+        >>> rule.antecedent, rule.consequent
+        (['milk'], ['tea'])
     """
     if not 0 < min_support <= 1:
         raise HideleafError("`min_support=` is a share above 0 and up to 1, such as 0.01 for 1%")
@@ -43,7 +57,7 @@ def mine(
     path = None if output is None else check_output(output, [source])
     opened = Source(source, options)
     if opened.release and layout != BasketLayout():
-        raise HideleafError("a release knows its own layout; leave out the flags that name one")
+        raise HideleafError("a release knows its own layout; leave out the options that name one")
     with workers_of(cluster, secret=opened.release is None) as workers:
         if opened.release:
             mined = mine_release(partial(by_file, workers), opened.release, min_support, max_size)

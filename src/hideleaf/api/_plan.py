@@ -38,18 +38,30 @@ def plan(
     output: PathName | None = None,
     **reading: Unpack[BasketOptions],
 ) -> PlanResult:
-    """Draft a commented plan that keeps `label` in the clear and hashes every other column.
+    """Draft a commented plan. By default it keeps the label and hashes every other column.
 
-    `task` is `classify` or `regress`, and by default follows the label's values. `weight` names a
-    column of row weights, which is kept in the clear too. With `epsilon`, the label and the other
-    columns are randomized instead, within that total. `columns` names the only others to draft.
+    Args:
+        table: The clear rows or, with `public`, the path of a finished plan.
+        label: The column to be predicted.
+        task: `classify` or `regress`. By default it follows the label's values.
+        weight: A column of row weights, which is kept in the clear.
+        epsilon: Randomize the label and the other columns instead, within this total for one row.
+        columns: The only columns to draft, besides the label and the weight.
+        baskets: The table holds sets of items, to be randomized within `epsilon` or `breach`.
+        top: For baskets, list only this many of the commonest items.
+        operator: For baskets, `select-a-size` (the default), `cut-and-paste` or `mask`.
+        breach: For baskets, a breach level in place of an epsilon. It reveals each basket's size.
+        size: For baskets, how many items each is padded or cut to. By default it is tuned.
+        rows: For baskets, how many to expect, if the table is only a pilot.
+        public: Draft nothing, and write the sealed form of a plan, for a collector.
+        key: With `public`, the owner's key, as a file's path or 32 bytes.
+        output: The file to write. The result's `text` holds the same.
+        **reading: How to read the table and its baskets; see docs/tables.md and docs/baskets.md.
 
-    With `baskets`, the table holds sets of items, and the plan randomizes them within `epsilon` or
-    a `breach` level. docs/baskets.md explains `top`, `operator`, `size` and `rows`.
-
-    With `public`, `table` is a plan, and the output is its sealed form, for a collector.
-
-    Example: `hideleaf.plan("people.csv", label="income", output="plan.toml")`
+    Example:
+        >>> import hideleaf
+        >>> hideleaf.plan("people.csv", label="income", columns=["sex"], output="new.toml").columns
+        {'income': 'keep', 'sex': 'text'}
     """
     path = None if output is None else check_output(output, [table])
     layout, options = split_options(reading)
@@ -57,7 +69,7 @@ def plan(
     if public:
         if any((label, task, weight, epsilon, columns, baskets, *tuning, *reading.values())):
             raise HideleafError(
-                "`public=True` seals a finished plan; leave out the flags for drafting"
+                "`public=True` seals a finished plan; leave out the options for drafting"
             )
         return publish(table, key, path)
     if key is not None:
@@ -71,6 +83,6 @@ def plan(
         reader = BasketReader(Source(as_table(table), options).parts(), layout, options)
         return finish_draft(draft_baskets(reader, request), None, path)
     if layout != BasketLayout() or any(setting is not None for setting in tuning):
-        raise HideleafError("some of these flags are for baskets; add `baskets=True`")
+        raise HideleafError("some of these options are for baskets; add `baskets=True`")
     require_range("epsilon", epsilon, MIN_EPSILON, MAX_TOTAL_EPSILON)
     return draft_table(Source(table, options), Goal(label, task, weight), epsilon, columns, path)

@@ -30,12 +30,25 @@ def predict(
     cluster: ClusterLike = None,
     **reading: Unpack[ReadOptions],
 ) -> PredictResult:
-    """Score a release, or clear rows with `key`. No label column is needed.
+    """Score rows with a model. No label column is needed.
 
     There is one row for each input row, in order: the column `id` if given, `prediction`, then
     `p_<class>` for each class.
 
-    Example: `hideleaf.predict("model.safetensors", "new.csv", key="owner.key").table`
+    Args:
+        model: A file that `train` wrote.
+        source: A release, or a clear table.
+        output: A CSV or .parquet file to write. Without one, the result's `table` has the rows.
+        key: The owner's key, as a file's path or 32 bytes. By default $HIDELEAF_KEY_FILE.
+        id: A column to copy beside the scores.
+        cluster: `local`, a Dask scheduler's address or a `Client`, to share the files among.
+        **reading: How to read the table; see docs/tables.md.
+
+    Example:
+        >>> import hideleaf
+        >>> result = hideleaf.predict("model.safetensors", "new_people.csv", key="owner.key")
+        >>> result.table.column_names
+        ['prediction', 'p_<=50K', 'p_>50K']
     """
     path = None if output is None else check_output(output, [model, source])
     loaded = open_model(model)

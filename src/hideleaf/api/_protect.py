@@ -35,13 +35,24 @@ def protect(
     cluster: ClusterLike = None,
     **reading: Unpack[BasketOptions],
 ) -> ProtectResult:
-    """Write a release of `table`. `plan` is a TOML plan, or an earlier release or model.
+    """Write a release of a table: each column hashed, randomized or kept, as its plan says.
 
-    Pass `with_label=False` for rows that are only to be scored. `format="vw"` writes the
-    tokens as Vowpal Wabbit's text in place of a release. `shuffle` hides the rows' order.
-    With `cluster`, or an `output` that is a URL or ends in `/`, the release is a folder.
+    Args:
+        table: The clear rows.
+        plan: A TOML plan, or an earlier release or model whose plan is to be used.
+        output: The file to write. With `cluster`, a URL or a closing `/`, it is a folder.
+        key: The owner's key, as a file's path or 32 bytes. By default $HIDELEAF_KEY_FILE.
+        with_label: False leaves the label out, for rows that are only to be scored.
+        shuffle: Write the rows in a random order.
+        format: `parquet`, or `vw` for the tokens as Vowpal Wabbit's text in place of a release.
+        cluster: `local`, a Dask scheduler's address or a `Client`, to share the files among.
+        **reading: How to read the table and its baskets; see docs/tables.md and docs/baskets.md.
 
-    Example: `hideleaf.protect("people.csv", plan="plan.toml", key="owner.key", output="r.parquet")`
+    Example:
+        >>> import hideleaf
+        >>> result = hideleaf.protect("people.csv", plan="survey.toml", output="new.parquet")
+        >>> result.rows, str(result.privacy)
+        (400, 'local epsilon 6 for one row')
     """
     to_folder = cluster is not None or is_url(output) or str(output).endswith(("/", os.sep))
     require_choice("format", format, ("parquet", "vw"))
@@ -49,7 +60,7 @@ def protect(
         raise HideleafError("`format='vw'` writes one local file; name one, with no `cluster=`")
     if shuffle and cluster is not None:
         raise HideleafError(
-            "a cluster keeps each file's rows together; to `shuffle=True`, leave it out"
+            "a cluster keeps each file's rows together; leave out `shuffle=True` or `cluster=`"
         )
     path = output if to_folder else check_output(output, [table, plan])
     keyed = open_plan(plan, key)

@@ -9,9 +9,18 @@ from hideleaf.spec.output import PathName
 
 
 def recommend(rules: PathName, items: Iterable[object] | str, *, top: int = 10) -> RecommendResult:
-    """Return up to `top` items that go with `items`, which may be given by code or by label.
+    """Return the items that go with a basket, best first.
 
-    Example: `hideleaf.recommend("rules.json", ["tea", "scones"]).items`
+    Args:
+        rules: A file that `mine` wrote.
+        items: What the basket holds, by code or by label.
+        top: The most items to return.
+
+    Example:
+        >>> import hideleaf
+        >>> mined = hideleaf.mine([["tea", "scones"], ["tea"]], min_support=0.5, output="r.json")
+        >>> hideleaf.recommend("r.json", ["scones"]).items
+        ['tea']
     """
     require_range("top", top, 1)
     return best_items(*read_rules(rules), items, top)

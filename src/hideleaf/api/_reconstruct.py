@@ -5,7 +5,7 @@ from functools import partial
 from hideleaf.analyst.distributions.reconstruction import ReconstructResult, reconstruct_column
 from hideleaf.core.tables import TableLike
 from hideleaf.owner.sources import open_release
-from hideleaf.spec.output import PathName, check_output
+from hideleaf.spec.output import PathName, check_chart
 from hideleaf.workers.cluster import ClusterLike, by_file, workers_of
 
 
@@ -19,15 +19,20 @@ def reconstruct(
 ) -> ReconstructResult:
     """Estimate a column's true distribution from its reports (Agrawal and Srikant, SIGMOD 2000).
 
-    `by` names another randomized or kept column, for a distribution within each of its groups.
-    `plot` names a .png, .svg or .pdf file.
+    Args:
+        release: One release, or several that were made under one plan.
+        column: A randomized or kept column.
+        by: Another such column, for a distribution within each of its groups.
+        plot: A .png, .svg or .pdf file for a chart of the reports and the estimate.
+        cluster: `local`, a Dask scheduler's address or a `Client`, to share the files among.
 
-    Example: `hideleaf.reconstruct("release.parquet", column="age").mean`
+    Example:
+        >>> import hideleaf
+        >>> result = hideleaf.reconstruct("survey.parquet", column="sex")
+        >>> [each.value for each in result.bins]
+        ['Female', 'Male']
     """
-    if plot is not None:
-        from hideleaf.report.charts import check_chart
-
-        check_chart(check_output(plot, [release]))
+    check_chart(plot, [release])
     opened = open_release(release)
     with workers_of(cluster) as workers:
         result, variable, tally = reconstruct_column(opened, column, by, partial(by_file, workers))

@@ -30,13 +30,27 @@ def send(
     outbox: PathName | None = None,
     **reading: Unpack[BasketOptions],
 ) -> SendResult:
-    """Protect a whole table here, and then send it in batches, each tried for `patience` seconds.
+    """Protect a whole table on this machine, and then send it to a collector in batches.
 
-    Without `plan`, the collector's is used, if `key` sealed it or epsilon covers all of it, and it
-    is within `max_epsilon`. With `outbox`, a run that failed can be repeated without counting or
-    randomizing any row twice.
+    Args:
+        table: The clear rows.
+        server: The collector's URL.
+        plan: Your own copy of the plan. Without one the collector's is used, if `key` sealed it or
+            an epsilon covers all of it.
+        key: The owner's key, as a file's path or 32 bytes. By default $HIDELEAF_KEY_FILE.
+        token: The sender's token. By default $HIDELEAF_TOKEN.
+        max_epsilon: The most that the collector's plan may cost one row.
+        batch_size: The rows in one request.
+        patience: For how many seconds each request is tried again.
+        outbox: A file that holds the reports until all are sent. With it, a run that failed can be
+            repeated without counting or randomizing any row twice.
+        **reading: How to read the table and its baskets; see docs/tables.md and docs/baskets.md.
 
-    Example: `hideleaf.send("people.csv", server="http://127.0.0.1:8000")`
+    Example:
+        >>> import hideleaf
+        >>> with hideleaf.serve(plan="survey.toml", store="answers", port=0) as collector:
+        ...     hideleaf.send("people.csv", server=collector.url).rows
+        400
     """
     path = None if outbox is None else check_output(outbox, [table, plan])
     with contextlib.closing(open_link(server, token, batch_size, patience)) as link:

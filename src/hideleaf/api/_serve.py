@@ -33,11 +33,29 @@ def serve(
     trust_proxy: Sequence[str] | str = (),
     new_tokens: bool = False,
 ) -> ServeResult:
-    """Start a collector in the background. `store` is a folder or a PostgreSQL URL.
+    """Start a collector in the background. The result's `wait` serves until Ctrl-C.
 
-    Port 0 takes a free one. docs/collector.md describes the other options.
+    Args:
+        plan: A TOML plan that hashes nothing, what `plan(public=True)` wrote, or a release.
+        store: A folder or a PostgreSQL URL, for the reports.
+        host: The address to listen on.
+        port: The port. 0 takes a free one.
+        allow_origin: Other sites whose pages may send reports.
+        min_batch: All that is served moves in steps of at least this many reports.
+        max_epsilon: The survey page's cap for one browser.
+        rules: A file that `mine` wrote, to publish to everyone.
+        learn: Train a model on hashed rows as they arrive, and keep no row.
+        bits: With `learn`, a new model has 2 ** `bits` weights. By default 18.
+        rate_limit: Requests a minute from one address that has no token.
+        senders_only: Take no report without the sender's token.
+        trust_proxy: The addresses of proxies whose X-Forwarded-For is believed.
+        new_tokens: Replace the analyst's and the sender's tokens.
 
-    Example: `hideleaf.serve(plan="survey.toml", store="answers").wait()`
+    Example:
+        >>> import hideleaf
+        >>> with hideleaf.serve(plan="survey.toml", store="answers", port=0) as collector:
+        ...     collector.url.startswith("http://127.0.0.1:"), collector.epsilon
+        (True, 6.0)
     """
     require_extra("serve", "fastapi", "uvicorn", "sqlalchemy")
     from hideleaf.service.guarding import origin_of
@@ -55,7 +73,7 @@ def serve(
     if rare_markers(published.sealed) and not vocabulary_of(published.sealed):
         raise PlanError(
             f"{plan} has a `min_count`, and a collector never sees a whole table to count; remove "
-            "it, or give `plan=` a release, whose list of common values is then used"
+            "it, or pass a release as `plan=`, whose list of common values is then used"
         )
     if learn:
         require_learnable(public)

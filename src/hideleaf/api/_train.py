@@ -39,16 +39,36 @@ def train(
     cluster: ClusterLike = None,
     **reading: Unpack[ReadOptions],
 ) -> TrainResult:
-    """Train on a release, or on a clear table with `key` and `label` or `plan`.
+    """Train a model on a release, or on a clear table with `key` and `label` or `plan`.
 
-    `model` is `linear`, `pairs` or `ffm`. The rate, the number of passes and the size of the
-    weight table (2 ** `bits`) are chosen from the data unless given. `passes=1` streams the rows
-    once, in their order; so do `resume` and `checkpoint_every`, which saves to `output`.
+    The rate, the passes and the size of the weight table are chosen from the data unless given.
 
-    On randomized columns `model` may also be `bayes`, `boost` (the default where no column is
-    hashed) or `tree`, whose `method` is `mixture`, `global`, `byclass` or `local`.
+    Args:
+        source: A release, or a clear table.
+        output: The model file to write.
+        label: The column to be predicted, for a clear table with no plan.
+        task: `classify` or `regress`. By default it follows the label's values.
+        weight: A column of row weights.
+        plan: A TOML plan, or a release or model whose plan is to be used.
+        key: The owner's key, as a file's path or 32 bytes. By default $HIDELEAF_KEY_FILE.
+        model: `linear` (the default), `pairs` or `ffm`. On randomized columns also `bayes`,
+            `tree` or `boost`, which is the default there if no column is hashed.
+        method: For a tree: `mixture` (the default), `global`, `byclass` or `local`.
+        pairs: For `pairs`, the only columns to pair, as `"a:b,c:d"` or as tuples.
+        passes: Passes over the rows. 1 streams them once, in their order.
+        bits: The weight table has 2 ** `bits` slots.
+        rate: The learning rate.
+        l1: An L1 penalty, for a small model. 1 to 10 is a useful range.
+        resume: A model or checkpoint to go on from, in one ordered pass unless `passes` is more.
+        checkpoint_every: Make one ordered pass, and save to `output` after every so many rows.
+        cluster: `local`, a Dask scheduler's address or a `Client`, to share the files among.
+        **reading: How to read the table; see docs/tables.md.
 
-    Example: `hideleaf.train("release.parquet", output="model.safetensors")`
+    Example:
+        >>> import hideleaf
+        >>> result = hideleaf.train("release.parquet", output="new.safetensors")
+        >>> result.model, result.classes
+        ('linear', ['<=50K', '>50K'])
     """
     started = time.perf_counter()
     options = Options(model, method, pairs, passes, bits, rate, l1, resume, checkpoint_every)

@@ -28,6 +28,8 @@ _TOO_LONG = f"this document is over the limit of {MAX_TEXT:,} characters or {MAX
 
 @dataclass(frozen=True)
 class IndexResult:
+    """The index that `index` wrote or added to."""
+
     documents: int
     """In the whole index."""
     added: int

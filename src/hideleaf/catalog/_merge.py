@@ -23,6 +23,8 @@ MAX_CATEGORIES, MAX_PAIRS, MAX_W = 5000, 25_000_000, 10_000
 
 @dataclass(frozen=True)
 class MergeResult:
+    """How `merge` filed the incoming items."""
+
     items: int
     method: str
     w: float

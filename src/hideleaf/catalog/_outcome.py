@@ -14,6 +14,8 @@ RUNNERS_UP = 2
 
 @dataclass(frozen=True)
 class CategoryShare:
+    """The part of an incoming category that went to one master category."""
+
     category: str
     items: int
     share: float
@@ -21,6 +23,8 @@ class CategoryShare:
 
 @dataclass(frozen=True)
 class CategoryFlow:
+    """Where the items of one incoming category were filed."""
+
     incoming: str | None
     """None stands for the items that had no category."""
     items: int
@@ -29,6 +33,8 @@ class CategoryFlow:
 
 @dataclass(frozen=True)
 class ReviewItem:
+    """A filed item that a person should check."""
+
     id: str
     text: str
     incoming: str | None

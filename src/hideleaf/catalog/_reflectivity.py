@@ -30,6 +30,8 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class ReflectivityEstimate:
+    """How well queries of one size find the right rows from bare numbers."""
+
     size: int
     """How many numbers a query has."""
     non_reflectivity: float
@@ -42,6 +44,8 @@ class ReflectivityEstimate:
 
 @dataclass(frozen=True)
 class ReflectivityResult:
+    """The estimates of `reflectivity`, one for each size of query."""
+
     rows: int
     sampled: int
     skipped: int

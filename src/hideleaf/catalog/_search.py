@@ -26,6 +26,8 @@ MAX_SCANNED_DOCUMENTS = 2000
 
 @dataclass(frozen=True)
 class NumberMatch:
+    """One number of a query, and the document's number that it was matched with."""
+
     query: str
     """A number of the query, as it was written."""
     found: str | None
@@ -38,6 +40,8 @@ class NumberMatch:
 
 @dataclass(frozen=True)
 class SearchHit:
+    """One document that matches a query, with its distance."""
+
     id: str
     text: str
     distance: float
@@ -46,6 +50,8 @@ class SearchHit:
 
 @dataclass(frozen=True)
 class SearchResult:
+    """The documents that `search` found, nearest first."""
+
     hits: list[SearchHit]
     keywords: list[str]
     """The words that every hit holds."""

@@ -8,7 +8,7 @@ import typer
 
 import hideleaf
 from hideleaf.cli._console import aligned, call, show, working
-from hideleaf.cli._options import Json, KeyPath, reads_tables
+from hideleaf.cli._options import Json, KeyPath, argument, option, reads_tables
 from hideleaf.core.guarantee import statement
 from hideleaf.spec.options import require_choice
 from hideleaf.spec.wording import SEVERITIES, percent
@@ -19,23 +19,18 @@ app = typer.Typer()
 @app.command()
 @reads_tables
 def audit(
-    release: Annotated[list[str], typer.Argument(metavar="RELEASE...", help="What would be sent.")],
+    release: Annotated[list[str], argument("RELEASE...", "What would be sent.")],
     original: Annotated[
-        list[str] | None, typer.Option(metavar="TABLE", help="The clear table, to score guesses.")
+        list[str] | None, option("TABLE", "The clear table, to score guesses.")
     ] = None,
     reference: Annotated[
-        list[str] | None, typer.Option(metavar="TABLE", help="A table that a recipient might know.")
+        list[str] | None, option("TABLE", "A table that a recipient might know.")
     ] = None,
     key: KeyPath = None,
-    releases: Annotated[
-        int, typer.Option(metavar="N", help="How often the same people will be released.")
-    ] = 1,
-    html: Annotated[str | None, typer.Option(metavar="FILE", help="Write a page here.")] = None,
+    releases: Annotated[int, option("N", "How often the same people will be released.")] = 1,
+    html: Annotated[str | None, option("FILE", "Write a page here.")] = None,
     fail_on: Annotated[
-        str | None,
-        typer.Option(
-            metavar="low|medium|high", help="Exit 1 on a finding of this severity or more."
-        ),
+        str | None, option("low|medium|high", "Exit 1 on a finding of this severity or more.")
     ] = None,
     as_json: Json = False,
     **reading: Any,

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 
 import hideleaf
-from hideleaf.cli._console import aligned, call, listed, show, working
-from hideleaf.cli._options import Cluster, Json, Sources, reads_baskets
+from hideleaf.cli._console import aligned, call, listed, show
+from hideleaf.cli._options import Cluster, Json, Sources, argument, option, reads_baskets
 from hideleaf.cli._remedies import with_flags
 
 app = typer.Typer()
@@ -35,12 +35,9 @@ def mine(
     min_confidence: Annotated[
         float, typer.Option(parser=_share, metavar="SHARE", help="The least confidence of a rule.")
     ] = 0.5,
-    max_size: Annotated[
-        int | None, typer.Option(metavar="K", help="The most items in an itemset.")
-    ] = None,
+    max_size: Annotated[int | None, option("K", "The most items in an itemset.")] = None,
     output: Annotated[
-        str | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Save the rules, for `recommend`."),
+        str | None, option("FILE", "Save the rules, for `recommend`.", "--output", "-o")
     ] = None,
     rows: Annotated[
         int, typer.Option("--show", metavar="N", min=0, help="Rows to print of each list.")
@@ -60,17 +57,16 @@ def mine(
 
 @app.command()
 def recommend(
-    rules: Annotated[str, typer.Argument(metavar="RULES", help="A file that `mine -o` wrote.")],
-    items: Annotated[list[str], typer.Argument(metavar="ITEM...", help="What the basket holds.")],
-    top: Annotated[int, typer.Option(metavar="N", help="The most items to recommend.")] = 10,
+    rules: Annotated[str, argument("RULES", "A file that `mine -o` wrote.")],
+    items: Annotated[list[str], argument("ITEM...", "What the basket holds.")],
+    top: Annotated[int, option("N", "The most items to recommend.")] = 10,
     as_json: Json = False,
 ) -> None:
     """Recommend items for a basket, from a rules file alone.
 
     Example: `hideleaf recommend rules.json tea scones`
     """
-    with working():
-        result = hideleaf.recommend(rules, items, top=top)
+    result = call(hideleaf.recommend, locals())
     show(result, as_json, _describe_recommendations(result))
 
 
@@ -86,13 +82,13 @@ def _describe_mining(result: "hideleaf.MineResult", rows: int) -> Iterator[str]:
         table = [[f"Support{ranged}", f"Itemsets of {size}{_first(rows, itemsets)}"]]
         for itemset in itemsets[:rows]:
             support = _figure(itemset.support, itemset.interval, ".2%")
-            table.append([support, _items(itemset.items, result.names) + _doubt(itemset)])
+            table.append([support, _items(itemset.items, result.names) + _noise_note(itemset)])
         yield from ["", *aligned(table)]
     if result.rules and rows:
         table = [[f"Confidence{ranged}", "Lift", f"Rules{_first(rows, result.rules)}"]]
         for rule in result.rules[:rows]:
             sides = [_items(side, result.names) for side in (rule.antecedent, rule.consequent)]
-            table.append([*_strength(rule), " -> ".join(sides) + _doubt(rule)])
+            table.append([*_strength(rule), " -> ".join(sides) + _noise_note(rule)])
         yield from ["", *aligned(table)]
     yield from [""] * bool(rows and result.itemsets and (result.notes or result.output))
     yield from result.notes
@@ -104,7 +100,7 @@ def _describe_recommendations(result: "hideleaf.RecommendResult") -> Iterator[st
     if result.items:
         table = [["Item", "Confidence", "Lift", "Because of"]]
         for item, rule in zip(result.items, result.reasons, strict=True):
-            because = _items(rule.antecedent, result.names) + _doubt(rule)
+            because = _items(rule.antecedent, result.names) + _noise_note(rule)
             table.append([_items([item], result.names), *_strength(rule), because])
         yield from aligned(table)
     else:
@@ -129,7 +125,7 @@ def _items(items: Sequence[str], names: Mapping[str, str]) -> str:
     return " + ".join(f"{names[item]} ({item})" if item in names else item for item in items)
 
 
-def _doubt(finding: Any) -> str:
+def _noise_note(finding: Any) -> str:
     return "" if finding.discoverable else "  (may be noise)"
 
 

@@ -2,42 +2,27 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from functools import partial
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
 import hideleaf
-from hideleaf.cli._console import aligned, call, listed, printable, show, working
-from hideleaf.cli._options import Json, Output, Tables, option, reads_tables
-
-if TYPE_CHECKING:
-    from hideleaf import catalog
+from hideleaf.cli._console import aligned, call, listed, printable, show
+from hideleaf.cli._options import Json, Output, Tables, argument, option, reads_tables, switch
 
 app = typer.Typer(
     name="catalog", help="Merge catalogues, and search them by their numbers.", no_args_is_help=True
 )
 
 
-def _column(flag: str, text: str, metavar: str = "COLUMN") -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Columns")
-
-
+_column = partial(option, panel="Columns")
 _FLOWS_SHOWN = 25
 _IF_OTHER = "Its name in INCOMING, if that differs."
-Id = Annotated[str | None, _column("--id", "The column of ids, if not `id`.")]
-Text = Annotated[str | None, _column("--text", "The column of text, if not `text`.")]
-Norm = Annotated[
-    float, typer.Option("--p", metavar="P", help="1 adds the costs up; more stresses the worst.")
-]
-
-
-def _file(flag: str, text: str) -> Any:
-    return option(flag, "FILE", text)
-
-
-def _names(flag: str, text: str) -> Any:
-    return _column(flag, text, "A,B,C")
+Id = Annotated[str | None, _column("COLUMN", "The column of ids, if not `id`.", "--id")]
+Text = Annotated[str | None, _column("COLUMN", "The column of text, if not `text`.", "--text")]
+Norm = Annotated[float, option("P", "1 adds the costs up; more stresses the worst.", "--p")]
 
 
 def _brief(text: str, width: int) -> str:
@@ -48,31 +33,27 @@ def _brief(text: str, width: int) -> str:
 @app.command()
 @reads_tables
 def merge(
-    master: Annotated[str, typer.Argument(metavar="MASTER", help="Your catalogue.")],
-    incoming: Annotated[str, typer.Argument(metavar="INCOMING", help="The one to be filed.")],
+    master: Annotated[str, argument("MASTER", "Your catalogue.")],
+    incoming: Annotated[str, argument("INCOMING", "The one to be filed.")],
     output: Output,
-    method: Annotated[
-        str, typer.Option(metavar="svm|nb|enb", help="An SVM; naive Bayes, plain or enhanced.")
-    ] = "svm",
+    method: Annotated[str, option("svm|nb|enb", "An SVM; naive Bayes, plain or enhanced.")] = "svm",
     w: Annotated[
-        float | None, option("--w", "W", "The incoming categories' weight; 0 ignores them.")
+        float | None, option("W", "The incoming categories' weight; 0 ignores them.", "--w")
     ] = None,
-    labels: Annotated[str | None, _file("--labels", "Ids and categories that always win.")] = None,
-    merged: Annotated[str | None, _file("--merged", "Also write both catalogues as one.")] = None,
-    review: Annotated[
-        int, typer.Option(metavar="N", help="List the items most worth a person's look.")
-    ] = 0,
+    labels: Annotated[str | None, option("FILE", "Ids and categories that always win.")] = None,
+    merged: Annotated[str | None, option("FILE", "Also write both catalogues as one.")] = None,
+    review: Annotated[int, option("N", "List the items most worth a person's look.")] = 0,
     review_output: Annotated[
-        str | None, _file("--review-output", "Write that list as a form, to return as --labels.")
+        str | None, option("FILE", "Write that list as a form, to return as --labels.")
     ] = None,
     id: Id = None,
     text: Text = None,
     category: Annotated[
-        str | None, _column("--category", "The column of categories, if not `category`.")
+        str | None, _column("COLUMN", "The column of categories, if not `category`.")
     ] = None,
-    incoming_id: Annotated[str | None, _column("--incoming-id", _IF_OTHER)] = None,
-    incoming_text: Annotated[str | None, _column("--incoming-text", _IF_OTHER)] = None,
-    incoming_category: Annotated[str | None, _column("--incoming-category", _IF_OTHER)] = None,
+    incoming_id: Annotated[str | None, _column("COLUMN", _IF_OTHER)] = None,
+    incoming_text: Annotated[str | None, _column("COLUMN", _IF_OTHER)] = None,
+    incoming_category: Annotated[str | None, _column("COLUMN", _IF_OTHER)] = None,
     as_json: Json = False,
     **reading: Any,
 ) -> None:
@@ -84,7 +65,7 @@ def merge(
     show(result, as_json, _describe_merge(result))
 
 
-def _describe_merge(result: "catalog.MergeResult") -> Iterator[str]:
+def _describe_merge(result: "hideleaf.catalog.MergeResult") -> Iterator[str]:
     yield f"Filed {result.items:,} item(s) in {result.output} ({result.method}, w = {result.w:g})."
     if result.merged:
         yield f"Wrote both catalogues to {result.merged}."
@@ -118,15 +99,13 @@ def _describe_merge(result: "catalog.MergeResult") -> Iterator[str]:
 @app.command()
 @reads_tables
 def index(
-    documents: Annotated[
-        list[str], typer.Argument(metavar="DOCS...", help="Tables of free text or named values.")
-    ],
+    documents: Annotated[list[str], argument("DOCS...", "Tables of free text or named values.")],
     output: Output,
-    add: Annotated[bool, typer.Option("--add", help="Add to the index that is there.")] = False,
+    add: Annotated[bool, switch("--add", "Add to the index that is there.")] = False,
     id: Id = None,
     text: Text = None,
     columns: Annotated[
-        str | None, _names("--columns", "Columns to index by name; all, if there is no text.")
+        str | None, _column("A,B,C", "Columns to index by name; all, if there is no text.")
     ] = None,
     as_json: Json = False,
     **reading: Any,
@@ -153,12 +132,11 @@ class _TakesNegatives(TyperCommand):
 
 @app.command(cls=_TakesNegatives)
 def search(
-    index: Annotated[str, typer.Argument(metavar="INDEX", help="A file that `index` wrote.")],
+    index: Annotated[str, argument("INDEX", "A file that `index` wrote.")],
     query: Annotated[
-        list[str],
-        typer.Argument(metavar="QUERY", help="Numbers and words. Quote it if it has `<` or `>`."),
+        list[str], argument("QUERY", "Numbers and words. Quote it if it has `<` or `>`.")
     ],
-    k: Annotated[int, typer.Option("-k", metavar="N", help="How many hits to show.")] = 10,
+    k: Annotated[int, option("N", "How many hits to show.", "-k")] = 10,
     p: Norm = 1.0,
     as_json: Json = False,
 ) -> None:
@@ -166,12 +144,11 @@ def search(
 
     Example: `hideleaf catalog search laptops.index "thinkpad 16gb ram <2kg"`
     """
-    with working():
-        result = hideleaf.catalog.search(index, " ".join(query), k=k, p=p)
+    result = call(hideleaf.catalog.search, locals(), query=" ".join(query))
     show(result, as_json, _describe_hits(result))
 
 
-def _describe_hits(result: "catalog.SearchResult") -> Iterator[str]:
+def _describe_hits(result: "hideleaf.catalog.SearchResult") -> Iterator[str]:
     if result.ignored:
         yield f"Ignored, because no document has it: {listed(result.ignored)}."
     if not result.hits:
@@ -188,14 +165,14 @@ def _describe_hits(result: "catalog.SearchResult") -> Iterator[str]:
 @reads_tables
 def reflectivity(
     table: Tables,
-    max_size: Annotated[int, typer.Option(metavar="N", help="The most numbers in a query.")] = 5,
-    k: Annotated[int, typer.Option("-k", metavar="N", help="How many hits a search gives.")] = 10,
+    max_size: Annotated[int, option("N", "The most numbers in a query.")] = 5,
+    k: Annotated[int, option("N", "How many hits a search gives.", "-k")] = 10,
     p: Norm = 1.0,
-    queries: Annotated[int, typer.Option(metavar="N", help="Trials for each size.")] = 400,
+    queries: Annotated[int, option("N", "Trials for each size.")] = 400,
     columns: Annotated[
-        str | None, _names("--columns", "The columns to use; by default all with numbers.")
+        str | None, _column("A,B,C", "The columns to use; by default all with numbers.")
     ] = None,
-    exclude: Annotated[str | None, _names("--exclude", "Columns to leave out.")] = None,
+    exclude: Annotated[str | None, _column("A,B,C", "Columns to leave out.")] = None,
     id: Id = None,
     as_json: Json = False,
     **reading: Any,
@@ -208,7 +185,7 @@ def reflectivity(
     show(result, as_json, _describe_sizes(result))
 
 
-def _describe_sizes(result: "catalog.ReflectivityResult") -> Iterator[str]:
+def _describe_sizes(result: "hideleaf.catalog.ReflectivityResult") -> Iterator[str]:
     sampled = f" (of which {result.sampled:,} were used)" if result.sampled < result.rows else ""
     yield f"{result.rows:,} rows{sampled}, with numbers in {listed(result.columns)}."
     rows = [["Numbers", f"Right among the top {result.k}", "Non-reflectivity", "Bare numbers are"]]

@@ -10,47 +10,41 @@ import typer
 
 import hideleaf
 from hideleaf.cli._console import call, show, working
-from hideleaf.cli._options import Json, KeyPath, Output, Tables, reads_baskets
+from hideleaf.cli._options import Json, KeyPath, Output, Tables, option, reads_baskets, switch
 from hideleaf.core.guarantee import statement
 
 app = typer.Typer()
 
-Store = Annotated[
-    str, typer.Option(metavar="DIR_OR_URL", help="A folder, or postgresql://user@host/database.")
-]
-
-
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text)
+Store = Annotated[str, option("DIR_OR_URL", "A folder, or postgresql://user@host/database.")]
 
 
 @app.command()
 def serve(
-    plan: Annotated[str, _option("FILE", "A TOML plan, or what `plan --public` wrote.")],
+    plan: Annotated[str, option("FILE", "A TOML plan, or what `plan --public` wrote.")],
     store: Store,
-    host: Annotated[str, _option("ADDRESS", "The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, _option("N", "The port; 0 takes a free one.")] = 8000,
+    host: Annotated[str, option("ADDRESS", "The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, option("N", "The port; 0 takes a free one.")] = 8000,
     allow_origin: Annotated[
-        list[str] | None, _option("SITE", "Another site whose pages may send. Repeat for more.")
+        list[str] | None, option("SITE", "Another site whose pages may send. Repeat for more.")
     ] = None,
-    min_batch: Annotated[int, _option("N", "The fewest reports by which results move.")] = 100,
-    max_epsilon: Annotated[float, _option("E", "The survey page's cap for one browser.")] = 8.0,
-    rules: Annotated[str | None, _option("FILE", "Publish these rules to everyone.")] = None,
+    min_batch: Annotated[int, option("N", "The fewest reports by which results move.")] = 100,
+    max_epsilon: Annotated[float, option("E", "The survey page's cap for one browser.")] = 8.0,
+    rules: Annotated[str | None, option("FILE", "Publish these rules to everyone.")] = None,
     learn: Annotated[
-        bool, typer.Option("--learn", help="Learn from hashed rows, and keep only the model.")
+        bool, switch("--learn", "Learn from hashed rows, and keep only the model.")
     ] = False,
-    bits: Annotated[int | None, _option("B", "A new model has 2^B weights; by default 18.")] = None,
+    bits: Annotated[int | None, option("B", "A new model has 2^B weights; by default 18.")] = None,
     rate_limit: Annotated[
-        int, _option("N", "Requests a minute from one address that has no token.")
+        int, option("N", "Requests a minute from one address that has no token.")
     ] = 1200,
     senders_only: Annotated[
-        bool, typer.Option("--senders-only", help="Take no report without the sender's token.")
+        bool, switch("--senders-only", "Take no report without the sender's token.")
     ] = False,
     trust_proxy: Annotated[
-        list[str] | None, _option("ADDRESS", "A proxy whose X-Forwarded-For is believed.")
+        list[str] | None, option("ADDRESS", "A proxy whose X-Forwarded-For is believed.")
     ] = None,
     new_tokens: Annotated[
-        bool, typer.Option("--new-tokens", help="Replace the analyst's and the sender's tokens.")
+        bool, switch("--new-tokens", "Replace the analyst's and the sender's tokens.")
     ] = False,
     as_json: Json = False,
 ) -> None:
@@ -86,21 +80,19 @@ def _describe_collector(result: Any, max_epsilon: float) -> Iterator[str]:
 @reads_baskets
 def send(
     table: Tables,
-    server: Annotated[str, _option("URL", "The collector's address.")],
+    server: Annotated[str, option("URL", "The collector's address.")],
     plan: Annotated[
-        str | None, _option("FILE", "Your own copy of the plan; by default the collector's.")
+        str | None, option("FILE", "Your own copy of the plan; by default the collector's.")
     ] = None,
     key: KeyPath = None,
     token_file: Annotated[
-        str | None, _option("FILE", "The sender's token; by default it is $HIDELEAF_TOKEN.")
+        str | None, option("FILE", "The sender's token; by default it is $HIDELEAF_TOKEN.")
     ] = None,
-    max_epsilon: Annotated[
-        float, _option("E", "The most that the collector's plan may ask.")
-    ] = 8.0,
-    batch_size: Annotated[int, _option("N", "Rows in one request.")] = 1000,
-    patience: Annotated[float, _option("SECONDS", "How long to retry each request.")] = 120.0,
+    max_epsilon: Annotated[float, option("E", "The most that the collector's plan may ask.")] = 8.0,
+    batch_size: Annotated[int, option("N", "Rows in one request.")] = 1000,
+    patience: Annotated[float, option("SECONDS", "How long to retry each request.")] = 120.0,
     outbox: Annotated[
-        str | None, _option("FILE", "Keep the reports here until sent, so that a rerun is safe.")
+        str | None, option("FILE", "Keep the reports here until sent, so that a rerun is safe.")
     ] = None,
     as_json: Json = False,
     **reading: Any,
@@ -123,7 +115,6 @@ def export(store: Store, output: Output, as_json: Json = False) -> None:
 
     Example: `hideleaf export --store answers -o release.parquet`
     """
-    with working():
-        result = hideleaf.export(store=store, output=output)
+    result = call(hideleaf.export, locals())
     wrote = f"Wrote {result.output}, a {result.kind} of {result.rows:,} row(s)."
     show(result, as_json, [f"{wrote} {statement(result.privacy)}"])

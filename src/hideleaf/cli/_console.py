@@ -8,7 +8,6 @@ import os
 import re
 import sys
 import time
-import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
@@ -16,7 +15,7 @@ from typing import Any, NoReturn, TypeVar
 import typer
 
 from hideleaf.cli._remedies import with_flags
-from hideleaf.spec.errors import HideleafError
+from hideleaf.spec.errors import HideleafError, internal_error
 from hideleaf.spec.notices import log, progress_listener
 from hideleaf.spec.wording import listed as listed
 
@@ -97,12 +96,7 @@ def working() -> Iterator[None]:
     except KeyboardInterrupt:
         fail("interrupted", INTERRUPTED)
     except Exception as error:
-        # The message of an unforeseen error may quote a cell, so only its place is given.
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        place = f"{Path(frame.filename).name}:{frame.lineno}"
-        fail(
-            f"internal error ({type(error).__name__} at {place}); please report it", INTERNAL_ERROR
-        )
+        fail(internal_error(error), INTERNAL_ERROR)
     finally:
         log.removeHandler(notices)
 

@@ -7,25 +7,22 @@ from typing import Annotated
 import typer
 
 import hideleaf
-from hideleaf.cli._console import aligned, show, working
-from hideleaf.cli._options import Json
+from hideleaf.cli._console import aligned, call, show
+from hideleaf.cli._options import Json, option
 
 app = typer.Typer()
 
 
 @app.command()
 def demo(
-    output: Annotated[
-        str | None, typer.Option("--output", "-o", metavar="DIR", help="Keep the files here.")
-    ] = None,
+    output: Annotated[str | None, option("DIR", "Keep the files here.", "--output", "-o")] = None,
     as_json: Json = False,
 ) -> None:
     """Tell the whole story on a bundled census sample.
 
     Example: `hideleaf demo -o hideleaf-demo`
     """
-    with working():
-        result = hideleaf.demo(output)
+    result = call(hideleaf.demo, locals())
     show(result, as_json, _story(result))
 
 

@@ -7,40 +7,25 @@ import typer
 
 import hideleaf
 from hideleaf.cli._console import aligned, call, listed, show
-from hideleaf.cli._options import PLAN_HELP, Cluster, Json, Output, reads_tables
+from hideleaf.cli._options import PLAN_HELP, Cluster, Json, Output, argument, option, reads_tables
 from hideleaf.core.guarantee import statement
 
 if TYPE_CHECKING:
-    from hideleaf import (
-        BasketForecast,
-        ClusterResult,
-        ColumnForecast,
-        ForecastResult,
-        ReconstructResult,
-    )
     from hideleaf.analyst.distributions.histograms import Bin, Distribution
 
 app = typer.Typer()
 
-Releases = Annotated[
-    list[str], typer.Argument(metavar="RELEASE...", help="Releases made under one plan.")
-]
-Columns = Annotated[str | None, typer.Option(metavar="A,B,C", help="Use only these columns.")]
+Releases = Annotated[list[str], argument("RELEASE...", "Releases made under one plan.")]
+Columns = Annotated[str | None, option("A,B,C", "Use only these columns.")]
 _BAR_WIDTH = 30
 
 
 @app.command()
 def reconstruct(
     release: Releases,
-    column: Annotated[
-        str, typer.Option("--column", metavar="COLUMN", help="The column to recover.")
-    ],
-    by: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Recover it for each group of this one.")
-    ] = None,
-    plot: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Draw the reports and the result here.")
-    ] = None,
+    column: Annotated[str, option("COLUMN", "The column to recover.", "--column")],
+    by: Annotated[str | None, option("COLUMN", "Recover it for each group of this one.")] = None,
+    plot: Annotated[str | None, option("FILE", "Draw the reports and the result here.")] = None,
     cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
@@ -52,7 +37,7 @@ def reconstruct(
     show(result, as_json, _describe_reconstruction(result))
 
 
-def _describe_reconstruction(result: "ReconstructResult") -> Iterator[str]:
+def _describe_reconstruction(result: "hideleaf.ReconstructResult") -> Iterator[str]:
     loss = f" at {result.privacy}" if result.privacy else ""
     yield f"{result.column}, from {result.rows:,} rows{loss}:"
     yield from _describe_distribution(result)
@@ -105,9 +90,7 @@ def _figure(value: float, interval: tuple[float, float]) -> str:
 def synthesize(
     release: Releases,
     output: Output,
-    rows: Annotated[
-        int | None, typer.Option(metavar="N", help="By default, as many as the release has.")
-    ] = None,
+    rows: Annotated[int | None, option("N", "By default, as many as the release has.")] = None,
     columns: Columns = None,
     as_json: Json = False,
 ) -> None:
@@ -128,7 +111,7 @@ def synthesize(
 @app.command()
 def cluster(
     release: Releases,
-    k: Annotated[int, typer.Option("-k", metavar="N", help="The number of clusters.")],
+    k: Annotated[int, option("N", "The number of clusters.", "-k")],
     columns: Columns = None,
     as_json: Json = False,
 ) -> None:
@@ -140,7 +123,7 @@ def cluster(
     show(result, as_json, _describe_clusters(result))
 
 
-def _describe_clusters(result: "ClusterResult") -> Iterator[str]:
+def _describe_clusters(result: "hideleaf.ClusterResult") -> Iterator[str]:
     yield f"{len(result.shares)} cluster(s) in {result.rows:,} rows, with 95% intervals."
     for number, (center, intervals) in enumerate(
         zip(result.centers, result.center_intervals, strict=True)
@@ -161,14 +144,10 @@ def _describe_clusters(result: "ClusterResult") -> Iterator[str]:
 @app.command()
 @reads_tables
 def forecast(
-    plan: Annotated[str, typer.Argument(metavar="PLAN", help=PLAN_HELP)],
-    rows: Annotated[int, typer.Option(metavar="N", help="How many people will report.")],
-    like: Annotated[
-        str | None, typer.Option(metavar="TABLE", help="Assume the distributions of this table.")
-    ] = None,
-    plot: Annotated[
-        str | None, typer.Option(metavar="FILE", help="For baskets: draw the forecast here.")
-    ] = None,
+    plan: Annotated[str, argument("PLAN", PLAN_HELP)],
+    rows: Annotated[int, option("N", "How many people will report.")],
+    like: Annotated[str | None, option("TABLE", "Assume the distributions of this table.")] = None,
+    plot: Annotated[str | None, option("FILE", "For baskets: draw the forecast here.")] = None,
     as_json: Json = False,
     **reading: Any,
 ) -> None:
@@ -180,7 +159,7 @@ def forecast(
     show(result, as_json, _describe_forecast(result))
 
 
-def _describe_forecast(result: "ForecastResult") -> Iterator[str]:
+def _describe_forecast(result: "hideleaf.ForecastResult") -> Iterator[str]:
     total = f", at {result.privacy}" if result.privacy else ""
     yield f"From {result.rows:,} people{total}:"
     if result.columns:
@@ -195,13 +174,13 @@ def _describe_forecast(result: "ForecastResult") -> Iterator[str]:
         yield from _describe_baskets(result.baskets, result.rows)
 
 
-def _off(column: "ColumnForecast") -> str:
+def _off(column: "hideleaf.ColumnForecast") -> str:
     if column.mean_error is None:
         return f"each share off by {_rounded(100 * column.error)} points"
     return f"quantiles off by {_rounded(column.error)}, the mean by {_rounded(column.mean_error)}"
 
 
-def _describe_baskets(baskets: "BasketForecast", rows: int) -> Iterator[str]:
+def _describe_baskets(baskets: "hideleaf.BasketForecast", rows: int) -> Iterator[str]:
     def supports(values: list[float]) -> list[str]:
         return [f"{_rounded(100 * value)}%" if value < 1 else "none" for value in values]
 

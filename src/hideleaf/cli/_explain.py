@@ -7,7 +7,7 @@ import typer
 
 import hideleaf
 from hideleaf.cli._console import aligned, call, show
-from hideleaf.cli._options import Json, KeyPath, ModelPath, Tables, reads_tables
+from hideleaf.cli._options import Json, KeyPath, ModelPath, Tables, option, reads_tables
 
 app = typer.Typer()
 
@@ -18,11 +18,9 @@ def explain(
     model: ModelPath,
     table: Tables,
     key: KeyPath = None,
-    row: Annotated[
-        int | None, typer.Option(metavar="N", help="Explain this data row, counted from 1.")
-    ] = None,
-    top: Annotated[int, typer.Option(metavar="N", help="How many of each to list.")] = 20,
-    plot: Annotated[str | None, typer.Option(metavar="FILE", help="Draw a chart here.")] = None,
+    row: Annotated[int | None, option("N", "Explain this data row, counted from 1.")] = None,
+    top: Annotated[int, option("N", "How many of each to list.")] = 20,
+    plot: Annotated[str | None, option("FILE", "Draw a chart here.")] = None,
     as_json: Json = False,
     **reading: Any,
 ) -> None:

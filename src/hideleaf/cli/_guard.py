@@ -2,17 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 import hideleaf
 from hideleaf.cli._console import aligned, call, show
-from hideleaf.cli._options import Json, Output, Tables, reads_tables
+from hideleaf.cli._options import Json, Output, Tables, argument, option, reads_tables, switch
 from hideleaf.core.guarantee import statement
-
-if TYPE_CHECKING:
-    from hideleaf.guard import Answer, QueryResult
 
 app = typer.Typer(
     name="guard", help="Answer statistics on a table that stays with you.", no_args_is_help=True
@@ -27,16 +24,12 @@ def _columns(text: str) -> Any:
 @reads_tables
 def query(
     table: Tables,
-    sql: Annotated[
-        str, typer.Argument(metavar="QUERY", help="SELECT ... FROM t [WHERE ...] [GROUP BY ...]")
-    ],
-    policy: Annotated[str, typer.Option(metavar="FILE", help="The TOML policy.")],
-    epsilon: Annotated[
-        float | None, typer.Option(metavar="E", help="Spend this on each aggregate.")
-    ] = None,
-    cost: Annotated[bool, typer.Option("--cost", help="Only price the query.")] = False,
+    sql: Annotated[str, argument("QUERY", "SELECT ... FROM t [WHERE ...] [GROUP BY ...]")],
+    policy: Annotated[str, option("FILE", "The TOML policy.")],
+    epsilon: Annotated[float | None, option("E", "Spend this on each aggregate.")] = None,
+    cost: Annotated[bool, switch("--cost", "Only price the query.")] = False,
     output: Annotated[
-        str | None, typer.Option("--output", "-o", metavar="FILE", help="Also write the answers.")
+        str | None, option("FILE", "Also write the answers.", "--output", "-o")
     ] = None,
     as_json: Json = False,
     **reading: Any,
@@ -49,7 +42,7 @@ def query(
     show(result, as_json, _describe(result))
 
 
-def _describe(result: "QueryResult") -> Iterator[str]:
+def _describe(result: "hideleaf.guard.QueryResult") -> Iterator[str]:
     if result.groups:
         header = [*result.groups[0].by, *result.groups[0].answers]
         rows = [[*each.by.values(), *map(_cell, each.answers.values())] for each in result.groups]
@@ -65,7 +58,7 @@ def _describe(result: "QueryResult") -> Iterator[str]:
         yield statement(result.privacy)
 
 
-def _cell(answer: "Answer") -> str:
+def _cell(answer: "hideleaf.guard.Answer") -> str:
     if answer.value is None:
         return str(answer.note)
     note = f" {answer.note}" if answer.note else ""
@@ -83,13 +76,9 @@ def _cell(answer: "Answer") -> str:
 def perturb(
     table: Tables,
     output: Output,
-    sample: Annotated[
-        float | None, typer.Option(metavar="SHARE", help="Keep each row with this chance.")
-    ] = None,
+    sample: Annotated[float | None, option("SHARE", "Keep each row with this chance.")] = None,
     swap: Annotated[list[str] | None, _columns("Shuffle this column's values among rows.")] = None,
-    rate: Annotated[
-        float, typer.Option(metavar="SHARE", help="The share of rows that take part in a swap.")
-    ] = 1.0,
+    rate: Annotated[float, option("SHARE", "The share of rows that take part in a swap.")] = 1.0,
     within: Annotated[list[str] | None, _columns("Swap only where this column agrees.")] = None,
     drop: Annotated[list[str] | None, _columns("Leave this column out.")] = None,
     as_json: Json = False,

@@ -6,26 +6,18 @@ from typing import Annotated, Any
 import typer
 
 import hideleaf
-from hideleaf.cli._console import aligned, call, show, working
-from hideleaf.cli._options import Json, Output, Tables, reads_tables
+from hideleaf.cli._console import aligned, call, show
+from hideleaf.cli._options import Json, Output, Tables, argument, option, reads_tables
 
 app = typer.Typer(
     name="joint", help="Mine across owners who keep their rows.", no_args_is_help=True
 )
 
-Agreement = Annotated[
-    str, typer.Option(metavar="FILE", help="The TOML file that all parties hold.")
-]
-Key = Annotated[str, typer.Option(metavar="FILE", help="This party's key, from `joint keygen`.")]
-Saved = Annotated[
-    str | None, typer.Option("--output", "-o", metavar="FILE", help="Save the result.")
-]
-Listen = Annotated[
-    str | None, typer.Option(metavar="HOST:PORT", help="Listen here, not at the agreed address.")
-]
-Timeout = Annotated[
-    float, typer.Option(metavar="SECONDS", help="How long to wait for an absent or silent party.")
-]
+Agreement = Annotated[str, option("FILE", "The TOML file that all parties hold.")]
+Key = Annotated[str, option("FILE", "This party's key, from `joint keygen`.")]
+Saved = Annotated[str | None, option("FILE", "Save the result.", "--output", "-o")]
+Listen = Annotated[str | None, option("HOST:PORT", "Listen here, not at the agreed address.")]
+Timeout = Annotated[float, option("SECONDS", "How long to wait for an absent or silent party.")]
 _RULES_SHOWN = 20
 
 
@@ -35,8 +27,7 @@ def keygen(output: Output, as_json: Json = False) -> None:
 
     Example: `hideleaf joint keygen -o shop.key`
     """
-    with working():
-        result = hideleaf.joint.keygen(output)
+    result = call(hideleaf.joint.keygen, locals())
     lines = [
         f"Wrote {result.output}, to keep secret, and {result.certificate}, for the other parties.",
         f"The certificate's SHA-256 is {result.fingerprint}.",
@@ -50,8 +41,8 @@ def mine(
     table: Tables,
     agreement: Agreement,
     key: Key,
-    group: Annotated[str, typer.Option(metavar="COLUMN", help="The customers' ids.")] = "id",
-    item: Annotated[str, typer.Option(metavar="COLUMN", help="The items, one to a row.")] = "item",
+    group: Annotated[str, option("COLUMN", "The customers' ids.")] = "id",
+    item: Annotated[str, option("COLUMN", "The items, one to a row.")] = "item",
     output: Saved = None,
     listen: Listen = None,
     timeout: Timeout = 120,
@@ -83,8 +74,7 @@ def tree(
     agreement: Agreement,
     key: Key,
     table: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[TABLE...]", help="An owner's rows. The third party gives none."),
+        list[str] | None, argument("[TABLE...]", "An owner's rows. The third party gives none.")
     ] = None,
     output: Saved = None,
     listen: Listen = None,
@@ -119,10 +109,10 @@ def _classes(node: dict[str, Any]) -> set[str]:
 @app.command()
 @reads_tables
 def predict(
-    tree: Annotated[str, typer.Argument(metavar="TREE", help="A file that `joint tree` wrote.")],
+    tree: Annotated[str, argument("TREE", "A file that `joint tree` wrote.")],
     table: Tables,
     output: Output,
-    id: Annotated[str | None, typer.Option(metavar="COLUMN", help="A column to copy.")] = None,
+    id: Annotated[str | None, option("COLUMN", "A column to copy.")] = None,
     as_json: Json = False,
     **reading: Any,
 ) -> None:

@@ -18,6 +18,7 @@ from hideleaf.cli._options import (
     Sources,
     Task,
     Weight,
+    option,
     reads_tables,
 )
 from hideleaf.core.guarantee import statement
@@ -34,32 +35,24 @@ def train(
     label: Label = None,
     task: Task = None,
     weight: Weight = None,
-    plan: Annotated[str | None, typer.Option(metavar="FILE", help=PLAN_HELP)] = None,
+    plan: Annotated[str | None, option("FILE", PLAN_HELP)] = None,
     key: KeyPath = None,
-    model: Annotated[
-        str | None, typer.Option(metavar="NAME", help=f"One of: {', '.join(KINDS)}.")
-    ] = None,
+    model: Annotated[str | None, option("NAME", f"One of: {', '.join(KINDS)}.")] = None,
     method: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="For a tree: mixture, global, byclass or local."),
+        str | None, option("NAME", "For a tree: mixture, global, byclass or local.")
     ] = None,
-    pairs: Annotated[
-        str | None, typer.Option(metavar="A:B,C:D", help="Pair only these columns.")
-    ] = None,
+    pairs: Annotated[str | None, option("A:B,C:D", "Pair only these columns.")] = None,
     passes: Annotated[
-        int | None, typer.Option(metavar="N", help="Passes over the rows; 1 streams them in order.")
+        int | None, option("N", "Passes over the rows; 1 streams them in order.")
     ] = None,
-    bits: Annotated[int | None, typer.Option(metavar="B", help="Use 2^B weights.")] = None,
-    rate: Annotated[float | None, typer.Option(metavar="R", help="The learning rate.")] = None,
+    bits: Annotated[int | None, option("B", "Use 2^B weights.")] = None,
+    rate: Annotated[float | None, option("R", "The learning rate.")] = None,
     l1: Annotated[
-        float | None,
-        typer.Option(metavar="L", help="An L1 penalty, for a small model; try 1 to 10."),
+        float | None, option("L", "An L1 penalty, for a small model; try 1 to 10.")
     ] = None,
-    resume: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="Go on from this model or checkpoint.")
-    ] = None,
+    resume: Annotated[str | None, option("MODEL", "Go on from this model or checkpoint.")] = None,
     checkpoint_every: Annotated[
-        int | None, typer.Option(metavar="ROWS", help="Save to the output this often.")
+        int | None, option("ROWS", "Save to the output this often.")
     ] = None,
     cluster: Cluster = None,
     as_json: Json = False,
@@ -93,9 +86,7 @@ def evaluate(
     model: ModelPath,
     source: Sources,
     key: KeyPath = None,
-    plot: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Draw ROC and calibration curves here.")
-    ] = None,
+    plot: Annotated[str | None, option("FILE", "Draw ROC and calibration curves here.")] = None,
     cluster: Cluster = None,
     as_json: Json = False,
     **reading: Any,
@@ -147,10 +138,7 @@ def predict(
     source: Sources,
     output: Output,
     key: KeyPath = None,
-    id: Annotated[
-        str | None,
-        typer.Option("--id", metavar="COLUMN", help="A column to copy beside the scores."),
-    ] = None,
+    id: Annotated[str | None, option("COLUMN", "A column to copy beside the scores.")] = None,
     cluster: Cluster = None,
     as_json: Json = False,
     **reading: Any,

@@ -1,32 +1,27 @@
 """`hideleaf ocean`: pack and run."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from functools import partial
+from typing import Annotated
 
 import typer
 
 import hideleaf
-from hideleaf.cli._console import call, listed, show, working
-from hideleaf.cli._options import Json
-
-if TYPE_CHECKING:
-    from hideleaf import ocean
+from hideleaf.cli._console import call, listed, show
+from hideleaf.cli._options import Json, argument, option
 
 app = typer.Typer(
     name="ocean", help="Offer a release on an Ocean Protocol exchange.", no_args_is_help=True
 )
 
 
-def _term(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="The offer")
+_term = partial(option, panel="The offer")
 
 
 @app.command()
 def pack(
-    release: Annotated[str, typer.Argument(metavar="RELEASE", help="A release with a label.")],
-    output: Annotated[
-        str, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")
-    ],
+    release: Annotated[str, argument("RELEASE", "A release with a label.")],
+    output: Annotated[str, option("DIR", "The folder to write into.", "--output", "-o")],
     name: Annotated[str | None, _term("TEXT", "The dataset's title.")] = None,
     description: Annotated[str | None, _term("TEXT", "What the rows are.")] = None,
     author: Annotated[str | None, _term("TEXT", "Who offers it.")] = None,
@@ -54,7 +49,7 @@ def pack(
     show(result, as_json, _describe_pack(result))
 
 
-def _describe_pack(result: "ocean.PackResult") -> Iterator[str]:
+def _describe_pack(result: "hideleaf.ocean.PackResult") -> Iterator[str]:
     yield f"Wrote dataset.json, algorithm.json and algorithm.sh to {result.output}."
     yield f"Dataset:   {result.dataset_did}"
     yield f"Algorithm: {result.algorithm_did}"
@@ -68,16 +63,13 @@ def _describe_pack(result: "ocean.PackResult") -> Iterator[str]:
 
 @app.command()
 def run(
-    data: Annotated[
-        str, typer.Option(metavar="DIR", help="The folder that holds `inputs` and `outputs`.")
-    ] = "/data",
+    data: Annotated[str, option("DIR", "The folder that holds `inputs` and `outputs`.")] = "/data",
     as_json: Json = False,
 ) -> None:
     """Train on the release in a Compute-to-Data job. Write only the model and its figures.
 
     Example: `hideleaf ocean run --data job`
     """
-    with working():
-        result = hideleaf.ocean.run(data)
+    result = call(hideleaf.ocean.run, locals())
     done = f"Trained the {result.model} model on {result.rows:,} rows."
     show(result, as_json, [done, f"Wrote model.safetensors and figures.json to {result.output}."])

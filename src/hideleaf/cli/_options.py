@@ -7,38 +7,42 @@ from typing import Annotated, Any
 
 import typer
 
+
+def argument(metavar: str, text: str) -> Any:
+    return typer.Argument(metavar=metavar, help=text)
+
+
+def option(metavar: str | None, text: str, *flags: str, panel: str | None = None) -> Any:
+    """With no `flags`, the flag is the parameter's name. Give it if that is also the metavar."""
+    return typer.Option(*flags, metavar=metavar, help=text, rich_help_panel=panel)
+
+
+def switch(flag: str, text: str, panel: str | None = None) -> Any:
+    return typer.Option(flag, help=text, rich_help_panel=panel)
+
+
 Sources = Annotated[
-    list[str],
-    typer.Argument(
-        metavar="SOURCE...",
-        help="Releases or tables: files, folders, URLs, or `-` for a pipe.",
-    ),
+    list[str], argument("SOURCE...", "Releases or tables: files, folders, URLs, or `-` for a pipe.")
 ]
 Tables = Annotated[
     list[str],
-    typer.Argument(
-        metavar="TABLE...", help="CSV, Parquet, JSON Lines or .xlsx files; `-` is standard input."
-    ),
+    argument("TABLE...", "CSV, Parquet, JSON Lines or .xlsx files; `-` is standard input."),
 ]
-ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A file that `train` wrote.")]
-Output = Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")]
+ModelPath = Annotated[str, argument("MODEL", "A file that `train` wrote.")]
+Output = Annotated[str, option("FILE", "The file to write.", "--output", "-o")]
 KeyPath = Annotated[
-    str | None,
-    typer.Option("--key", metavar="FILE", help="The owner's key; by default $HIDELEAF_KEY_FILE."),
+    str | None, option("FILE", "The owner's key; by default $HIDELEAF_KEY_FILE.", "--key")
 ]
-Label = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column to be predicted.")]
+Label = Annotated[str | None, option("COLUMN", "The column to be predicted.")]
 Task = Annotated[
-    str | None,
-    typer.Option(metavar="classify|regress", help="By default, judged from the label's values."),
+    str | None, option("classify|regress", "By default, judged from the label's values.")
 ]
-Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="A column of row weights.")]
+Weight = Annotated[str | None, option("COLUMN", "A column of row weights.")]
 Cluster = Annotated[
     str | None,
-    typer.Option(
-        metavar="local|ADDRESS", help="Share the files among local workers, or a Dask scheduler's."
-    ),
+    option("local|ADDRESS", "Share the files among local workers, or a Dask scheduler's."),
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+Json = Annotated[bool, switch("--json", "Print the result as one JSON object.")]
 PLAN_HELP = "A TOML plan, or a release or model whose plan is to be used."
 
 _READING: dict[str, tuple[Any, str, str | None, str]] = {
@@ -74,9 +78,7 @@ def _with_flags(panels: dict[str, Any], command: Callable[..., None]) -> Callabl
             name,
             inspect.Parameter.KEYWORD_ONLY,
             default=None,
-            annotation=Annotated[
-                kind, typer.Option(flag, metavar=metavar, help=text, rich_help_panel=panel)
-            ],
+            annotation=Annotated[kind, option(metavar, text, flag, panel=panel)],
         )
         for panel, flags in panels.items()
         for name, (kind, flag, metavar, text) in flags.items()
@@ -90,10 +92,6 @@ def _with_flags(panels: dict[str, Any], command: Callable[..., None]) -> Callabl
     with_flags.__dict__["__signature__"] = inspect.Signature(own + added)
     with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
     return with_flags
-
-
-def option(flag: str, metavar: str | None, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text)
 
 
 reads_tables = functools.partial(_with_flags, {"Reading tables": _READING})

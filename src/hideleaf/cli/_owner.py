@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
 import hideleaf
-from hideleaf.cli._console import call, listed, printable, show, working
+from hideleaf.cli._console import call, listed, printable, show
 from hideleaf.cli._options import (
     PLAN_HELP,
     Cluster,
@@ -18,11 +19,15 @@ from hideleaf.cli._options import (
     Tables,
     Task,
     Weight,
+    option,
     reads_baskets,
+    switch,
 )
 from hideleaf.core.guarantee import statement
 
 app = typer.Typer()
+_BASKETS_PANEL = "Randomizing baskets"
+_for_baskets = partial(option, panel=_BASKETS_PANEL)
 
 
 @app.command()
@@ -31,14 +36,9 @@ def keygen(output: Output, as_json: Json = False) -> None:
 
     Example: `hideleaf keygen -o owner.key`
     """
-    with working():
-        result = hideleaf.keygen(output)
+    result = call(hideleaf.keygen, locals())
     advice = "Keep it secret and back it up: without it, no model can score your clear rows."
     show(result, as_json, [f"Wrote {result.output}. {advice}"])
-
-
-def _for_baskets(flag: str, metavar: str | None, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Randomizing baskets")
 
 
 @app.command()
@@ -50,31 +50,27 @@ def plan(
     task: Task = None,
     weight: Weight = None,
     epsilon: Annotated[
-        float | None,
-        typer.Option(metavar="E", help="Randomize, not hash, within this total for one row."),
+        float | None, option("E", "Randomize, not hash, within this total for one row.")
     ] = None,
-    columns: Annotated[
-        str | None, typer.Option(metavar="A,B,C", help="Draft only these, and the label.")
-    ] = None,
+    columns: Annotated[str | None, option("A,B,C", "Draft only these, and the label.")] = None,
     baskets: Annotated[
-        bool, _for_baskets("--baskets", None, "The table holds baskets: sets of items.")
+        bool, switch("--baskets", "The table holds baskets: sets of items.", _BASKETS_PANEL)
     ] = False,
-    top: Annotated[int | None, _for_baskets("--top", "N", "List only the commonest items.")] = None,
+    top: Annotated[int | None, _for_baskets("N", "List only the commonest items.")] = None,
     operator: Annotated[
-        str | None, _for_baskets("--operator", "NAME", "select-a-size, cut-and-paste or mask.")
+        str | None, _for_baskets("NAME", "select-a-size, cut-and-paste or mask.")
     ] = None,
     breach: Annotated[
-        float | None,
-        _for_baskets("--breach", "LEVEL", "Tune to this level, not an epsilon. It reveals size."),
+        float | None, _for_baskets("LEVEL", "Tune to this level, not an epsilon. It reveals size.")
     ] = None,
     size: Annotated[
-        int | None, _for_baskets("--size", "M", "Pad or cut to this many items; by default tuned.")
+        int | None, _for_baskets("M", "Pad or cut to this many items; by default tuned.")
     ] = None,
     rows: Annotated[
-        int | None, _for_baskets("--rows", "N", "The baskets to expect, if the table is a pilot.")
+        int | None, _for_baskets("N", "The baskets to expect, if the table is a pilot.")
     ] = None,
     public: Annotated[
-        bool, typer.Option("--public", help="Take a finished plan, and seal it for a collector.")
+        bool, switch("--public", "Take a finished plan, and seal it for a collector.")
     ] = False,
     key: KeyPath = None,
     as_json: Json = False,
@@ -109,18 +105,15 @@ def plan(
 @reads_baskets
 def protect(
     table: Tables,
-    plan: Annotated[str, typer.Option(metavar="FILE", help=PLAN_HELP)],
+    plan: Annotated[str, option("FILE", PLAN_HELP)],
     output: Output,
     key: KeyPath = None,
     format: Annotated[
-        str,
-        typer.Option("--format", metavar="parquet|vw", help="`vw` is Vowpal Wabbit's text format."),
+        str, option("parquet|vw", "`vw` is Vowpal Wabbit's text format.")
     ] = "parquet",
-    shuffle: Annotated[
-        bool, typer.Option("--shuffle", help="Write the rows in a random order.")
-    ] = False,
+    shuffle: Annotated[bool, switch("--shuffle", "Write the rows in a random order.")] = False,
     no_label: Annotated[
-        bool, typer.Option("--no-label", help="Leave the label out, for rows that are only scored.")
+        bool, switch("--no-label", "Leave the label out, for rows that are only scored.")
     ] = False,
     cluster: Cluster = None,
     as_json: Json = False,

@@ -2,17 +2,14 @@
 
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 import hideleaf
 from hideleaf.cli._console import call, fail, listed, printable, show
-from hideleaf.cli._options import Json, Output, option, reads_tables
+from hideleaf.cli._options import Json, Output, argument, option, reads_tables, switch
 from hideleaf.pir._sizes import in_units
-
-if TYPE_CHECKING:
-    from hideleaf.pir import BuildResult, GetResult
 
 app = typer.Typer(
     name="pir", help="Fetch a document without the library learning which.", no_args_is_help=True
@@ -23,33 +20,33 @@ ABSENT = 1
 
 _SOURCE_HELP = "A folder of files, or a table with a document in each row; `-` is standard input."
 _SAVE_HELP = "A file, or a folder for several documents; `-` is standard output."
-Database = Annotated[str, typer.Argument(metavar="DB", help="A file that `pir build` wrote.")]
+Database = Annotated[str, argument("DB", "A file that `pir build` wrote.")]
 PublisherKey = Annotated[
     str | None,
-    option("--key", "FILE", "The publisher's key; by default $HIDELEAF_KEY_FILE, or else DB.key."),
+    option("FILE", "The publisher's key; by default $HIDELEAF_KEY_FILE, or else DB.key.", "--key"),
 ]
-IdColumn = Annotated[str, option("--id", "COLUMN", "The column of ids.")]
-TextColumn = Annotated[str, option("--text", "COLUMN", "The column of documents.")]
+IdColumn = Annotated[str, option("COLUMN", "The column of ids.", "--id")]
+TextColumn = Annotated[str, option("COLUMN", "The column of documents.", "--text")]
 Keywords = Annotated[
     list[str] | None,
-    option("--keywords", "COLUMN", "A column of keywords, with `;` between them. Repeatable."),
+    option("COLUMN", "A column of keywords, with `;` between them. Repeatable.", "--keywords"),
 ]
-Hidden = Annotated[bool, option("--hidden", None, "Include files whose names begin with a dot.")]
+Hidden = Annotated[bool, switch("--hidden", "Include files whose names begin with a dot.")]
 ValidDays = Annotated[
-    int | None, option("--valid-days", "N", "Readers refuse each version after so many days.")
+    int | None, option("N", "Readers refuse each version after so many days.", "--valid-days")
 ]
 
 
 @app.command()
 @reads_tables
 def build(
-    source: Annotated[str, typer.Argument(metavar="SOURCE", help=_SOURCE_HELP)],
+    source: Annotated[str, argument("SOURCE", _SOURCE_HELP)],
     output: Output,
     scheme: Annotated[
-        str, option("--scheme", "NAME", "lwe; xor or dpf (two servers); qr or phi (slow).")
+        str, option("NAME", "lwe; xor or dpf (two servers); qr or phi (slow).")
     ] = "lwe",
     symmetric: Annotated[
-        bool, option("--symmetric", None, "Let readers learn only what they ask for.")
+        bool, switch("--symmetric", "Let readers learn only what they ask for.")
     ] = False,
     key: PublisherKey = None,
     id: IdColumn = "id",
@@ -57,10 +54,10 @@ def build(
     keywords: Keywords = None,
     hidden: Hidden = False,
     layout: Annotated[
-        str, option("--layout", "square|basic", "`basic` gives each document a block of its own.")
+        str, option("square|basic", "`basic` gives each document a block of its own.")
     ] = "square",
     block_bytes: Annotated[
-        int | None, option("--block-bytes", "N", "A block's length; by default the cheapest.")
+        int | None, option("N", "A block's length; by default the cheapest.")
     ] = None,
     valid_days: ValidDays = None,
     as_json: Json = False,
@@ -74,7 +71,7 @@ def build(
     show(result, as_json, _describe_database(result))
 
 
-def _describe_database(result: "BuildResult") -> Iterator[str]:
+def _describe_database(result: "hideleaf.pir.BuildResult") -> Iterator[str]:
     size, once = result.blocks * result.block_bytes, result.hint_bytes + result.index_bytes
     yield (
         f"Wrote {result.documents:,} document(s) to {result.output}: {in_units(size)}, "
@@ -99,13 +96,9 @@ def _describe_database(result: "BuildResult") -> Iterator[str]:
 @reads_tables
 def update(
     database: Database,
-    source: Annotated[str | None, typer.Argument(metavar="[SOURCE]", help=_SOURCE_HELP)] = None,
-    remove: Annotated[
-        list[str] | None, option("--remove", "ID", "A document to remove. Repeatable.")
-    ] = None,
-    prune: Annotated[
-        bool, option("--prune", None, "Remove every document that SOURCE lacks.")
-    ] = False,
+    source: Annotated[str | None, argument("[SOURCE]", _SOURCE_HELP)] = None,
+    remove: Annotated[list[str] | None, option("ID", "A document to remove. Repeatable.")] = None,
+    prune: Annotated[bool, switch("--prune", "Remove every document that SOURCE lacks.")] = False,
     key: PublisherKey = None,
     id: IdColumn = "id",
     text: TextColumn = "text",
@@ -132,18 +125,17 @@ def update(
 @app.command()
 def serve(
     database: Database,
-    host: Annotated[str, option("--host", "ADDRESS", "Where to listen.")] = "127.0.0.1",
-    port: Annotated[int, option("--port", "N", "The port; 0 takes a free one.")] = 8000,
+    host: Annotated[str, option("ADDRESS", "Where to listen.")] = "127.0.0.1",
+    port: Annotated[int, option("N", "The port; 0 takes a free one.")] = 8000,
     rate_limit: Annotated[
-        int, option("--rate-limit", "N", "Fetches an hour for each address, if symmetric.")
+        int, option("N", "Fetches an hour for each address, if symmetric.")
     ] = 600,
     tls_cert: Annotated[
-        str | None, option("--tls-cert", "FILE", "A PEM certificate chain, to serve HTTPS.")
+        str | None, option("FILE", "A PEM certificate chain, to serve HTTPS.")
     ] = None,
-    tls_key: Annotated[str | None, option("--tls-key", "FILE", "Its private key.")] = None,
+    tls_key: Annotated[str | None, option("FILE", "Its private key.")] = None,
     trust_proxy: Annotated[
-        list[str] | None,
-        option("--trust-proxy", "ADDRESS", "A reverse proxy whose X-Forwarded-For is believed."),
+        list[str] | None, option("ADDRESS", "A reverse proxy whose X-Forwarded-For is believed.")
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -163,22 +155,16 @@ def serve(
 
 @app.command()
 def get(
-    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="Ids, exactly as published.")],
-    server: Annotated[
-        list[str], option("--server", "URL", "The library; twice for a two-server scheme.")
-    ],
-    output: Annotated[str, typer.Option("--output", "-o", metavar="FILE_OR_DIR", help=_SAVE_HELP)],
+    ids: Annotated[list[str], argument("ID...", "Ids, exactly as published.")],
+    server: Annotated[list[str], option("URL", "The library; twice for a two-server scheme.")],
+    output: Annotated[str, option("FILE_OR_DIR", _SAVE_HELP, "--output", "-o")],
     publisher: Annotated[
-        str | None,
-        option("--publisher", "FINGERPRINT", "Who must have signed; by default the first seen."),
+        str | None, option("FINGERPRINT", "Who must have signed; by default the first seen.")
     ] = None,
-    keyword: Annotated[bool, option("--keyword", None, "Take each ID as a keyword.")] = False,
-    matches: Annotated[
-        int, option("--matches", "N", "How many documents to fetch for each keyword.")
-    ] = 1,
+    keyword: Annotated[bool, switch("--keyword", "Take each ID as a keyword.")] = False,
+    matches: Annotated[int, option("N", "How many documents to fetch for each keyword.")] = 1,
     cache: Annotated[
-        str | None,
-        option("--cache", "DIR", "For hints and pins; by default ~/.cache/hideleaf."),
+        str | None, option("DIR", "For hints and pins; by default ~/.cache/hideleaf.")
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -209,7 +195,7 @@ def _pipe(content: bytes) -> None:
         sys.stdout.buffer.write(content)
 
 
-def _describe_fetch(result: "GetResult") -> Iterator[str]:
+def _describe_fetch(result: "hideleaf.pir.GetResult") -> Iterator[str]:
     for name, path in result.files.items():
         yield f"Wrote {path} ({in_units(len(result.documents[name]))})."
     if result.unfetched:

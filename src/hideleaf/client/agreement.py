@@ -44,7 +44,7 @@ def open_link(server: str, token: str | None, batch_size: int, patience: float) 
 def agreed_plan(
     offered: SealedPlan, server: str, own: PathName | None, key: KeyLike, max_epsilon: float
 ) -> KeyedPlan:
-    """A collector's word is not enough to release a column in the clear, or at any epsilon."""
+    """Return the plan to send under. The collector's is checked, since it is not trusted."""
     check_max_epsilon(max_epsilon)
     if own is not None:
         keyed = open_plan(own, key)

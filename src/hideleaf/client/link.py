@@ -15,8 +15,8 @@ from hideleaf.service.wire import WIRE_FORMAT
 from hideleaf.spec.errors import HideleafError, MismatchError
 from hideleaf.spec.notices import report_progress
 
-_FIRST_WAIT, _LONGEST_WAIT = 0.1, 10.0
-_PASSING_FAULTS = {408, 429, 500, 502, 503, 504}
+_FIRST_WAIT, _MAX_WAIT = 0.1, 10.0
+_RETRIED_STATUSES = {408, 429, 500, 502, 503, 504}
 
 
 class Link:
@@ -59,8 +59,8 @@ class Link:
     def _request(self, route: str, body: bytes | None, patience: float) -> Any:
         deadline = time.monotonic() + patience
         for attempt in itertools.count():
-            # Chance keeps many senders from coming back at the same moment.
-            wait = min(_LONGEST_WAIT, _FIRST_WAIT * 2 ** min(attempt, 10))
+            # Exponential backoff, with jitter so that senders do not all retry at once.
+            wait = min(_MAX_WAIT, _FIRST_WAIT * 2 ** min(attempt, 10))
             wait *= 0.5 + secrets.randbelow(100) / 200
             try:
                 response, document = self._exchange(route, body)
@@ -70,7 +70,7 @@ class Link:
             else:
                 if response.status_code == 200:
                     return document
-                if response.status_code not in _PASSING_FAULTS:
+                if response.status_code not in _RETRIED_STATUSES:
                     raise self._refusal(response.status_code, document)
                 fault = f"keeps replying with status {response.status_code}; try again later"
                 asked = response.headers.get("Retry-After", "")

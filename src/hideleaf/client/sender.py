@@ -22,12 +22,28 @@ from hideleaf.spec.output import PathName
 
 
 class Sender:
-    """A client for a program that runs on. Use it from one thread. Its options are `send`'s.
+    """Sends records to a collector as they come. Use it from one thread.
 
     A record is protected as it is added, and sent once `batch_size` are waiting. If sending fails,
     the same reports stay in memory for the next `flush`: do not add them again.
 
-    Example: `with hideleaf.Sender("http://127.0.0.1:8000") as sender: sender.add({"age": 41})`
+    Args:
+        server: The collector's URL.
+        plan: Your own copy of the plan. Without one the collector's is used, if `key` sealed it or
+            an epsilon covers all of it.
+        key: The owner's key, as a file's path or 32 bytes. By default $HIDELEAF_KEY_FILE.
+        token: The sender's token. By default $HIDELEAF_TOKEN.
+        max_epsilon: The most that the collector's plan may cost one row.
+        batch_size: The rows in one request.
+        patience: For how many seconds each request is tried again.
+
+    Example:
+        >>> import hideleaf
+        >>> with hideleaf.serve(plan="survey.toml", store="answers", port=0) as collector:
+        ...     with hideleaf.Sender(collector.url) as sender:
+        ...         sender.add({"age": 41, "sex": "Female"})
+        >>> sender.sent
+        1
     """
 
     def __init__(
@@ -88,7 +104,7 @@ class Sender:
             self.sent += count
 
     def close(self) -> None:
-        """Flush, and then let go of the connection."""
+        """Flush, and then close the connection."""
         self.flush()
         self._link.close()
 

@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class SendResult:
+    """What `send` delivered to a collector."""
+
     rows: int
     duplicates: int
     """The rows that the collector had already, from a try whose answer was lost."""

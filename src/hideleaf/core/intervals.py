@@ -6,8 +6,8 @@ Interval = tuple[float, float]
 Z_95 = 1.959963984540054
 
 
-def around(estimate: float, half_width: float, least: float, most: float) -> Interval:
-    return max(least, estimate - half_width), min(most, estimate + half_width)
+def around(estimate: float, half_width: float, lower: float, upper: float) -> Interval:
+    return max(lower, estimate - half_width), min(upper, estimate + half_width)
 
 
 def wilson(hits: float, trials: float) -> Interval:

@@ -22,6 +22,7 @@ from starlette.requests import ClientDisconnect
 
 from hideleaf.core.network import cannot_listen
 from hideleaf.spec.errors import HideleafError
+from hideleaf.spec.options import require_range
 from hideleaf.spec.output import PathName
 
 _PATIENCE_SECONDS, _SLOWEST_BYTES_A_SECOND = 20, 32 << 10
@@ -150,8 +151,7 @@ class Server:
 
 def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    if not 0 <= port < 65536:
-        raise HideleafError("`port=` must be from 0 to 65535")
+    require_range("port", port, 0, 65_535)
     try:
         listener = socket.create_server((host, port), family=family)
     except OSError as error:

@@ -12,7 +12,7 @@ from hideleaf.core.mechanisms.randomness import integers, words64
 from hideleaf.core.tables import Batch, joined
 
 BYTES_SHUFFLED_AT_ONCE = 48 << 20
-MAX_PILES = 64
+MAX_BUCKETS = 64
 
 
 class Spool:
@@ -33,18 +33,14 @@ class Spool:
     def add(self, batch: Batch) -> None:
         if len(batch):
             self._like = self._like or batch.take(np.zeros(1, int))
-            message = pa.record_batch(
-                [*batch.columns.values(), batch.rows], [*batch.columns, " row"]
-            ).serialize()
+            message = _as_record_batch(batch).serialize()
             self._file.write(message)
             self._sizes.append(len(message))
             self.rows += len(batch)
 
     def __iter__(self) -> Iterator[Batch]:
         if like := self._like:
-            schema = pa.record_batch(
-                [*like.columns.values(), like.rows], [*like.columns, " row"]
-            ).schema
+            schema = _as_record_batch(like).schema
             position = 0
             for size in self._sizes:
                 self._file.seek(position)
@@ -63,10 +59,14 @@ class Spool:
         self._file.close()
 
 
+def _as_record_batch(batch: Batch) -> pa.RecordBatch:
+    return pa.record_batch([*batch.columns.values(), batch.rows], [*batch.columns, " row"])
+
+
 def shuffled(spool: Spool) -> Iterator[Batch]:
     """Yield the rows in a uniformly random order, drawn from the cryptographic source.
 
-    Rows are dealt at random onto piles until a pile fits in memory (Rao 1961; Sandelius 1962).
+    Rows are split at random among buckets until each fits in memory (Rao 1961; Sandelius 1962).
     """
     with contextlib.closing(spool):
         if spool.size <= BYTES_SHUFFLED_AT_ONCE or spool.rows == 1:
@@ -74,13 +74,13 @@ def shuffled(spool: Spool) -> Iterator[Batch]:
                 whole = joined(batches)
                 yield whole.take(np.lexsort((words64(len(whole)), words64(len(whole)))))
             return
-        piles = [
+        buckets = [
             Spool()
-            for _ in range(min(MAX_PILES, math.ceil(1.5 * spool.size / BYTES_SHUFFLED_AT_ONCE)))
+            for _ in range(min(MAX_BUCKETS, math.ceil(1.5 * spool.size / BYTES_SHUFFLED_AT_ONCE)))
         ]
         for batch in spool:
-            dealt = integers(len(piles), len(batch))
-            for number, pile in enumerate(piles):
-                pile.add(batch.take(np.flatnonzero(dealt == number)))
-    for pile in piles:
-        yield from shuffled(pile)
+            chosen = integers(len(buckets), len(batch))
+            for number, bucket in enumerate(buckets):
+                bucket.add(batch.take(np.flatnonzero(chosen == number)))
+    for bucket in buckets:
+        yield from shuffled(bucket)

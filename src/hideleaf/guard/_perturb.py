@@ -20,6 +20,8 @@ _ROWS_PER_BATCH = 16_384
 
 @dataclass(frozen=True)
 class PerturbResult:
+    """The table that `perturb` wrote."""
+
     rows: int
     skipped: int
     changed: dict[str, float]

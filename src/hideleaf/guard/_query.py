@@ -31,12 +31,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Group:
+    """One group of a query, with its answers."""
+
     by: dict[str, str]
     answers: dict[str, Answer]
 
 
 @dataclass(frozen=True)
 class QueryResult:
+    """The answers to a query, and what they cost."""
+
     groups: list[Group]
     """Empty if only the cost was asked for."""
     guarantee: str | None

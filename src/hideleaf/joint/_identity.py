@@ -23,6 +23,8 @@ _PEM = serialization.Encoding.PEM
 
 @dataclass(frozen=True)
 class KeygenResult:
+    """Where `keygen` wrote a party's key and certificate."""
+
     output: Path
     certificate: Path
     fingerprint: str

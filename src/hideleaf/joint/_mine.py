@@ -26,6 +26,8 @@ MAX_CUSTOMERS = 10_000_000
 
 @dataclass(frozen=True)
 class MineResult:
+    """The itemsets and rules that two owners found together."""
+
     baskets: int
     """The customers of either owner. Supports are shares of these."""
     common: int

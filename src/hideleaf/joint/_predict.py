@@ -20,6 +20,8 @@ from hideleaf.spec.output import PathName, check_output
 
 @dataclass(frozen=True)
 class PredictResult:
+    """How many rows `predict` classified, and where it wrote them."""
+
     rows: int
     unanswered: int
     """Rows with an empty prediction: skipped, or with a value that the tree has no branch for."""

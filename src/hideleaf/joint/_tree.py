@@ -29,6 +29,8 @@ Values = dict[str, dict[str, str]]
 
 @dataclass(frozen=True)
 class TreeResult:
+    """The tree that the parties grew together."""
+
     label: str
     tree: dict[str, Any]
     """A leaf has `class`. Any other node has `column`, and in `branches` a node for each value."""

@@ -1,4 +1,4 @@
-"""What every kind of model says of itself: what it accepts, and how it trains, opens and explains.
+"""The interface of a kind of model: what it accepts, and how it trains, opens and explains.
 
 The model that it returns scores rows and saves itself, as `core.model.TrainedModel` describes.
 """

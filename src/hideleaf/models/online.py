@@ -1,6 +1,7 @@
 """The kinds `linear`, `pairs` and `ffm`: the online learner, on hashed features."""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 from typing import ClassVar
 
@@ -23,11 +24,11 @@ from hideleaf.spec.notices import log
 from hideleaf.spec.options import require_range
 
 # Past this share of used slots, collisions begin to cost accuracy.
-CROWDED = 0.5
+MAX_LOAD = 0.5
 
 
 class Online(ModelKind):
-    options: ClassVar[tuple[str, ...]] = (
+    options: ClassVar[Collection[str]] = (
         "passes",
         "bits",
         "rate",
@@ -99,7 +100,7 @@ def _check_resumable(resumed: OnlineModel, asked: Options, ordered: bool) -> Non
             )
     if resumed.stopped_at and not ordered:
         raise HideleafError(
-            "a checkpoint resumes one ordered pass; leave out `passes=`, `cluster=`"
+            "a checkpoint resumes one ordered pass; leave out `passes=` and `cluster=`"
         )
 
 
@@ -130,7 +131,7 @@ def _described(run: TrainingRun) -> Trained:
 
 
 def _suggested_bits(load: float, bits: int) -> int | None:
-    if load <= CROWDED or bits >= BITS[-1]:
+    if load <= MAX_LOAD or bits >= BITS[-1]:
         return None
     # With n tokens in m slots, the load is 1 - exp(-n / m).
     tokens_per_slot = -math.log1p(-min(load, 1 - 0.5**bits))

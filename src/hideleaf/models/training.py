@@ -17,6 +17,8 @@ from hideleaf.spec.options import require_choice
 
 @dataclass(frozen=True)
 class TrainResult:
+    """The model that `train` wrote, and its loss."""
+
     rows: int
     skipped: int
     log_loss: float | None

@@ -52,11 +52,15 @@ class Offer:
         offer = cls(**{**given, **addresses})
         if len({getattr(offer, name) for name in _ADDRESSES}) < len(_ADDRESSES):
             raise HideleafError("each NFT and datatoken is its own contract; give four addresses")
-        for name, (least, most) in _LENGTHS.items():
+        for name, (shortest, longest) in _LENGTHS.items():
             text = getattr(offer, name)
             # Ocean counts as JavaScript does, in UTF-16.
-            if not (text.isprintable() and least <= len(text.encode("utf-16-le")) // 2 <= most):
-                raise HideleafError(f"`{name}=` must be one line of {least} to {most:,} characters")
+            if not (
+                text.isprintable() and shortest <= len(text.encode("utf-16-le")) // 2 <= longest
+            ):
+                raise HideleafError(
+                    f"`{name}=` must be one line of {shortest} to {longest:,} characters"
+                )
         if not 1 <= offer.chain_id < 2**53:
             raise HideleafError("`chain_id=` must be a chain's number, such as 137 for Polygon")
         if not re.fullmatch(r"https?://(?![^/]*@)[!-~]{3,2000}", offer.node):

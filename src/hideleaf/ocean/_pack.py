@@ -30,6 +30,8 @@ _MODEL_PARAMETER = {
 
 @dataclass(frozen=True)
 class PackResult:
+    """The offer that `pack` wrote."""
+
     dataset_did: str
     algorithm_did: str
     sha256: str
@@ -41,12 +43,22 @@ class PackResult:
 
 
 def pack(release: PathName, *, output: PathName, **terms: Unpack[Terms]) -> PackResult:
-    """Write dataset.json, algorithm.json and algorithm.sh into the folder `output`.
+    """Write the DDOs of a release, and of the one algorithm that may train on it.
 
-    The dataset is offered for Compute-to-Data alone, and trusts only that algorithm. Nothing is
-    sent anywhere. `image` is `NAME:TAG@sha256:DIGEST`, and has hideleaf installed.
+    The dataset is offered for Compute-to-Data alone. Nothing is sent anywhere.
 
-    Example: `hideleaf.ocean.pack("release.parquet", output="offer", name="Census").missing`
+    Args:
+        release: The file of a release that has a label.
+        output: The folder for dataset.json, algorithm.json and algorithm.sh.
+        **terms: `name`, `description`, `author`, `license`, `chain_id`, `node`, `nft`,
+            `datatoken`, `algorithm_nft`, `algorithm_datatoken`, and `image`, which has hideleaf
+            installed, as `NAME:TAG@sha256:DIGEST`. One that is left out gets a placeholder.
+
+    Example:
+        >>> import hideleaf
+        >>> result = hideleaf.ocean.pack("release.parquet", output="offer", name="Census")
+        >>> result.privacy.rows, "--node" in result.missing
+        (400, True)
     """
     given = {name: value for name, value in terms.items() if value is not None}
     offer = Offer.checked(given)

@@ -19,6 +19,8 @@ MAX_PARAMETER_BYTES = 1 << 16
 
 @dataclass(frozen=True)
 class RunResult:
+    """The figures of a job's model, with the meanings that `train` gives them."""
+
     rows: int
     model: str
     classes: list[str]
@@ -31,9 +33,19 @@ class RunResult:
 
 
 def run(data: PathName = "/data") -> RunResult:
-    """Train on the one release under `data`/inputs, as `train` would, into `data`/outputs.
+    """Train as `train` would on the one release of a Compute-to-Data job.
 
-    Example: `hideleaf.ocean.run("job").log_loss`
+    Args:
+        data: The job's folder. The release is under `inputs`, and the model and its figures are
+            written to `outputs`.
+
+    Example:
+        >>> import hideleaf
+        >>> import os, shutil
+        >>> os.makedirs("job/inputs")
+        >>> copied = shutil.copy("release.parquet", "job/inputs")
+        >>> sorted(os.listdir(hideleaf.ocean.run("job").output))
+        ['figures.json', 'model.safetensors']
     """
     inputs, outputs = Path(data) / "inputs", Path(data) / "outputs"
     # The node lays files flat, and older ones make a folder for each DID: a walk finds either.

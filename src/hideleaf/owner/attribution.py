@@ -161,10 +161,6 @@ def _range(column: HashedColumn, level: str, number: float) -> str:
 
 
 def _part(part: str, text: str) -> str:
-    return (
-        _WEEKDAYS[int(text) - 1]
-        if part == "weekday"
-        else text
-        if part == "day"
-        else f"{part} {text}"
-    )
+    if part == "weekday":
+        return _WEEKDAYS[int(text) - 1]
+    return text if part == "day" else f"{part} {text}"

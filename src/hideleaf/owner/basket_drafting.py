@@ -17,6 +17,7 @@ from hideleaf.owner.drafting import column_table
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError, TableError
 from hideleaf.spec.notices import log
+from hideleaf.spec.options import require_choice, require_range
 
 MIN_BASKETS = 5
 """An item in fewer baskets is left off the list, where its name alone could point to someone."""
@@ -48,17 +49,15 @@ class BasketGoal:
     def __post_init__(self) -> None:
         if (self.epsilon is None) == (self.breach is None):
             raise HideleafError("baskets need either `epsilon=`, such as 4, or `breach=`; give one")
-        if self.epsilon is not None and not MIN_BASKET_EPSILON <= self.epsilon <= MAX_EPSILON:
-            raise HideleafError(f"`epsilon=` must be from {MIN_BASKET_EPSILON} to {MAX_EPSILON}")
+        require_range("epsilon", self.epsilon, MIN_BASKET_EPSILON, MAX_EPSILON)
         if self.breach is not None and not 0.1 <= self.breach <= 0.99:
             raise HideleafError("`breach=` is a probability from 0.1 to 0.99, such as 0.5")
-        if self.family not in get_args(Family):
-            raise HideleafError("`operator=` must be `select-a-size`, `cut-and-paste` or `mask`")
+        require_choice("operator", self.family, get_args(Family))
         if self.breach and self.family != "cut-and-paste":
             raise HideleafError("only cut-and-paste is tuned to `breach=`; leave `operator=` out")
-        for name, most in (("top", MAX_ITEMS), ("size", MAX_SIZE), ("rows", 10**12)):
-            if getattr(self, name) is not None and not 1 <= getattr(self, name) <= most:
-                raise HideleafError(f"`{name}=` must be from 1 to {most:,}")
+        require_range("top", self.top, 1, MAX_ITEMS)
+        require_range("size", self.size, 1, MAX_SIZE)
+        require_range("rows", self.rows, 1, 10**12)
 
     @property
     def family(self) -> Family:
@@ -69,8 +68,7 @@ class BasketGoal:
 def draft_baskets(reader: BasketReader, request: BasketGoal) -> str:
     """Return the TOML of a plan with one basket column."""
     settings = _settings(reader, request)
-    for note in reader.notes():
-        log.warning("%s", note[0].lower() + note[1:-1])
+    reader.warn()
     comment = f"each basket is padded or cut to {settings['size']} item(s), which hides its size"
     if request.breach:
         log.warning("%s", REVEALS_SIZE)
@@ -172,10 +170,10 @@ def _tune_to_breach(sample: Baskets, request: BasketGoal, source: str) -> dict[s
     for m in range(1, size + 1):
         rows = np.flatnonzero(sizes == m)
         baskets = _cut(sample.take(rows[:: len(rows) // _BASKETS_OF_A_SIZE + 1]), m)
-        # Size alone all but gives a common item away, and hiding it would take all the signal.
-        most_prior = request.breach / 2
-        exposed |= set(np.flatnonzero(np.bincount(baskets.codes) > most_prior * len(baskets)))
-        suspects = find_suspects(baskets, m, most_prior) + Suspects.assumed(m)
+        # A common item's prior is near the level already. Covering it would leave no signal.
+        max_prior = request.breach / 2
+        exposed |= set(np.flatnonzero(np.bincount(baskets.codes) > max_prior * len(baskets)))
+        suspects = find_suspects(baskets, m, max_prior) + Suspects.assumed(m)
         cutoff, rho = tune_to_level(m, request.breach, suspects)
         cutoffs.append(cutoff)
         rhos.append(rho)

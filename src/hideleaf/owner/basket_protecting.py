@@ -12,8 +12,8 @@ from hideleaf.core.tables import Batch, ReadOptions, TableLike
 from hideleaf.spec.errors import HideleafError, PlanError, TableError
 
 _REPORT_BYTES_AT_ONCE = 4 << 20
-# One person's few baskets may well hold nothing that is listed.
-_TOO_MANY_FOR_CHANCE = 20
+# A few baskets may hold no listed item by chance. This many unlisted items suggest a wrong file.
+_MIN_UNLISTED_TO_REFUSE = 20
 
 
 class BasketTable:
@@ -29,7 +29,7 @@ class BasketTable:
         layout: BasketLayout,
         options: ReadOptions,
     ) -> None:
-        self._name, self._most = name, _REPORT_BYTES_AT_ONCE // column.report_bytes
+        self._name, self._max_rows = name, _REPORT_BYTES_AT_ONCE // column.report_bytes
         layout = layout if layout != BasketLayout() else _recorded_layout(column)
         self.reader = BasketReader(source, layout, options, column.items, likely_column=name)
         self.source = self.reader.source
@@ -44,10 +44,10 @@ class BasketTable:
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         reader, beside = self.reader, [name for name in columns if name != self._name]
-        for batch, baskets in reader.batches(beside, min(self._most, BLOCK_BASKETS)):
+        for batch, baskets in reader.batches(beside, min(self._max_rows, BLOCK_BASKETS)):
             lists = pa.LargeListArray.from_arrays(baskets.offsets, baskets.codes)
             yield replace(batch, columns=batch.columns | {self._name: lists})
-        if not reader.listed and reader.unlisted >= _TOO_MANY_FOR_CHANCE:
+        if not reader.listed and reader.unlisted >= _MIN_UNLISTED_TO_REFUSE:
             cause = "no basket holds any of the plan's items; check the plan, and `delimiter=`"
             raise TableError(cause, self.source)
 

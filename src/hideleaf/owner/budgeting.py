@@ -16,7 +16,7 @@ from hideleaf.spec.notices import log
 
 # Every column is learned against the label, so its noise costs the most.
 MIN_SHARE_OF_THE_LABEL = Decimal("0.25")
-THIN_EPSILON = 0.5
+LOW_EPSILON = 0.5
 
 _OPENING = """\
 # A draft from {rows:,} rows. Read it before you use it.
@@ -52,7 +52,7 @@ def draft_randomized(sample: Sequence[Batch], goal: Goal, epsilon: float) -> str
     log.warning(
         "the ranges and value lists were read from the data, and every release makes them public"
     )
-    if len(shares) > 1 and min(shares.values()) < THIN_EPSILON:
+    if len(shares) > 1 and min(shares.values()) < LOW_EPSILON:
         log.warning(
             "epsilon %g for a column says little; name the few that matter with `columns=`",
             min(shares.values()),

@@ -20,7 +20,7 @@ from hideleaf.owner.sealing import KeyedPlan
 
 RECORD = np.dtype([("token", "u8"), ("field", "u4"), ("count", "u4")])
 RECORDS_AT_ONCE = 1 << 21
-PILES = 61
+PARTITIONS = 61
 
 
 class CountedTable:
@@ -28,12 +28,12 @@ class CountedTable:
 
     rereadable = True
 
-    def __init__(self, rows: ProtectedTable, least: Mapping[str, int]) -> None:
-        """`least` is the `min_count` of each field that has one."""
+    def __init__(self, rows: ProtectedTable, min_counts: Mapping[str, int]) -> None:
+        """`min_counts` is the `min_count` of each field that has one."""
         self.source = rows.source
         self._spool = Spool(rows.usable())
         self.skipped = rows.skipped
-        self.plan = with_common_tokens(rows.plan, _tallies(self._spool, least), least)
+        self.plan = with_common_tokens(rows.plan, _tallies(self._spool, min_counts), min_counts)
         self._merge = merging_rare(self.plan)
 
     def head(self, rows: int) -> list[Batch]:
@@ -51,17 +51,17 @@ def counted(rows: ProtectedTable, keyed: KeyedPlan) -> ProtectedTable | CountedT
     return CountedTable(rows, keyed.min_counts) if keyed.min_counts else rows
 
 
-def token_totals(batches: Iterable[Batch], least: Mapping[str, int]) -> Iterator[Array]:
+def token_totals(batches: Iterable[Batch], min_counts: Mapping[str, int]) -> Iterator[Array]:
     """Count the tokens of some of a table's rows, for `with_common_tokens` to add up."""
-    return _totals(_tallies(batches, least), max(least.values()))
+    return _totals(_tallies(batches, min_counts), max(min_counts.values()))
 
 
 def with_common_tokens(
-    plan: SealedPlan, tallies: Iterator[Array], least: Mapping[str, int]
+    plan: SealedPlan, tallies: Iterator[Array], min_counts: Mapping[str, int]
 ) -> SealedPlan:
     """Return the plan with the tokens whose tallies add up to their field's `min_count`."""
-    fields = sorted(least)
-    needed = np.array([least[field] for field in fields])
+    fields = sorted(min_counts)
+    needed = np.array([min_counts[field] for field in fields])
     common, total = defaultdict(list), 0
     for totals in _totals(tallies, needed.max()):
         totals = totals[totals["count"] >= needed[totals["field"]]]
@@ -71,8 +71,8 @@ def with_common_tokens(
     return with_tokens(plan, {field: np.concatenate(common[field]) for field in fields})
 
 
-def _tallies(batches: Iterable[Batch], least: Mapping[str, int]) -> Iterator[Array]:
-    fields = list(enumerate(sorted(least)))
+def _tallies(batches: Iterable[Batch], min_counts: Mapping[str, int]) -> Iterator[Array]:
+    fields = list(enumerate(sorted(min_counts)))
     return (_tally(batch[field], number) for batch in batches for number, field in fields)
 
 
@@ -87,53 +87,57 @@ def _tally(cells: pa.Array, field: int) -> Array:
     return records
 
 
-def _summed(parts: list[Array], enough: int) -> Array:
+def _summed(parts: list[Array], cap: int) -> Array:
     records = np.concatenate([np.zeros(0, RECORD), *parts])
     records = records[np.lexsort((records["token"], records["field"]))]
     first = np.ones(len(records), bool)
     first[1:] = np.diff(records["token"]).astype(bool) | np.diff(records["field"]).astype(bool)
     totals = records[first]
-    totals["count"] = np.bincount(first.cumsum() - 1, records["count"]).clip(max=enough)
+    totals["count"] = np.bincount(first.cumsum() - 1, records["count"]).clip(max=cap)
     return totals
 
 
-def _totals(tallies: Iterator[Array], enough: int, depth: int = 0) -> Iterator[Array]:
+def _totals(tallies: Iterator[Array], cap: int, depth: int = 0) -> Iterator[Array]:
     """Yield each token's total once. What does not fit is split by token into files, and so on."""
     waiting: list[Array] = []
-    piles: list[IO[bytes]] = []
+    partitions: list[IO[bytes]] = []
     held = 0
 
     def spill() -> None:
         records = np.concatenate(waiting)
-        digits = (records["token"] + records["field"]) // np.uint64(PILES**depth) % np.uint64(PILES)
+        digits = (
+            (records["token"] + records["field"])
+            // np.uint64(PARTITIONS**depth)
+            % np.uint64(PARTITIONS)
+        )
         order = np.argsort(digits.astype(np.uint8), kind="stable")
-        ends = np.bincount(digits.astype(int), minlength=PILES).cumsum()
-        for pile, part in zip(piles, np.split(records[order], ends[:-1]), strict=True):
-            pile.write(part.tobytes())
+        ends = np.bincount(digits.astype(int), minlength=PARTITIONS).cumsum()
+        for partition, part in zip(partitions, np.split(records[order], ends[:-1]), strict=True):
+            partition.write(part.tobytes())
         waiting.clear()
 
     for tally in tallies:
         waiting.append(tally)
         held += len(tally)
-        if held > RECORDS_AT_ONCE and not piles:
-            waiting[:] = [_summed(waiting, enough)]
+        if held > RECORDS_AT_ONCE and not partitions:
+            waiting[:] = [_summed(waiting, cap)]
             held = len(waiting[0])
             if held > RECORDS_AT_ONCE // 2:
-                piles = [tempfile.TemporaryFile() for _ in range(PILES)]  # noqa: SIM115
-        if piles and held > RECORDS_AT_ONCE // 2:
+                partitions = [tempfile.TemporaryFile() for _ in range(PARTITIONS)]  # noqa: SIM115
+        if partitions and held > RECORDS_AT_ONCE // 2:
             spill()
             held = 0
-    if not piles:
-        yield _summed(waiting, enough)
+    if not partitions:
+        yield _summed(waiting, cap)
         return
     if waiting:
         spill()
-    for pile in piles:
-        with pile:
-            pile.seek(0)
-            yield from _totals(_records_in(pile), enough, depth + 1)
+    for partition in partitions:
+        with partition:
+            partition.seek(0)
+            yield from _totals(_records_in(partition), cap, depth + 1)
 
 
-def _records_in(pile: IO[bytes]) -> Iterator[Array]:
-    while content := pile.read(RECORD.itemsize * (RECORDS_AT_ONCE // 4)):
+def _records_in(partition: IO[bytes]) -> Iterator[Array]:
+    while content := partition.read(RECORD.itemsize * (RECORDS_AT_ONCE // 4)):
         yield np.frombuffer(content, RECORD)

@@ -53,13 +53,13 @@ def draft_values(sample: Sequence[Batch], column: str, is_label: bool) -> dict[s
     blanks = [name for name in MISSING_SPELLINGS if not any(map(str.isalpha, name))]
     absent = sum(counts.pop(name, 0) for name in [*blanks, "(missing)"])
     unlisted = counts.pop("(other)", 0)
-    least = max(MIN_ROWS_OF_A_VALUE, 0 if is_label else MIN_SHARE_OF_A_VALUE * len(places))
-    common = {name: count for name, count in counts.most_common(MAX_VALUES) if count >= least}
+    min_count = max(MIN_ROWS_OF_A_VALUE, 0 if is_label else MIN_SHARE_OF_A_VALUE * len(places))
+    common = {name: count for name, count in counts.most_common(MAX_VALUES) if count >= min_count}
     unlisted += counts.total() - sum(common.values())
     flags = {} if is_label else _flags(other=unlisted > 0, missing=absent > 0)
     if not common or unlisted > sum(common.values()) or len(common) + len(flags) < 2:
         return None
-    # Sorting by name keeps the order of frequency to the owner.
+    # Sorting by name hides which values are commonest.
     return {"values": [spellings[name] for name in sorted(common)], **flags}
 
 

@@ -99,7 +99,7 @@ class Summary:
         weights, causes = matrix[np.arange(len(matrix)), targets], list(effects)
         features: list[ValueEffect] = []
         pairs: list[PairEffect] = []
-        # Over a table, a value that many rows share outranks a fluke of the same weight.
+        # Rank by weight times the root of the row count, so that rare values rank lower.
         reach = np.sqrt([self._counts[cause] for cause in causes]) if target is None else 1
         for place in np.argsort(-abs(weights) * reach, kind="stable").tolist():
             cause, name = causes[place], classes[targets[place]] if classes else None

@@ -37,4 +37,6 @@ def require_key(key: KeyLike) -> Key:
 
 @dataclass(frozen=True)
 class KeygenResult:
+    """Where `keygen` wrote the key."""
+
     output: Path

@@ -26,6 +26,8 @@ ROWS_SEEN_BEFORE_ONE_PASS = SAMPLE_ROWS // 2
 
 @dataclass(frozen=True)
 class PlanResult:
+    """The plan that `plan` drafted or sealed."""
+
     label: str | None
     columns: dict[str, str]
     """Each column's treatment: `keep`, `randomize`, `basket`, or the kind as which it is hashed."""

@@ -19,7 +19,7 @@ def write_public_plan(plan: PathName, key: KeyLike, output: PathName) -> Publish
 
 
 def open_without_key(path: PathName) -> PublishedPlan:
-    """Open a plan in any of its homes. No key is looked for, even in the environment."""
+    """Open a plan in any kind of file. No key is looked for, even in the environment."""
     source, plan = shown(path), read_without_key(path)
     if isinstance(plan, PublishedPlan):
         return plan

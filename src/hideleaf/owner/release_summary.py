@@ -16,6 +16,8 @@ from hideleaf.spec.wording import listed
 
 @dataclass(frozen=True)
 class ProtectResult:
+    """The release that `protect` wrote, and what protects it."""
+
     rows: int
     skipped: int
     epsilon: float | None

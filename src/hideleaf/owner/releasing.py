@@ -11,7 +11,6 @@ from hideleaf.owner.protecting import ProtectedTable, needed_columns
 from hideleaf.owner.sealing import KeyedPlan
 from hideleaf.owner.sources import Source
 from hideleaf.spec.canonical import fold
-from hideleaf.spec.notices import log
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,8 +64,8 @@ class Protection:
         self._released = set(map(fold, needed_columns(keyed, labelled)))
 
     def warn_of_baskets(self) -> None:
-        for note in self._reader.notes() if self._reader else ():
-            log.warning("%s", note[0].lower() + note[1:-1])
+        if self._reader:
+            self._reader.warn()
 
     def counts(self, written: int) -> Counts:
         self.warn_of_baskets()

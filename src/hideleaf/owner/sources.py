@@ -1,4 +1,4 @@
-"""Open what a caller names: a plan in any of its homes, and rows that are clear or released."""
+"""Open what a caller names: a plan in any kind of file, and rows that are clear or released."""
 
 import copy
 import os
@@ -119,7 +119,7 @@ class Source:
         if basket := keyed.plan.basket:
             return BasketTable(self.parts(), *basket, layout or BasketLayout(), self._options)
         if layout and layout != BasketLayout():
-            raise HideleafError("this plan has no basket column; leave out the flags for baskets")
+            raise HideleafError("this plan has no basket column; leave out the options for baskets")
         return self.table(needed_columns(keyed, labelled))
 
     def protected(self, keyed: KeyedPlan, labelled: bool = True) -> Release | ProtectedTable:

@@ -1,4 +1,4 @@
-"""The rows that `train` learns from, and the columns that its flags name."""
+"""The rows that `train` learns from, and the columns that its options name."""
 
 from collections.abc import Sequence
 

@@ -27,6 +27,8 @@ from hideleaf.spec.output import PathName, check_output, write_secret
 
 @dataclass(frozen=True)
 class BuildResult:
+    """The database that `build` wrote, and what a fetch from it costs."""
+
     documents: int
     skipped: int
     scheme: str

@@ -18,6 +18,8 @@ from hideleaf.spec.output import PathName
 
 @dataclass(frozen=True)
 class GetResult:
+    """The documents that `get` fetched, and the traffic that it took."""
+
     found: list[str]
     """The ids of the documents."""
     absent: list[str]

@@ -29,6 +29,8 @@ _STEP_BYTES = 32 << 20
 
 @dataclass(frozen=True)
 class UpdateResult:
+    """What `update` changed in a database."""
+
     documents: int
     added: int
     replaced: int

@@ -7,27 +7,15 @@ from pathlib import Path
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
-from hideleaf.spec.errors import HideleafError
-from hideleaf.spec.output import PathName, check_output, replacing
+from hideleaf.spec.output import PathName, check_chart, replacing
 
 GREEN, ORANGE, GREY = "#1b7a4b", "#d9730d", "#8a8f98"
-_FORMATS = ("png", "svg", "pdf")
-
-
-def check_chart(output: PathName) -> str:
-    """Return the format that a chart's name asks for."""
-    chart_format = check_output(output).suffix.lower().removeprefix(".")
-    if chart_format not in _FORMATS:
-        raise HideleafError(
-            f"a chart's name must end in .png, .svg or .pdf, unlike {Path(output).name}"
-        )
-    return chart_format
 
 
 @contextlib.contextmanager
 def chart(output: PathName, width: float, height: float) -> Iterator[Figure]:
     """Yield a figure to draw on, and then save it."""
-    chart_format = check_chart(output)
+    check_chart(output)
     with mpl.rc_context(
         {
             "axes.spines.top": False,
@@ -40,4 +28,4 @@ def chart(output: PathName, width: float, height: float) -> Iterator[Figure]:
         figure = Figure((width, height), layout="constrained")
         yield figure
         with replacing(output) as temporary:
-            figure.savefig(temporary, format=chart_format, dpi=130)
+            figure.savefig(temporary, format=Path(output).suffix.lower()[1:], dpi=130)

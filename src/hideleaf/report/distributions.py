@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from hideleaf.report.charts import GREEN, GREY, ORANGE, chart
 from hideleaf.spec.output import PathName
 
-MAX_VALUES, MAX_GROUPS, LONGEST_NAME = 25, 8, 28
+MAX_VALUES, MAX_GROUPS, MAX_NAME_LENGTH = 25, 8, 28
 _GROUP_COLOURS = GREEN, ORANGE, "#2f6db5", "#b5402f", "#7d4fb0", "#0f9aa8", "#8a6d1b", "#c2569b"
 
 
@@ -116,4 +116,4 @@ def _bars(axes: Axes, layers: Sequence[tuple[Series, str]], values: NDArray[Any]
 
 
 def _short(name: str) -> str:
-    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 1]}…"
+    return name if len(name) <= MAX_NAME_LENGTH else f"{name[: MAX_NAME_LENGTH - 1]}…"

@@ -5,7 +5,7 @@ from hideleaf.report.charts import GREEN, GREY, ORANGE, chart
 from hideleaf.spec.output import PathName
 
 MAX_BARS = 20
-LONGEST_NAME = 64
+MAX_NAME_LENGTH = 64
 
 
 def draw_explanation(output: PathName, label: str, result: ExplainResult) -> None:
@@ -42,7 +42,7 @@ def draw_explanation(output: PathName, label: str, result: ExplainResult) -> Non
 
 
 def _short(text: str) -> str:
-    return text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 1] + "…"
+    return text if len(text) <= MAX_NAME_LENGTH else text[: MAX_NAME_LENGTH - 1] + "…"
 
 
 def _pair_text(pair: PairEffect) -> str:

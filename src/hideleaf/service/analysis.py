@@ -11,6 +11,7 @@ from hideleaf.analyst.baskets.estimating import mine_reports
 from hideleaf.analyst.baskets.rules import list_itemsets, list_rules
 from hideleaf.analyst.distributions.cluster_summary import describe_clusters
 from hideleaf.analyst.distributions.histograms import distribution_of
+from hideleaf.analyst.distributions.reconstruction import is_imprecise
 from hideleaf.analyst.distributions.reports import Reports
 from hideleaf.analyst.distributions.variables import Reported
 from hideleaf.core.arrays import Array
@@ -20,9 +21,7 @@ from hideleaf.core.plans import PublicPlan
 from hideleaf.service.wire import as_batch
 
 GROUPS, MIN_GROUPED, MAX_GROUPED, MAX_GROUPED_COLUMNS = 3, 1000, 30_000, 20
-TOP_ITEMS, TOP_RULES, MIN_SUPPORT, MIN_CONFIDENCE, LARGEST_ITEMSET = 15, 10, 0.005, 0.2, 3
-# An interval wider than this, for a share, says next to nothing.
-_VAGUE = 0.2
+TOP_ITEMS, TOP_RULES, MIN_SUPPORT, MIN_CONFIDENCE, MAX_ITEMSET_SIZE = 15, 10, 0.005, 0.2, 3
 
 
 def columns(
@@ -38,7 +37,7 @@ def columns(
             "bins": list(map(asdict, found.bands)),
             "whole": bool(variable.scale and variable.scale.whole),
             "mean": found.mean and asdict(found.mean),
-            "reliable": all(band.interval[1] - band.interval[0] <= _VAGUE for band in found.bands),
+            "reliable": not is_imprecise(found),
         }
     return estimates
 
@@ -63,7 +62,7 @@ def baskets(public: PublicPlan, sample: pa.RecordBatch) -> dict[str, Any] | None
         return (function(packed[start : start + 32_768]) for start in range(0, len(packed), 32_768))
 
     singles = mine_reports(reports, column, MIN_SUPPORT, 1)
-    sizes = range(1, min(LARGEST_ITEMSET, column.largest_itemset) + 1)
+    sizes = range(1, min(MAX_ITEMSET_SIZE, column.largest_itemset) + 1)
     lowest = [singles.lowest_discoverable(size) for size in sizes]
     # Searching below what noise lets one discover would find many rules, and all by chance.
     support = min(1.0, max(MIN_SUPPORT, lowest[:2][-1]))

@@ -84,7 +84,7 @@ class Dashboard:
 
     def _run(self) -> None:
         took = 0.0
-        # Resting as long as the last round took leaves a watched collector time to collect.
+        # Wait as long as the last refresh took, so that refreshing takes half the time at most.
         while not self._closing.wait(took):
             self._asked.wait(max(_UNWATCHED_SECONDS, 20 * took))
             self._asked.clear()

@@ -1,7 +1,6 @@
 """The store's tables, in SQLite or PostgreSQL. No column holds a time, an address or an agent."""
 
 import contextlib
-import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,7 +11,7 @@ from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.extras import require_extra
-from hideleaf.spec.output import PathName
+from hideleaf.spec.output import PathName, is_url
 
 FILE_NAME = "collector.sqlite"
 _IDS_AT_ONCE = 1000
@@ -65,7 +64,7 @@ class StoreUnavailableError(HideleafError):
 class Database:
     def __init__(self, store: PathName, create: bool) -> None:
         self.folder: Path | None = None
-        if re.match(r"[A-Za-z][\w+.-]+://", str(store)):
+        if is_url(str(store)):
             self.name, self._engine = _postgresql(str(store))
         else:
             self.name, self.folder = str(store), Path(store)

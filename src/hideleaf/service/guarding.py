@@ -1,8 +1,6 @@
 """What surrounds every route: allowed origins, protective headers, and errors as plain JSON."""
 
-import traceback
 from collections.abc import Sequence
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from starlette.middleware.cors import CORSMiddleware
@@ -12,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from hideleaf.service.database import StoreUnavailableError
 from hideleaf.service.exporting import NothingYetError
 from hideleaf.service.wire import RefusedError, TooManyError
-from hideleaf.spec.errors import HideleafError, MismatchError, StoredFileError
+from hideleaf.spec.errors import HideleafError, MismatchError, StoredFileError, internal_error
 from hideleaf.spec.notices import log
 
 _FOR_OTHER_SITES = {
@@ -74,13 +72,7 @@ def _response_to(error: Exception) -> JSONResponse:
 
 
 def log_failure(error: Exception) -> None:
-    if isinstance(error, HideleafError):
-        log.warning("%s", error)
-        return
-    # The message of an unforeseen error may quote a report, so only its place is given.
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    place = f"{Path(frame.filename).name}:{frame.lineno}"
-    log.warning("internal error (%s at %s); please report it", type(error).__name__, place)
+    log.warning("%s", error if isinstance(error, HideleafError) else internal_error(error))
 
 
 def origin_of(text: str) -> str:

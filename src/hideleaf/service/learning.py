@@ -39,7 +39,7 @@ def require_learnable(public: PublicPlan) -> None:
     if not (public.keeps_label and public.features and set(public.features) == set(public.hashed)):
         raise HideleafError(
             "`learn=True` needs a plan that keeps its label and hashes every other column; "
-            "without `learn=True`, you can `export` the rows and `train` on them"
+            "without it, you can `export` the rows and `train` on them"
         )
 
 

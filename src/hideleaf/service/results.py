@@ -46,6 +46,8 @@ class ServeResult:
 
 @dataclass(frozen=True)
 class ExportResult:
+    """The release or model that `export` wrote."""
+
     rows: int
     kind: str
     """`release` or, from a collector that learns, `model`."""

@@ -148,7 +148,7 @@ class _Gate:
 
 
 async def _json_body(request: Request) -> bytes:
-    # A page can post other types to any site without asking, and so past the allowed origins.
+    # Browsers post other media types with no CORS preflight, which would bypass allowed origins.
     media_type = request.headers.get("content-type", "").partition(";")[0]
     if media_type.strip().lower() != "application/json":
         raise HTTPException(415, "the body must be application/json")

@@ -37,6 +37,6 @@ class Collector:
             self.tokens = Tokens(store)
             app = make_app(store, intake, dashboard, self.tokens, policy)
             self.server = stack.enter_context(Server(app, host, port, trust_proxy=trust_proxy))
-            # Tokens come last, since a start that failed after making them would not show them.
+            # Make tokens last: they are shown only once, and a failed start would lose them.
             self.made_tokens = self.tokens.issue(new_tokens)
             self.close = stack.pop_all().close

@@ -88,7 +88,7 @@ class Store:
         if learns != self.learns:
             was = "with" if self.learns else "without"
             raise MismatchError(
-                f"{self.name} was made {was} `learn=True`; do so again, or name another"
+                f"{self.name} was made {was} `learn=True`; start it the same way, or name another"
             )
 
     def note(self, connection: sql.Connection, name: str) -> dict[str, Any] | None:
@@ -168,11 +168,11 @@ def shuffled(rows: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def joined(parts: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Join small blocks into runs that are worth a call each."""
+    """Join small blocks into larger batches, to spread the overhead of each call."""
     run, held = [], 0
     for part in parts:
         run.append(part)
-        # A small block's bookkeeping outweighs its rows.
+        # Add 1,000 bytes for each block's own overhead.
         if (held := held + part.get_total_buffer_size() + 1000) >= _RUN_BYTES:
             yield pa.concat_batches(run)
             run, held = [], 0

@@ -14,7 +14,7 @@ ROLES: tuple[Role, ...] = "analyst", "sender"
 
 
 class Tokens:
-    """It admits nobody until `issue` is called."""
+    """Checks bearer tokens. None is accepted until `issue` is called."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

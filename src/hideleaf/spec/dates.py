@@ -51,7 +51,7 @@ def read_date(
     except (ValueError, OverflowError):
         raise ValueError(
             "this is no date on the calendar, or its day and month are in the other order "
-            "(`day_first=True`, `day_first=False`)"
+            "(`day_first=True` or `day_first=False` sets the order)"
         ) from None
 
 

@@ -4,13 +4,16 @@ Errors and notices name an option as Python does, in backticks: `top=`, or `day_
 its value. The command line rewrites these as flags, in `cli/_remedies.py`.
 """
 
+import traceback
+from pathlib import Path
+
 
 class HideleafError(Exception):
     """Something that the caller can mend. The message gives the cause and what to do."""
 
 
 class AmbiguousError(ValueError):
-    """A spelling has two readings. That is the whole file's fault, and not one row's."""
+    """A spelling has two readings. This stops the whole file: the row is never skipped."""
 
 
 class TableError(HideleafError):
@@ -48,3 +51,10 @@ class StoredFileError(HideleafError):
 
 class MismatchError(HideleafError):
     """A key, plan, release or model does not belong with the others."""
+
+
+def internal_error(error: Exception) -> str:
+    """Describe an unforeseen error by its type and place alone: its message may quote a cell."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    place = f"{Path(frame.filename).name}:{frame.lineno}"
+    return f"internal error ({type(error).__name__} at {place}); please report it"

@@ -1,4 +1,4 @@
-"""What long work tells its user along the way. Neither channel ever carries a cell."""
+"""Warnings and progress messages. Neither ever holds a cell."""
 
 import logging
 from collections.abc import Callable

@@ -12,6 +12,11 @@ def require_range(name: str, value: float | None, low: float, high: float | None
         raise HideleafError(f"`{name}=` must be {allowed}")
 
 
+def require_whole(name: str, value: int | None, allowed: range) -> None:
+    if value is not None and value not in allowed:
+        raise HideleafError(f"`{name}=` must be a whole number from {allowed[0]} to {allowed[-1]}")
+
+
 def require_choice(name: str, value: object, choices: Collection[str]) -> None:
     if value is not None and value not in choices:
         raise HideleafError(f"`{name}=` must be one of: {', '.join(choices)}")

@@ -12,6 +12,7 @@ from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.keys import KEY_FILE_PREFIX
 
 PathName = str | os.PathLike[str]
+_CHART_SUFFIXES = (".png", ".svg", ".pdf")
 
 
 def is_url(location: object) -> bool:
@@ -35,6 +36,13 @@ def check_output(output: PathName, inputs: Iterable[object] = ()) -> Path:
         if any(place.samefile(other) for other in _paths(inputs) for place in places):
             raise HideleafError(f"the output {output} is also an input; name another")
     return path
+
+
+def check_chart(output: PathName | None, inputs: Iterable[object] = ()) -> None:
+    """Check a chart's name as `check_output` does, and its format. None is no chart."""
+    if output is not None and check_output(output, inputs).suffix.lower() not in _CHART_SUFFIXES:
+        name = Path(output).name
+        raise HideleafError(f"a chart's name must end in .png, .svg or .pdf, unlike {name}")
 
 
 def _paths(inputs: Iterable[object]) -> Iterator[Path]:

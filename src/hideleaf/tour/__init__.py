@@ -16,14 +16,23 @@ _MARKER = "made-by-hideleaf-demo"
 
 @dataclass(frozen=True)
 class DemoResult:
+    """The chapters that `demo` ran, and where it kept their files."""
+
     chapters: list[DemoChapter]
     output: Path | None
 
 
 def demo(output: PathName | None = None) -> DemoResult:
-    """Run the whole story on the bundled census sample, keeping its files in `output` if given.
+    """Run the whole story on the bundled census sample.
 
-    Example: `hideleaf.demo().chapters[0].figures`
+    Args:
+        output: A new or empty folder to keep the files in. By default they are removed.
+
+    Example:
+        >>> import hideleaf
+        >>> result = hideleaf.demo(output="demo")
+        >>> result.chapters[0].figures["log_loss"] < 0.35
+        True
     """
     with contextlib.ExitStack() as stack:
         folder = Path(output or stack.enter_context(tempfile.TemporaryDirectory()))

@@ -10,6 +10,8 @@ CREDIT = "UCI Adult, by Barry Becker and Ronny Kohavi, from the 1994 US census"
 
 @dataclass(frozen=True)
 class DemoStep:
+    """One paragraph of the demo, with its commands and its table."""
+
     text: str
     commands: list[str] = field(default_factory=list)
     table: list[list[str]] = field(default_factory=list)
@@ -18,6 +20,8 @@ class DemoStep:
 
 @dataclass(frozen=True)
 class DemoChapter:
+    """One topic of the demo: its steps, and the figures that it measured."""
+
     title: str
     steps: list[DemoStep]
     figures: dict[str, float]

@@ -37,7 +37,7 @@ class EstimatedItemsets(Found):
         weights = self._weights(candidates.size, whole)
         moments = np.stack([weights, weights**2 - weights], axis=1)
         sums = np.concatenate([cells @ moments for cells in self._cells(candidates, counts)])
-        variances = np.maximum(sums[:, 1], self._least_variance(candidates.size))
+        variances = np.maximum(sums[:, 1], self._min_variance(candidates.size))
         return sums[:, 0] / self.baskets, np.sqrt(variances) / self.baskets
 
     def ratios(self, size: int, rows: Array, mask: int) -> Ratios:
@@ -57,8 +57,8 @@ class EstimatedItemsets(Found):
         lift = confidence * self.baskets / totals[:, 2]
 
         def relative_sigma(signs: list[int]) -> Array:
-            slopes = np.array(signs) / totals
-            variances = np.einsum("ia,iab,ib->i", slopes, covariances, slopes)
+            gradients = np.array(signs) / totals
+            variances = np.einsum("ia,iab,ib->i", gradients, covariances, gradients)
             # An unbiased estimate of a variance can be negative, when reports are very few.
             fallback = (self.sigmas[size - 1][rows] * self.baskets / totals[:, 0]) ** 2
             return np.asarray(np.sqrt(np.where(variances > 0, variances, fallback)))
@@ -95,10 +95,10 @@ class EstimatedItemsets(Found):
         ]
         return np.stack(columns, axis=1).ravel()
 
-    def _least_variance(self, k: int) -> float:
+    def _min_variance(self, k: int) -> float:
         strata = zip(self.operators, self.totals, strict=True)
-        least = sum(total * op.variances(k).min() for op, total in strata if op.m >= k)
-        return max(0.0, float(least))
+        lowest = sum(total * op.variances(k).min() for op, total in strata if op.m >= k)
+        return max(0.0, float(lowest))
 
 
 def lowest_for_strata(shares: Mapping[Operator, float], k: int, baskets: float) -> float:

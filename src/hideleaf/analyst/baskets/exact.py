@@ -84,9 +84,9 @@ def _count_all(level: ItemsetLevel, items: int, blocks: list[Baskets]) -> Array:
 
 
 def _likely_pairs(
-    total: Total, singles: ItemsetLevel, items: int, least: float
+    total: Total, singles: ItemsetLevel, items: int, min_count: float
 ) -> tuple[ItemsetLevel, Array]:
-    """Return the pairs in about `least` baskets or more, and the commonest in any case.
+    """Return the pairs in about `min_count` baskets or more, and the commonest in any case.
 
     Baskets are sparse, so listing each one's pairs beats testing every pair's bits.
     """
@@ -96,11 +96,11 @@ def _likely_pairs(
     for first in range(0, len(singles), band):
         shape = min(band, len(singles) - first), len(singles)
         table = total(partial(_pair_table, slots, first, shape))
-        floor = max(1, min(int(least), int(table.max())))
+        floor = max(1, min(int(min_count), int(table.max())))
         lows, highs = np.nonzero(table >= floor)
         pairs.append(np.column_stack([lows + first, highs]).astype(np.int32))
         counts.append(table[lows, highs].astype(np.int64))
-        if sum(int((part >= least + 1).sum()) for part in counts) > MAX_CANDIDATES:
+        if sum(int((part >= min_count + 1).sum()) for part in counts) > MAX_CANDIDATES:
             break
     rows = np.concatenate(pairs)
     return ItemsetLevel(singles.items[rows, 0], rows[:, ::-1]), np.concatenate(counts)

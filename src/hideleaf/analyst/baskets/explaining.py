@@ -69,10 +69,10 @@ def explain_noise(
     itemsets: Sequence[Itemset], lowest: Sequence[float], min_support: float
 ) -> Iterator[str]:
     yield f"The lowest discoverable support is {by_size(lowest)}."
-    if doubtful := sum(not itemset.discoverable for itemset in itemsets):
+    if undiscoverable := sum(not itemset.discoverable for itemset in itemsets):
         yield (
-            f"{doubtful:,} of the {len(itemsets):,} itemsets lie below it, or within four sigmas "
-            "of zero, and may be noise."
+            f"{undiscoverable:,} of the {len(itemsets):,} itemsets lie below it, or within four "
+            "sigmas of zero, and may be noise."
         )
     if (needed := max(lowest[:2])) > min_support:
         yield (

@@ -15,12 +15,16 @@ LEVELS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 @dataclass(frozen=True)
 class ForecastAtRows:
+    """The lowest discoverable supports at one number of baskets."""
+
     rows: int
     lowest_discoverable: list[float]
 
 
 @dataclass(frozen=True)
 class ForecastAtBreach:
+    """The lowest discoverable supports with the operator retuned to one breach level."""
+
     breach: float
     epsilon: float | None
     """The epsilon that keeps a 5% prior below `breach`; None where size is revealed."""
@@ -29,7 +33,7 @@ class ForecastAtBreach:
 
 @dataclass(frozen=True)
 class BasketForecast:
-    """Each `lowest_discoverable` lists the support for items, pairs and triples."""
+    """What to expect of baskets. Each `lowest_discoverable` is for items, pairs and triples."""
 
     name: str
     epsilon: float | None

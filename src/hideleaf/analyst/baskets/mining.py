@@ -25,6 +25,8 @@ from hideleaf.spec.errors import HideleafError
 
 @dataclass(frozen=True)
 class MineResult:
+    """The frequent itemsets and rules that `mine` found."""
+
     baskets: int
     exact: bool
     """True of clear baskets, whose supports are counted and not estimated."""

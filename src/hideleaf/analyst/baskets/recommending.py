@@ -9,6 +9,8 @@ from hideleaf.spec.canonical import fold, spell
 
 @dataclass(frozen=True)
 class RecommendResult:
+    """The items that `recommend` offers, each with its rule."""
+
     items: list[str]
     """Best first."""
     reasons: list[Rule]

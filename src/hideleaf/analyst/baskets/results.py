@@ -16,6 +16,8 @@ RULES_FORMAT = 1
 
 @dataclass(frozen=True, slots=True)
 class Itemset:
+    """A frequent set of items, with its support."""
+
     items: list[str]
     support: float
     sigma: float
@@ -27,6 +29,8 @@ class Itemset:
 
 @dataclass(frozen=True, slots=True)
 class Rule:
+    """An association rule: baskets with the antecedent tend to hold the consequent."""
+
     antecedent: list[str] = field(metadata={"json": "if"})
     consequent: list[str] = field(metadata={"json": "then"})
     support: float

@@ -19,7 +19,7 @@ MAX_RULES_TRIED = 50_000_000
 @dataclass(repr=False)
 class Rules:
     rules: list[Rule]
-    """Best first: by the lower end of the confidence's interval, so that noise earns nothing."""
+    """Best first: by the lower end of the confidence's interval, so noisy rules rank lower."""
     highest_confidence: float
     stopped_at: int | None
     """The size of itemset from which a limit kept rules from being made."""
@@ -118,8 +118,8 @@ def _named(codes: Array, items: Sequence[str]) -> list[list[str]]:
     return [sorted([items[code] for code in row]) for row in codes.tolist()]
 
 
-def _intervals(estimates: Array, sigmas: Array, most: float) -> list[tuple[float, float]]:
-    # An impossible estimate is moved back first, or its interval could shrink to nothing.
-    centres = estimates.clip(0, most)
-    lows, highs = (centres - Z_95 * sigmas).clip(0), (centres + Z_95 * sigmas).clip(0, most)
+def _intervals(estimates: Array, sigmas: Array, upper: float) -> list[tuple[float, float]]:
+    # Clip the estimate first, or the interval of one out of range could be empty.
+    centres = estimates.clip(0, upper)
+    lows, highs = (centres - Z_95 * sigmas).clip(0), (centres + Z_95 * sigmas).clip(0, upper)
     return list(zip(lows.tolist(), highs.tolist(), strict=True))

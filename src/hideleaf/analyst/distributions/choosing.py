@@ -58,7 +58,7 @@ def warn_of_unused(name: str, column: Method) -> None:
 
 
 def thinned(batch: Batch, share: float) -> Batch:
-    """Keep this share of rows. Unlike every n-th row, it cannot fall in step with their order."""
+    """Keep this share of rows at random. Every n-th row could follow a period in the table."""
     if share >= 1:
         return batch
     return batch.take(
@@ -109,7 +109,7 @@ def _hashed_variables(sample: Sequence[Batch], column: HashedFields) -> list[Var
     }
     fields = column.fields
     if column.kind == "number":
-        # The widths of bucket repeat each other, so take the finest that fits.
+        # A number's levels are nested buckets, so take only the finest that fits.
         sizes = {field: len(tokens) for field, (tokens, _) in tallies.items()}
         fitting = [field for field in fields if sizes[field] <= MAX_KEPT_STATES + 1]
         fields = [

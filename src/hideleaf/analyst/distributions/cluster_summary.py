@@ -16,6 +16,8 @@ from hideleaf.spec.notices import log
 
 @dataclass(frozen=True)
 class ClusterResult:
+    """The centres and shares of the clusters that `cluster` found."""
+
     rows: int
     centers: list[dict[str, float | str]]
     """For each cluster, largest first: each number's mean and each category's commonest value."""

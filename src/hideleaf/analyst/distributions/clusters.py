@@ -1,4 +1,4 @@
-"""Clusters found through the noise: a mixture with one bump for each number of each cluster.
+"""Clusters found through the noise: a mixture with one Gaussian for each number of each cluster.
 
 Clustering the reports would find the noise's shape. Here the likelihood of the reports is
 maximized, by EM through the channels, from starts that k-means finds among synthetic rows.
@@ -18,7 +18,7 @@ from hideleaf.core.parallel import one_blas_thread, ordered_map
 from hideleaf.spec.notices import report_progress
 
 STARTS, START_ROWS, TRIAL_ROWS, TRIAL_ROUNDS = 6, 4000, 30_000, 25
-MAX_ROUNDS, INNER_ROUNDS, SETTLED_NATS = 300, 5, 0.01
+MAX_ROUNDS, INNER_ROUNDS, TOLERANCE_NATS = 300, 5, 0.01
 # The rows are split into this many parts, whose separate fits show the error of the whole.
 PARTS, T_95 = 10, 2.262
 
@@ -30,13 +30,13 @@ def find_clusters(reports: Reports, count: int) -> tuple[Mixture, list[Mixture]]
     _, synthetic = fit_mixture(trial, mixtures=1).draw(START_ROWS, generator)
     starts = [_start(reports.variables, synthetic, count, generator) for _ in range(STARTS)]
     report_progress("trying starts for the clusters")
-    tried = ordered_map(lambda start: _settle(trial, start, TRIAL_ROUNDS), starts)
-    _, best = _settle(reports, max(tried, key=lambda fit: fit[0])[1], MAX_ROUNDS)
+    tried = ordered_map(lambda start: _run_em(trial, start, TRIAL_ROUNDS), starts)
+    _, best = _run_em(reports, max(tried, key=lambda fit: fit[0])[1], MAX_ROUNDS)
     order = np.argsort(-best.weights[0])
     best = Mixture(best.weights[:, order], [table[:, order] for table in best.tables])
     report_progress("measuring the clusters' error")
     parts = (reports.take(np.arange(part, len(reports), PARTS)) for part in range(PARTS))
-    return best, list(ordered_map(lambda part: _settle(part, best, MAX_ROUNDS)[1], parts))
+    return best, list(ordered_map(lambda part: _run_em(part, best, MAX_ROUNDS)[1], parts))
 
 
 def half_widths(by_part: Sequence[Array]) -> Array:
@@ -78,11 +78,11 @@ def _points(variable: Variable, states: Array) -> Array:
     return np.asarray(numbers / (numbers.std() or 1))[:, None]
 
 
-def _settle(reports: Reports, mixture: Mixture, rounds: int) -> tuple[float, Mixture]:
+def _run_em(reports: Reports, mixture: Mixture, rounds: int) -> tuple[float, Mixture]:
     before = -np.inf
     for _ in range(rounds):
         score, tallies = expect(reports, mixture)
-        if abs(score - before) * len(reports) < SETTLED_NATS:
+        if abs(score - before) * len(reports) < TOLERANCE_NATS:
             break
         before, tables = score, []
         for variable, table, tally in zip(reports.variables, mixture.tables, tallies, strict=True):
@@ -110,8 +110,8 @@ def _bell(shares: Array, centres: Array, widths: Array) -> Array:
     """Match the mean and variance within the range, by Newton's method from a plain Gaussian."""
     mean = (shares @ centres)[..., None]
     variance = (shares * (centres - mean) ** 2).sum(axis=-1, keepdims=True)
-    least = np.interp(mean, centres, widths) / 2
-    places = (centres - mean) / np.sqrt(np.maximum(variance, least**2))
+    min_spread = np.interp(mean, centres, widths) / 2
+    places = (centres - mean) / np.sqrt(np.maximum(variance, min_spread**2))
     terms = np.stack([places, places**2], axis=-1)
     wanted, coefficients = np.array([0.0, 1.0]), np.tile([0, -0.5], (*shares.shape[:-1], 1))
     for _ in range(4):

@@ -31,9 +31,9 @@ from hideleaf.core.parallel import one_blas_thread
 from hideleaf.core.tables import Batch
 from hideleaf.spec.notices import report_progress
 
-# The prior of an effect, in log odds or the label's spread: its size for a category, and for a
-# number how far it wanders over the whole range.
-SIZE_OF_A_CATEGORY, WANDER_OF_A_NUMBER = 1.0, 2.0
+# Prior standard deviations, in log odds or the label's spread: of a category's effect, and of the
+# random walk that a number's effect makes over its whole range.
+CATEGORY_PRIOR_SD, NUMBER_WALK_SD = 1.0, 2.0
 MAX_STEPS = 60
 
 
@@ -142,11 +142,11 @@ def _log_loss(full: Array, targets: Array, noise_rate: float) -> tuple[Array, Ar
 
 def _prior_root(variable: Variable) -> Array:
     """A number's effect is a level plus a random walk, written as cosines."""
-    root, bins = np.eye(variable.states) * SIZE_OF_A_CATEGORY, variable.ordered
+    root, bins = np.eye(variable.states) * CATEGORY_PRIOR_SD, variable.ordered
     if bins:
         waves = np.arange(1, bins) * np.pi
         walk = np.sqrt(2) * np.cos(np.outer((np.arange(bins) + 0.5) / bins, waves)) / waves
-        root[:bins, :bins] = np.column_stack([np.ones(bins), WANDER_OF_A_NUMBER * walk])
+        root[:bins, :bins] = np.column_stack([np.ones(bins), NUMBER_WALK_SD * walk])
     return root
 
 

@@ -1,8 +1,8 @@
 """Fit a mixture of products of histograms to reports, by EM through the channels.
 
-Noise leaves most of a histogram undetermined, so three things hold it steady: each component is
-drawn towards its class, and each class towards everyone, unless it clearly differs; neighbouring
-bins are smoothed; and fitting stops when held-out reports begin to lose.
+Noise leaves most of a histogram undetermined, so it is regularized in three ways: each component
+is shrunk towards its class, and each class towards all rows, unless it clearly differs;
+neighbouring bins are smoothed; and fitting stops early, on the likelihood of held-out reports.
 """
 
 from collections.abc import Sequence
@@ -18,12 +18,46 @@ from hideleaf.core.arrays import Array
 from hideleaf.core.parallel import one_blas_thread, ordered_map
 from hideleaf.spec.notices import report_progress
 
-MIXTURES, COMPONENTS, MAX_COMPONENTS_IN_ALL, ROWS_A_COMPONENT = 4, 32, 128, 100
-MAX_ROUNDS, ROUNDS_BETWEEN_CHECKS, PATIENCE, INNER_ROUNDS = 150, 5, 6, 3
-# A component whose reports differ from the usual ones by this many nats is pulled half as hard.
-CLEAR_DIFFERENCE, PULL_TO_CLASS, PULL_TO_ALL = 10.0, 0.01, 0.004
-TILT, TOLERANCE = 0.5, 3.0
-SMOOTHING_AT_64_BINS, OVERALL_SMOOTHING = 0.1, 0.03
+# These are heuristics, not figures from a paper, so each comment says what its value trades off.
+# benchmarks/randomized_classifiers.py measures them together, on the Quest functions.
+
+# EM finds a local optimum, and averaging fits lowers the variance at a cost linear in their number.
+# Each holds out another tenth of the rows, so there can be at most 10.
+MIXTURES = 4
+# For each class. More can follow finer correlations, and each adds to the time of every E-step.
+COMPONENTS = 32
+# Bounds that time, and the model's size, when the label has over four classes.
+MAX_COMPONENTS_IN_ALL = 128
+# A small release gets fewer components, so that each has this many rows on average.
+ROWS_A_COMPONENT = 100
+
+# Bounds the time of a fit that early stopping never ends.
+MAX_ROUNDS = 150
+# A check costs an E-step on the held-out rows, and one round changes their score little.
+ROUNDS_BETWEEN_CHECKS = 5
+# The held-out score is noisy, so fitting stops only after this many worse checks in a row.
+PATIENCE = 6
+# In nats of total held-out log likelihood: a likelihood ratio under e^3, about 20, counts as a tie.
+TOLERANCE = 3.0
+# An M-step is itself a Bayes iteration. It works on tallies, so it is cheap beside an E-step.
+INNER_ROUNDS = 3
+
+# Dirichlet priors, as pseudo-rows for each row of a component: towards its class's histogram, and
+# towards that of all rows. They grow with the rows because noisy reports say so little each.
+SHRINKAGE_TO_CLASS = 0.01
+SHRINKAGE_TO_ALL = 0.004
+# Both are halved where the reports differ from the prior's by this log likelihood ratio, so that
+# a real difference survives them.
+HALF_SHRINKAGE_NATS = 10.0
+
+# Scales the random change to each log share at the start. Equal components would never separate.
+START_JITTER = 0.5
+# The weight of the (1, 2, 1) / 4 kernel in each step. It grows with the square of the number of
+# bins, which keeps its width the same share of the range.
+SMOOTHING_AT_64_BINS = 0.1
+# The same for the histogram of all rows, which has more data than a component and so needs less.
+OVERALL_SMOOTHING = 0.03
+# EM multiplies shares, so one that reached zero could never recover.
 _FLOOR = 1e-9
 
 
@@ -31,8 +65,8 @@ _FLOOR = 1e-9
 def fit_mixture(reports: Reports, mixtures: int = MIXTURES) -> Mixture:
     """Average several mixtures, each from its own start and with its own rows held out."""
     classes = len(reports.label_matrix)
-    most = min(COMPONENTS, MAX_COMPONENTS_IN_ALL // classes)
-    components = max(1, min(most, len(reports) // (classes * ROWS_A_COMPONENT)))
+    max_components = min(COMPONENTS, MAX_COMPONENTS_IN_ALL // classes)
+    components = max(1, min(max_components, len(reports) // (classes * ROWS_A_COMPONENT)))
     overall = overall_shares(reports)
     fitted = []
     for mixture in ordered_map(
@@ -64,7 +98,7 @@ def _smoothing(variable: Variable) -> float:
 def _fit_one(reports: Reports, overall: Sequence[Array], components: int, number: int) -> Mixture:
     held = np.arange(len(reports)) % 10 == number
     held[100_000:] = False
-    # With next to no rows there are none to spare, and they serve as their own check.
+    # Ten rows or fewer are too few to hold any out, so all serve for both.
     training, checking = (
         reports.take(side) if len(reports) > 10 else reports for side in (~held, held)
     )
@@ -85,16 +119,18 @@ def _fit_one(reports: Reports, overall: Sequence[Array], components: int, number
 def _start(
     reports: Reports, overall: Sequence[Array], components: int, generator: np.random.Generator
 ) -> Mixture:
-    """Tilt the overall shares at random, smoothly for a number, so that components can part."""
+    """Perturb the overall shares, smoothly for a number, so that components can separate."""
     shape = len(reports.label_matrix), components
     tables = []
     for variable, shares in zip(reports.variables, overall, strict=True):
-        tilts = generator.normal(size=(*shape, variable.states))
+        jitter = generator.normal(size=(*shape, variable.states))
         if variable.ordered > 3:
             waves = np.cos(np.outer([1, 2, 3], np.linspace(0, np.pi, variable.ordered)))
-            tilts[..., : variable.ordered] = tilts[..., :3] / np.sqrt([1, 2, 3]) @ waves
+            jitter[..., : variable.ordered] = jitter[..., :3] / np.sqrt([1, 2, 3]) @ waves
         tables.append(
-            _normalized((shares + 0.01 / len(shares)) * np.exp(tilts * TILT * (components > 1)))
+            _normalized(
+                (shares + 0.01 / len(shares)) * np.exp(jitter * START_JITTER * (components > 1))
+            )
         )
     reported = np.bincount(reports.labels, minlength=shape[0]) / len(reports)
     classes = np.linalg.solve(reports.label_matrix, reported).clip(min=0.01)
@@ -110,8 +146,8 @@ def _maximize(variables: Sequence[Variable], mixture: Mixture, tallies: Sequence
         channel = variable.likelihoods.astype(np.float32).clip(min=1e-12)
         overall = (weights * table).sum(axis=(0, 1))
         of_class = (sizes * table).sum(axis=1, keepdims=True) / class_sizes
-        to_class = 1 + sizes * PULL_TO_CLASS * _doubt(sizes, table, of_class, channel)
-        to_overall = sizes * PULL_TO_ALL * _doubt(class_sizes, of_class, overall, channel)
+        to_class = 1 + sizes * SHRINKAGE_TO_CLASS * _shrinkage(sizes, table, of_class, channel)
+        to_overall = sizes * SHRINKAGE_TO_ALL * _shrinkage(class_sizes, of_class, overall, channel)
         prior = to_class * of_class + (to_overall + sizes / class_sizes) * overall
         for _ in range(INNER_ROUNDS):
             table = _normalized(table * ((tally / (table @ channel.T)) @ channel) + prior)
@@ -121,21 +157,18 @@ def _maximize(variables: Sequence[Variable], mixture: Mixture, tallies: Sequence
     return Mixture(weights[..., 0], tables)
 
 
-def _doubt(rows: Array, shares: Array, usual: Array, channel: Array) -> Array:
+def _shrinkage(rows: Array, shares: Array, usual: Array, channel: Array) -> Array:
     """Return 1 where these rows' reports look like the usual ones, and near 0 where they do not."""
     seen = shares @ channel.T
     nats = (rows * seen * np.log(seen / (usual @ channel.T))).sum(axis=2, keepdims=True)
-    doubt: Array = CLEAR_DIFFERENCE / (CLEAR_DIFFERENCE + nats.clip(min=0))
-    return doubt
+    shrinkage: Array = HALF_SHRINKAGE_NATS / (HALF_SHRINKAGE_NATS + nats.clip(min=0))
+    return shrinkage
 
 
 def _smooth_against(table: Array, overall: Array, variable: Variable) -> None:
     """Smooth each component's ratio to the overall shares, which leaves a common spike alone."""
-    bins, common, weight = (
-        table[..., : variable.ordered],
-        overall[: variable.ordered],
-        _smoothing(variable),
-    )
+    bins, common = table[..., : variable.ordered], overall[: variable.ordered]
+    weight = _smoothing(variable)
     flow = np.diff(bins / common) * np.minimum(common[1:], common[:-1]) * (weight / 4)
     bins[..., :-1] += flow
     bins[..., 1:] -= flow

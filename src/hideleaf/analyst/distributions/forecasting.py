@@ -40,7 +40,7 @@ def expected_errors(variable: Reported, rows: int, shares: Array | None) -> dict
 def _reported(variable: Reported, truth: Array, generator: np.random.Generator) -> Array:
     chances = variable.axis.matrix.T
     if variable.set_size > 1:
-        # Each count of a set's members is right alone, which is all that one share depends on.
+        # Counts are drawn independently, since a share depends only on its own count's marginal.
         holds = (chances * variable.set_size).clip(0, 1)
         tally = generator.binomial(truth[:, None], holds).sum(axis=0)
         shortfall = truth.sum() * variable.set_size - tally.sum()

@@ -20,6 +20,8 @@ BANDS, GROUP_BANDS = 16, 8
 
 @dataclass(frozen=True)
 class RangeShare:
+    """The share of people in one range of a number, with its 95% interval."""
+
     low: float
     high: float
     share: float
@@ -28,6 +30,8 @@ class RangeShare:
 
 @dataclass(frozen=True)
 class ValueShare:
+    """The share of people with one value, with its 95% interval."""
+
     value: str
     share: float
     interval: Interval
@@ -38,6 +42,8 @@ Bin = RangeShare | ValueShare
 
 @dataclass(frozen=True)
 class Estimate:
+    """A figure with its 95% interval."""
+
     value: float
     interval: Interval
 
@@ -53,6 +59,8 @@ class Distribution:
 
 @dataclass(frozen=True)
 class GroupDistribution(Distribution):
+    """A column's distribution within one group of another column."""
+
     group: Bin
 
 
@@ -149,12 +157,12 @@ def _of_draws(variable: Variable, shares: Array, draws: Array) -> Distribution:
     return Distribution(bins, bands, _estimate(means), quantiles)
 
 
-def _banded(variable: Variable, most: int) -> tuple[Scale | None, Array]:
+def _banded(variable: Variable, max_bands: int) -> tuple[Scale | None, Array]:
     """Return a number's round bands, and the first state of each band and each named state."""
     named = np.arange(variable.ordered, variable.states)
     if variable.scale is None:
         return None, named
-    starts = variable.scale.round_bands(most)
+    starts = variable.scale.round_bands(max_bands)
     return variable.scale.merged(starts), np.append(starts, named)
 
 

@@ -89,7 +89,7 @@ def reconstruct(tally: Array, axis: Axis, groups: Axis = ONE_GROUP) -> tuple[Arr
     held_out = np.tile(np.moveaxis(folds, -1, 0), (len(WEIGHTS), 1, 1))
     fits = iterate(tally - held_out, WEIGHTS.repeat(FOLDS), axis, groups)
     scores = (held_out * np.log(expected(fits, axis, groups) + 1e-300)).reshape(len(WEIGHTS), -1)
-    # Weights that predict about equally well share the answer, which steadies it.
+    # Averaging the fits of weights that predict about equally well lowers the variance.
     odds = np.exp(scores.sum(axis=1) - scores.sum(axis=1).max())
     likely = odds > 0.01
     fits = iterate(np.tile(tally, (likely.sum(), 1, 1)), WEIGHTS[likely], axis, groups)

@@ -24,11 +24,13 @@ from hideleaf.spec.notices import log
 
 MAX_CELLS, MAX_CATEGORY_CELLS = 8000, 70_000
 # An interval wider than this, for a share, says next to nothing.
-VAGUE, FEW_ROWS = 0.2, 100
+MAX_INTERVAL_WIDTH, FEW_ROWS = 0.2, 100
 
 
 @dataclass(frozen=True)
 class ReconstructResult(Distribution):
+    """A column's estimated true distribution, from `reconstruct`."""
+
     column: str
     rows: int
     epsilon: float | None
@@ -61,15 +63,15 @@ def reconstruct_column(
         rows=opened.rows,
         epsilon=own and own.epsilon,
         smoothing=smoothing,
-        reliable=variable.exact or (opened.rows >= FEW_ROWS and not _is_vague(whole)),
+        reliable=variable.exact or (opened.rows >= FEW_ROWS and not is_imprecise(whole)),
         by=pair[1].name if pair else None,
         groups=groups,
         privacy=guarantee_over(opened, [each.name for each in pair or [variable]]),
     )
     if not result.reliable:
         log.warning("%s reports are too few, at this noise, to mean much", f"{opened.rows:,}")
-    elif vague := sum(map(_is_vague, groups or ())):
-        log.warning("%d group(s) have too few reports, at this noise, to mean much", vague)
+    elif imprecise := sum(map(is_imprecise, groups or ())):
+        log.warning("%d group(s) have too few reports, at this noise, to mean much", imprecise)
     return result, variable, tally[0]
 
 
@@ -90,14 +92,17 @@ def _pair(release: Release, variable: Variable, by: Variable) -> tuple[Variable,
         # Against a category, each band is kept in five parts, so that it need not be flat.
         by = by.merged(by.scale.round_bands(GROUP_BANDS, parts=1 if variable.scale else 5))
     cells = variable.states * by.states
-    most = MAX_CELLS if variable.scale or by.scale else MAX_CATEGORY_CELLS
-    if cells > most:
+    max_cells = MAX_CELLS if variable.scale or by.scale else MAX_CATEGORY_CELLS
+    if cells > max_cells:
         raise HideleafError(
             f"these two columns of {release.source} make {cells:,} cells, over the limit of "
-            f"{most:,}; choose a column with fewer values"
+            f"{max_cells:,}; choose a column with fewer values"
         )
     return variable, by
 
 
-def _is_vague(distribution: Distribution) -> bool:
-    return any(high - low > VAGUE for low, high in (band.interval for band in distribution.bands))
+def is_imprecise(distribution: Distribution) -> bool:
+    return any(
+        high - low > MAX_INTERVAL_WIDTH
+        for low, high in (band.interval for band in distribution.bands)
+    )

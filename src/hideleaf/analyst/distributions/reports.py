@@ -52,20 +52,20 @@ class Reports:
 
 
 def warn_if_too_few(reports: Reports) -> None:
-    """Count a report as the share of a clear row that its information is worth."""
+    """Warn if the effective sample size, in clear rows, is small."""
     matrices = [variable.axis.matrix for variable in reports.variables]
-    worth = max(map(_worth, matrices, reports.variables))
+    efficiency = max(map(_efficiency, matrices, reports.variables))
     if len(reports.label_matrix) > 1:
-        worth *= np.linalg.eigvalsh(reports.label_matrix).min() ** 2
-    if len(reports) * worth < FEW_ROWS:
+        efficiency *= np.linalg.eigvalsh(reports.label_matrix).min() ** 2
+    if len(reports) * efficiency < FEW_ROWS:
         log.warning(
             "%s rows at this noise are worth about %d clear ones, too few to mean much",
             f"{len(reports):,}",
-            len(reports) * worth,
+            len(reports) * efficiency,
         )
 
 
-def _worth(matrix: Array, variable: Variable) -> float:
+def _efficiency(matrix: Array, variable: Variable) -> float:
     """Return the greatest squared correlation between a report and the truth."""
     scaled = matrix / np.sqrt(matrix.sum(axis=1, keepdims=True).clip(min=1e-300))
     return min(1.0, variable.set_size * float(np.linalg.eigvalsh(scaled.T @ scaled)[-2]))
@@ -81,12 +81,12 @@ def gather(release: Release, variables: Sequence[Variable], label: str | None) -
     channel = release.plan.public.channels().get(label or "")
     listed = channel.domain.names if channel and isinstance(channel.domain, Values) else []
     classes = Classes(label or "", listed)
-    most = min(MAX_ROWS, MAX_MEMBERS // sum(variable.set_size for variable in variables))
-    if release.rows > most:
-        log.warning("fitting to a random %s of the %s rows", f"{most:,}", f"{release.rows:,}")
+    max_rows = min(MAX_ROWS, MAX_MEMBERS // sum(variable.set_size for variable in variables))
+    if release.rows > max_rows:
+        log.warning("fitting to a random %s of the %s rows", f"{max_rows:,}", f"{release.rows:,}")
 
     def read(batch: Batch) -> tuple[Array, Batch]:
-        batch = thinned(batch, most / release.rows)
+        batch = thinned(batch, max_rows / release.rows)
         members = np.hstack([variable.members(batch).astype(np.uint16) for variable in variables])
         return members, batch
 

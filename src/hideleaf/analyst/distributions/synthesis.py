@@ -21,11 +21,13 @@ from hideleaf.core.tables import write_or_hold
 from hideleaf.spec.notices import log
 
 BATCH_ROWS = 32_768
-_LARGEST_WHOLE = 2**53
+_MAX_EXACT_INTEGER = 2**53
 
 
 @dataclass(frozen=True)
 class SynthesizeResult:
+    """The rows that `synthesize` drew, or where it wrote them."""
+
     rows: int
     columns: list[str]
     fitted_rows: int
@@ -78,7 +80,9 @@ def synthetic_batches(
 def _type_of(variable: Variable) -> pa.DataType:
     if (scale := variable.scale) is None:
         return pa.string()
-    return pa.int64() if scale.whole and abs(scale.edges).max() < _LARGEST_WHOLE else pa.float64()
+    return (
+        pa.int64() if scale.whole and abs(scale.edges).max() < _MAX_EXACT_INTEGER else pa.float64()
+    )
 
 
 def _cells(variable: Variable, states: Array, generator: np.random.Generator) -> pa.Array:

@@ -1,4 +1,4 @@
-"""Temper a mixture's class chances, which heavy noise leaves too sure of clear rows.
+"""Temper a mixture's class probabilities, which heavy noise leaves overconfident on clear rows.
 
 The mixture stays near naive Bayes, and counts columns that say the same thing as separate evidence.
 Each column's noise is independent, so the covariance between the columns' parts of the score can
@@ -15,8 +15,8 @@ from hideleaf.analyst.distributions.trees import softmax
 from hideleaf.core.arrays import Array
 
 _MIN_CHANCE, _SWEEPS, _ROWS = 1e-4, 5, 30_000
-# Priors: how large the hidden variance may be, against the believed; how far a scale strays from 1.
-_PLAUSIBLE_RATIO, _PLAUSIBLE_STRAY = 2, 0.5
+# Prior standard deviations: of the missed variance over the modelled one, and of a scale around 1.
+_RATIO_PRIOR_SD, _SCALE_PRIOR_SD = 2, 0.5
 
 
 def tempered(chances: Array, mixture: Mixture, scale: float) -> Array:
@@ -30,7 +30,7 @@ def scale_for_fitted_noise(mixture: Mixture, held_out: Reports) -> float:
 
     def log_posterior(scale: float) -> float:
         likelihoods = (tempered(chances, mixture, scale) * channel[held_out.labels]).sum(axis=1)
-        return float(np.log(likelihoods).sum() - ((1 - scale) / _PLAUSIBLE_STRAY) ** 2 / 2)
+        return float(np.log(likelihoods).sum() - ((1 - scale) / _SCALE_PRIOR_SD) ** 2 / 2)
 
     return float(max(np.linspace(0.05, 1, 20), key=log_posterior))
 
@@ -44,7 +44,7 @@ def scale_for_correlation(chances: Array, classes: Array, states: Array, reports
     members = [classes == each for each in np.unique(classes)]
     within = sum(sides[:, rows].var(axis=1).sum() * rows.mean() for rows in members) + 1e-12
     hidden, error = np.sum([_hidden_variance(side, states[:_ROWS], reports) for side in sides], 0)
-    hidden /= 1 + (error / (_PLAUSIBLE_RATIO * within)) ** 2
+    hidden /= 1 + (error / (_RATIO_PRIOR_SD * within)) ** 2
     return float(within / (within + max(0, hidden)))
 
 

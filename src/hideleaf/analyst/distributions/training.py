@@ -16,6 +16,7 @@ from hideleaf.analyst.distributions.tempering import (
     tempered,
 )
 from hideleaf.analyst.distributions.trees import Forest, boost, grow
+from hideleaf.core.cells.labels import require_two_classes
 from hideleaf.core.parallel import one_blas_thread
 from hideleaf.core.release import Release
 from hideleaf.spec.errors import TableError
@@ -34,9 +35,7 @@ def train_classifier(
     everyone = gather(
         release, choose_variables(release, [label, *release.plan.public.showing("baskets")]), label
     )
-    if len(everyone.classes) < 2:
-        cause = "the label has one class only; give rows of each"
-        raise TableError(cause, release.source, column=label)
+    require_two_classes(everyone.classes, release.source, label)
     if len(everyone) < MIN_ROWS:
         raise TableError(
             f"this needs at least {MIN_ROWS} rows, and thousands to mean much", release.source
@@ -48,7 +47,7 @@ def train_classifier(
     forest: Forest | None = None
     if kind == "boost" or method == "mixture":
         mixture = fit_mixture(reports)
-        forest = _imitate(mixture, reports, checking, kind)
+        forest = _distill(mixture, reports, checking, kind)
     else:
         mixture = fit_independent(reports)
     if method and method != "mixture":
@@ -65,8 +64,8 @@ def train_classifier(
     return model, len(everyone), max(0.0, float(loss))
 
 
-def _imitate(mixture: Mixture, reports: Reports, checking: Reports, kind: str) -> Forest:
-    """Fit rows drawn from the mixture. Their class chances are steadier targets than classes."""
+def _distill(mixture: Mixture, reports: Reports, checking: Reports, kind: str) -> Forest:
+    """Fit rows drawn from the mixture. Probabilities are less noisy targets than classes."""
     rows = min(MAX_DRAWN, max(MIN_DRAWN, 2 * len(reports)))
     classes, states = mixture.draw(rows, np.random.default_rng(0))
     chances = mixture.class_chances(

@@ -64,12 +64,12 @@ def grow(
     states: Array,
     gradients: Array,
     depth: int,
-    least_gain: float,
-    least_rows: float,
+    min_gain: float,
+    min_rows: float,
     restate: Restate | None = None,
 ) -> Forest:
     """`gradients` holds each row's gradients and then its curvature. Splits that, with those below
-    them, gain less than `least_gain` each are pruned."""
+    them, gain less than `min_gain` each are pruned."""
     offsets = np.cumsum([0, *(variable.states for variable in variables)])
     widest = max(variable.states for variable in variables)
     nodes = np.zeros(len(states), np.int32)
@@ -82,11 +82,11 @@ def grow(
             restate(nodes, paths)
         histogram = np.zeros((len(paths), offsets[-1], gradients.shape[1]))
         _tally(states, nodes, gradients, offsets, histogram)
-        gain, best = np.full(len(paths), least_gain / 20), np.full(len(paths), LEAF)
+        gain, best = np.full(len(paths), min_gain / 20), np.full(len(paths), LEAF)
         mask, right = np.zeros((len(paths), widest), np.uint8), np.zeros_like(sums[-1])
         for index, variable in enumerate(variables):
             part = histogram[:, offsets[index] : offsets[index + 1]]
-            found, found_mask = _best_splits(part, variable.ordered, least_rows)
+            found, found_mask = _best_splits(part, variable.ordered, min_rows)
             better = np.flatnonzero(found > gain)
             gain[better], best[better], mask[better] = found[better], index, 0
             mask[better, : variable.states] = found_mask[better]
@@ -104,10 +104,10 @@ def grow(
     masks.append(np.zeros((len(paths), widest), np.uint8))
     gains.append(np.zeros(len(paths)))
     by_node = (np.concatenate(levels) for levels in (chosen, masks, gains, sums))
-    return _pruned(*by_node, least_gain=least_gain)
+    return _pruned(*by_node, min_gain=min_gain)
 
 
-def _best_splits(histogram: Array, ordered: int, least_rows: float) -> tuple[Array, Array]:
+def _best_splits(histogram: Array, ordered: int, min_rows: float) -> tuple[Array, Array]:
     """Return each node's best gain on one variable, and the states that go right."""
     nodes, count, _ = histogram.shape
     total = histogram.sum(axis=1, keepdims=True)
@@ -126,8 +126,8 @@ def _best_splits(histogram: Array, ordered: int, least_rows: float) -> tuple[Arr
     for order in orders:
         left = histogram[np.arange(nodes)[:, None], order].cumsum(axis=1)
         right = total - left
-        found = _worth(left) + _worth(right) - _worth(total)
-        found[np.minimum(left[..., -1], right[..., -1]) < least_rows] = 0
+        found = _split_score(left) + _split_score(right) - _split_score(total)
+        found[np.minimum(left[..., -1], right[..., -1]) < min_rows] = 0
         # Empty bins tie, and the middle of them is the likeliest place for the boundary.
         ties = found >= found.max(axis=1, keepdims=True) - 1e-9
         cut = (ties.cumsum(axis=1) * 2 >= ties.sum(axis=1, keepdims=True)).argmax(axis=1)
@@ -137,22 +137,22 @@ def _best_splits(histogram: Array, ordered: int, least_rows: float) -> tuple[Arr
     return gain, mask
 
 
-def _worth(sums: Array) -> Array:
-    worth: Array = (sums[..., :-1] ** 2).sum(axis=-1) / (sums[..., -1] + 1e-6)
-    return worth
+def _split_score(sums: Array) -> Array:
+    score: Array = (sums[..., :-1] ** 2).sum(axis=-1) / (sums[..., -1] + 1e-6)
+    return score
 
 
-def _pruned(
-    variable: Array, masks: Array, gains: Array, sums: Array, *, least_gain: float
-) -> Forest:
+def _pruned(variable: Array, masks: Array, gains: Array, sums: Array, *, min_gain: float) -> Forest:
     left = 2 * (variable != LEAF).cumsum() - 1
-    profit = np.zeros(len(variable))
+    net_gain = np.zeros(len(variable))
     for node in np.flatnonzero(variable != LEAF)[::-1]:
-        profit[node] = max(0, gains[node] - least_gain + profit[left[node] : left[node] + 2].sum())
+        net_gain[node] = max(
+            0, gains[node] - min_gain + net_gain[left[node] : left[node] + 2].sum()
+        )
     reached = np.arange(len(variable)) == 0
-    for node in np.flatnonzero(profit):
+    for node in np.flatnonzero(net_gain):
         reached[left[node] : left[node] + 2] = reached[node]
-    variable, sums = np.where(profit > 0, variable, LEAF)[reached], sums[reached]
+    variable, sums = np.where(net_gain > 0, variable, LEAF)[reached], sums[reached]
     values = sums[:, :-1] / (sums[:, -1:] + _DAMPING)
     left = 2 * (variable != LEAF).cumsum() - 1
     return Forest(

@@ -77,9 +77,9 @@ def plausible_shares(
     for group, own in enumerate(shares):
         root = _prior_root(own, axis.ordered, float(np.sqrt(variances[group].sum())))
         weighted = axis.matrix @ root / np.sqrt(variances[group])[:, None]
-        pulls = weighted.T @ (noise[group] / np.sqrt(variances[group])[:, None])
-        pulls += generator.standard_normal(pulls.shape)
-        errors = root @ np.linalg.solve(np.eye(len(own)) + weighted.T @ weighted, pulls)
+        right_sides = weighted.T @ (noise[group] / np.sqrt(variances[group])[:, None])
+        right_sides += generator.standard_normal(right_sides.shape)
+        errors = root @ np.linalg.solve(np.eye(len(own)) + weighted.T @ weighted, right_sides)
         draws[:, group] = own + errors.T
     return np.asarray(draws / draws.sum(axis=(1, 2), keepdims=True).clip(min=1e-9))
 

@@ -53,12 +53,12 @@ class Scale:
         digits = f"{round(number, self.places) + 0.0:.{self.places}f}"
         return digits.rstrip("0").rstrip(".") if self.places else digits
 
-    def round_bands(self, most: int, parts: int = 1) -> Array:
-        """Return the first bin of each of about `most` bands, such as the 20s and the 30s, or of
-        so many `parts` of each."""
-        if len(self) <= most + 1:
+    def round_bands(self, max_count: int, parts: int = 1) -> Array:
+        """Return the first bin of each of about `max_count` bands, such as the 20s and the 30s,
+        or of so many `parts` of each."""
+        if len(self) <= max_count + 1:
             return np.arange(len(self))
-        rough = (self.edges[-1] - self.edges[0]) / most
+        rough = (self.edges[-1] - self.edges[0]) / max_count
         power = 10.0 ** math.floor(math.log10(rough))
         width = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough) / parts
         bands = np.floor(np.minimum(self.centres / width + 1e-9, self.edges[-1] / width - 1e-9))
@@ -121,7 +121,7 @@ class Reported(Variable):
             starts = np.arange(domain.count) if starts is None else starts
             self.scale = Scale(domain.edges, domain.centres, domain.whole).merged(starts)
             self.names = [MISSING] * domain.missing
-            # Reports much closer than the noise, or than the bins, say the same.
+            # Merge outputs that lie much closer than the noise or a bin's width.
             width = int(np.median(np.diff(starts, append=domain.count)))
             width = min(width, math.ceil(domain.count / 50))
             if isinstance(mechanism, AdditiveNoise):
@@ -144,11 +144,11 @@ class Reported(Variable):
         self._likelihoods = self._merge(mechanism.member_likelihoods())
 
     @classmethod
-    def coarse(cls, name: str, channel: Channel, most: int = MODEL_BINS) -> "Reported":
+    def coarse(cls, name: str, channel: Channel, max_count: int = MODEL_BINS) -> "Reported":
         if not isinstance(channel.domain, Bins):
             return cls(name, channel)
         count = channel.domain.count
-        return cls(name, channel, np.arange(0, count, math.ceil(count / most)))
+        return cls(name, channel, np.arange(0, count, math.ceil(count / max_count)))
 
     @property
     def axis(self) -> Axis:

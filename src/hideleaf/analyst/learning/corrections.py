@@ -10,10 +10,9 @@ from hideleaf.analyst.distributions.reports import MAX_VARIABLES, Reports
 from hideleaf.analyst.distributions.trees import softmax
 from hideleaf.analyst.distributions.variables import Reported
 from hideleaf.analyst.learning.model import OnlineModel
-from hideleaf.analyst.learning.noisy_labels import NoisyLabel
+from hideleaf.analyst.learning.noisy_labels import NoisyLabel, targets_and_weights
 from hideleaf.core.arrays import Array
-from hideleaf.core.cells.labels import Classes, reject_unlabelled
-from hideleaf.core.cells.targets import read_targets, read_weights
+from hideleaf.core.cells.labels import Classes
 from hideleaf.core.release import Release
 from hideleaf.core.tables import Batch
 from hideleaf.spec.errors import TableError
@@ -34,10 +33,10 @@ def corrected(model: OnlineModel, release: Release) -> tuple[OnlineModel, float]
     ]
     if len(variables) > MAX_VARIABLES:
         raise TableError(f"this takes at most {MAX_VARIABLES} randomized columns", release.source)
-    most = min(MAX_ROWS, MAX_CELLS // (len(variables) + len(model.classes) + 1))
+    max_rows = min(MAX_ROWS, MAX_CELLS // (len(variables) + len(model.classes) + 1))
 
     def read(whole: Batch) -> tuple[Array, list[Array]]:
-        batch = thinned(whole, most / release.rows)
+        batch = thinned(whole, max_rows / release.rows)
         targets, weights = labels(batch)
         margins, usable = model.margins(batch), ~batch.skipped
         members = [variable.members(batch)[usable] for variable in variables]
@@ -46,12 +45,7 @@ def corrected(model: OnlineModel, release: Release) -> tuple[OnlineModel, float]
         return tally, [margins, targets[usable], weights[usable], *members]
 
     def labels(batch: Batch) -> tuple[Array, Array]:
-        weights = read_weights(batch, public.weight) if public.weight else np.ones(len(batch))
-        if noisy:
-            targets = classes.number(batch) if model.classes else noisy.numbers(batch)
-        else:
-            reject_unlabelled(batch, label)
-            targets = classes.number(batch) if model.classes else read_targets(batch, label)
+        targets, weights = targets_and_weights(batch, public, classes, noisy)
         return targets, np.where(batch.skipped, 0, weights)
 
     tallies, parts = zip(*release.map(read), strict=True)

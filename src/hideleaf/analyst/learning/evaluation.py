@@ -15,7 +15,7 @@ FIGURES = ("log_loss", "auc", "accuracy", "rmse", "mae", "r2")
 
 @dataclass(frozen=True)
 class EvaluateResult:
-    """A figure that does not apply is None: the first three to a number, the others to classes."""
+    """A model's quality on labelled rows. A figure that does not apply is None."""
 
     rows: int
     skipped: int

@@ -46,5 +46,5 @@ def check_pair_count(fields: int) -> None:
     if fields * (fields - 1) // 2 > MAX_PAIRS:
         raise HideleafError(
             f"{fields:,} fields make more than the limit of {MAX_PAIRS:,} pairs; "
-            "name those that matter with `model='pairs'` `pairs='a:b,c:d'`"
+            "name those that matter with `model='pairs'` and `pairs='a:b,c:d'`"
         )

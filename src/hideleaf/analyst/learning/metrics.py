@@ -128,11 +128,8 @@ class ClassScores:
         self._calibration = np.zeros((4, self._bins))
 
     def add(self, margins: Array, targets: Array, weights: Array) -> None:
-        logs, targets, rows = (
-            log_probabilities(margins),
-            targets.astype(int),
-            np.arange(len(targets)),
-        )
+        logs, targets = log_probabilities(margins), targets.astype(int)
+        rows = np.arange(len(targets))
         chosen = margins.argmax(axis=1)
         self.loss.add(self._losses(logs, targets), weights)
         self._correct.add(chosen == targets, weights)
@@ -200,13 +197,13 @@ class ClassScores:
         sizes = self._calibration[0]
         group = ((sizes.cumsum() - sizes / 2) * CALIBRATION_GROUPS // sizes.sum()).astype(int)
         totals = (np.bincount(group, tally).tolist() for tally in self._calibration)
-        worth = self.loss.effective_rows / self.loss.weight
+        rows_per_weight = self.loss.effective_rows / self.loss.weight
         return [
             CalibrationGroup(
                 int(rows),
                 predicted / weight,
                 hits / weight,
-                wilson(min(hits, weight) * worth, weight * worth),
+                wilson(min(hits, weight) * rows_per_weight, weight * rows_per_weight),
             )
             for rows, weight, predicted, hits in zip(*totals, strict=True)
             if rows

@@ -1,7 +1,7 @@
 """A randomized label, and quality measured against one.
 
-A reported class is the true one, or with the chance `noise_rate` any class at random. So each rate
-that is measured on reports is a known straight-line function of the true rate.
+A reported class is the true one, or with probability `noise_rate` a uniform one. So each rate
+that is measured on reports is a known linear function of the true rate.
 """
 
 from dataclasses import dataclass, replace
@@ -10,6 +10,8 @@ import numpy as np
 
 from hideleaf.analyst.learning.metrics import CalibrationGroup, ClassScores, Figure
 from hideleaf.core.arrays import Array
+from hideleaf.core.cells.labels import Classes, reject_unlabelled
+from hideleaf.core.cells.targets import read_targets, read_weights
 from hideleaf.core.intervals import Interval
 from hideleaf.core.mechanisms.channel import Channel, NumberChannel, ValueChannel
 from hideleaf.core.plans import PublicPlan
@@ -49,6 +51,18 @@ class NoisyLabel:
         shares = (tally / tally.sum() - self.noise_rate / len(tally)) / truthful
         shares = shares.clip(min=np.sqrt(self.noise_rate / len(tally) / rows) / truthful / 2 + 1e-9)
         return np.asarray(shares / shares.sum())
+
+
+def targets_and_weights(
+    batch: Batch, public: PublicPlan, classes: Classes, noisy: NoisyLabel | None
+) -> tuple[Array, Array]:
+    """Read each row's class number or numeric label, and its weight. Bad rows are rejected."""
+    if noisy:
+        targets = classes.number(batch) if classes.names else noisy.numbers(batch)
+    else:
+        reject_unlabelled(batch, classes.column)
+        targets = classes.number(batch) if classes.names else read_targets(batch, classes.column)
+    return targets, read_weights(batch, public.weight) if public.weight else np.ones(len(batch))
 
 
 class DebiasedScores(ClassScores):

@@ -1,4 +1,4 @@
-"""Progressive loss, which is honest only in the first pass, when every row is new."""
+"""Progressive loss, which is unbiased only in the first pass, when every row is new."""
 
 import math
 

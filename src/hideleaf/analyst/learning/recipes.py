@@ -14,12 +14,13 @@ from hideleaf.analyst.learning.weights import Layout, Weights
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.learner import Recipe
 from hideleaf.spec.model_settings import ONLINE_MODELS
+from hideleaf.spec.options import require_choice, require_range, require_whole
 
 BITS = range(8, 29)
 PASSES = range(1, 1001)
 MIN_BITS, DEFAULT_BITS = 18, 22
-# All that an ordered pass fixes at its start is judged from so few rows that stopping and
-# resuming after them changes nothing.
+# An ordered pass takes its settings from this many first rows, so stopping after them and
+# resuming gives the same model.
 OPENING_ROWS = 200
 
 
@@ -34,22 +35,14 @@ class Hyperparameters:
     l1: float = 0.0
 
     def check(self) -> None:
-        if self.model not in ONLINE_MODELS:
-            raise HideleafError(f"`model=` must be one of: {', '.join(ONLINE_MODELS)}")
-        for flag, value, allowed in (
-            ("`passes=`", self.passes, PASSES),
-            ("`bits=`", self.bits, BITS),
-        ):
-            if value is not None and value not in allowed:
-                raise HideleafError(
-                    f"{flag} must be a whole number from {allowed[0]} to {allowed[-1]}"
-                )
+        require_choice("model", str(self.model), ONLINE_MODELS)
+        require_whole("passes", self.passes, PASSES)
+        require_whole("bits", self.bits, BITS)
         if self.rate is not None and not 0 < self.rate <= 100:
             raise HideleafError("`rate=` must be above 0 and at most 100")
-        if not 0 <= self.l1 <= 1e6:
-            raise HideleafError("`l1=` must be from 0 to 1,000,000")
+        require_range("l1", self.l1, 0, 1_000_000)
         if self.l1 and self.model == "ffm":
-            raise HideleafError("`l1=` goes with `model=` linear or pairs")
+            raise HideleafError("`l1=` goes with `model='linear'` or `model='pairs'`")
 
 
 @dataclass(frozen=True, repr=False)

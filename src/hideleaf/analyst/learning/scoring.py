@@ -8,10 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from hideleaf.analyst.learning.metrics import ClassScores, NumberScores, log_probabilities
-from hideleaf.analyst.learning.noisy_labels import DebiasedScores, NoisyLabel
+from hideleaf.analyst.learning.noisy_labels import DebiasedScores, NoisyLabel, targets_and_weights
 from hideleaf.core.arrays import Array
-from hideleaf.core.cells.labels import Classes, reject_unlabelled
-from hideleaf.core.cells.targets import read_targets, read_weights
+from hideleaf.core.cells.labels import Classes
 from hideleaf.core.model import TrainedModel
 from hideleaf.core.protected import ID_FIELD, ProtectedRows
 from hideleaf.core.tables import Batch, write_or_hold
@@ -24,6 +23,8 @@ Scores = ClassScores | NumberScores
 
 @dataclass(frozen=True)
 class PredictResult:
+    """The scores that `predict` gave, or where it wrote them."""
+
     rows: int
     """The rows scored. The output also has an empty row for each that was skipped."""
     skipped: int
@@ -86,20 +87,15 @@ def measure(
 
     `noisy` is given where the rows hold reports of the label, not the label.
     """
-    label, weight = str(model.plan.public.label), model.plan.public.weight
-    classes = Classes(label, model.classes)
+    public = model.plan.public
+    classes = Classes(str(public.label), model.classes)
     scores = ClassScores(len(classes.names)) if classes.names else NumberScores()
     if noisy and noisy.classes:
         scores = DebiasedScores(len(classes.names), noisy.noise_rate)
     skipped = 0
 
     def compare(batch: Batch) -> tuple[Array, Array, Array, int]:
-        if noisy:
-            targets = classes.number(batch) if classes.names else noisy.numbers(batch)
-        else:
-            reject_unlabelled(batch, label)
-            targets = classes.number(batch) if classes.names else read_targets(batch, label)
-        weights = read_weights(batch, weight) if weight else np.ones(len(batch))
+        targets, weights = targets_and_weights(batch, public, classes, noisy)
         margins = model.margins(batch)
         return margins, targets[~batch.skipped], weights[~batch.skipped], int(batch.skipped.sum())
 

@@ -15,7 +15,7 @@ SHUFFLE_FEATURES = 1 << 24
 
 
 class ShuffledLearner:
-    """The n-th step of the last pass counts n times, so late rows neither rule nor vanish."""
+    """Averages the weights over the last pass, with the n-th step weighted by n."""
 
     def __init__(self, weights: Weights, progress: Progress) -> None:
         self._weights, self._progress = weights, progress

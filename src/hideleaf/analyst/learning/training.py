@@ -28,7 +28,7 @@ from hideleaf.analyst.learning.rounds import Round, RoundTask, learn_round
 from hideleaf.analyst.learning.shuffled import SHUFFLE_FEATURES, ShuffledLearner
 from hideleaf.analyst.learning.stream import ExampleStream
 from hideleaf.analyst.learning.weights import Weights
-from hideleaf.core.cells.labels import Classes
+from hideleaf.core.cells.labels import Classes, require_two_classes
 from hideleaf.core.protected import ProtectedRows
 from hideleaf.spec.errors import HideleafError, MismatchError, TableError
 from hideleaf.spec.notices import log
@@ -160,7 +160,7 @@ class Training:
         allowed = _allowed_passes(self._request.passes, fits, self._stream.rereadable)
         if self._resumed:
             return self._resumed.for_learning(self._noise_rate), allowed[0], None
-        # Reading rests while rates are tried, and its spare buffers make room for their weights.
+        # Nothing is read during tuning, so free the reader's buffers for the trial weights.
         pa.default_memory_pool().release_unused()
         initializer = self._initializer(first, fits)
         choice = tuning.choose_by_holding_out(initializer, first, allowed, bool(self._request.rate))
@@ -200,9 +200,8 @@ class Training:
         )
 
     def _require_two_classes(self) -> None:
-        if not self._regress and len(self._classes.names) < 2:
-            cause = "the label has one class only; give rows of each"
-            raise TableError(cause, self._stream.source, column=self._classes.column)
+        if not self._regress:
+            require_two_classes(self._classes.names, self._stream.source, self._classes.column)
 
     def _model(self, weights: Weights, position: Position | None = None) -> OnlineModel:
         # A checkpoint may not yet have reached a class that its batch has already named.
@@ -242,8 +241,8 @@ def _allowed_passes(passes: int | None, fits: bool, rereadable: bool) -> range:
         )
     if passes:
         return range(passes, passes + 1)
-    most = tuning.MAX_PASSES if fits else MAX_PASSES_OVER_BIG_INPUT if rereadable else 1
-    return range(1, most + 1)
+    max_passes = tuning.MAX_PASSES if fits else MAX_PASSES_OVER_BIG_INPUT if rereadable else 1
+    return range(1, max_passes + 1)
 
 
 def _looks_sorted(examples: Examples) -> bool:

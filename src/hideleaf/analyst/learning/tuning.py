@@ -18,7 +18,7 @@ MIN_RATE, MAX_RATE = 0.0005, 3.0
 MAX_PASSES = 30
 UPDATES_PER_TRIAL = 150_000_000
 FOLDS = 6
-ENOUGH_HELD_OUT = 40_000
+TARGET_HELD_OUT_ROWS = 40_000
 STEPS_PER_PASS = 4
 
 
@@ -49,7 +49,7 @@ def rate_for_ordered_pass(initializer: Initializer, examples: Examples) -> float
         weights.learn(examples.slice(0, half))
         return Choice(rate, pair_rate, 1, weights.learn(examples.slice(half)))
 
-    return _climb(trial, initializer.recipe.rate, 0.0, [(2, 1)]).rate
+    return _hill_climb(trial, initializer.recipe.rate, 0.0, [(2, 1)]).rate
 
 
 def choose_by_holding_out(
@@ -61,8 +61,8 @@ def choose_by_holding_out(
     affordable_passes = UPDATES_PER_TRIAL / (terms * len(initializer.biases))
     # Where even a few passes cost too much, the trials see only the first rows.
     examples = examples.slice(0, max(1000, int(examples.rows * affordable_passes / 2)))
-    folds = _folds(examples.rows, most=max(1, int(affordable_passes / 10)))
-    most_passes = min(passes[-1], max(4, int(affordable_passes / len(folds))))
+    folds = _folds(examples.rows, max_folds=max(1, int(affordable_passes / 10)))
+    max_passes = min(passes[-1], max(4, int(affordable_passes / len(folds))))
     held_weight = sum(float(examples.weights[held].sum()) for held in folds) or 1.0
 
     def trial(rate: float, pair_rate: float) -> Choice:
@@ -71,7 +71,7 @@ def choose_by_holding_out(
             _held_out_losses(initializer.weights(rate, pair_rate), examples, held) for held in folds
         ]
         best = Choice(rate, pair_rate, passes[0], np.inf)
-        for done in range(1, most_passes + 1):
+        for done in range(1, max_passes + 1):
             loss = sum(map(next, curves)) / held_weight
             if done <= passes[0] or loss < best.loss * (1 - 1e-4):
                 best = Choice(rate, pair_rate, max(done, passes[0]), loss)
@@ -82,10 +82,12 @@ def choose_by_holding_out(
     moves = [] if fixed_rate else [(2, 2)]
     if recipe.pair_rate and not recipe.l1:
         moves += [(1, 2)] if fixed_rate else [(1, 2), (2, 1)]
-    return _climb(trial, recipe.rate, recipe.pair_rate, moves)
+    return _hill_climb(trial, recipe.rate, recipe.pair_rate, moves)
 
 
-def _climb(trial: Trial, rate: float, pair_rate: float, moves: list[tuple[int, int]]) -> Choice:
+def _hill_climb(
+    trial: Trial, rate: float, pair_rate: float, moves: list[tuple[int, int]]
+) -> Choice:
     """Scale the two rates by each move, up or down, for as long as that lowers the loss."""
 
     @functools.cache
@@ -106,10 +108,10 @@ def _climb(trial: Trial, rate: float, pair_rate: float, moves: list[tuple[int, i
     return best
 
 
-def _folds(rows: int, most: int) -> list[Array]:
-    """Hold out runs of neighbouring rows: in a file in time order, single rows are too easy."""
+def _folds(rows: int, max_folds: int) -> list[Array]:
+    """Hold out runs of neighbouring rows: single rows would leak in a file in time order."""
     run_of_row = (rows - 1 - np.arange(rows)) * min(rows, 3 * FOLDS) // rows
-    count = min(FOLDS, most, rows, -(-ENOUGH_HELD_OUT * FOLDS // rows))
+    count = min(FOLDS, max_folds, rows, -(-TARGET_HELD_OUT_ROWS * FOLDS // rows))
     return [run_of_row % FOLDS == fold for fold in range(count)]
 
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hideleaf.analyst.learning.features import Featurizer, choose_views
-from hideleaf.core.cells.labels import Classes, reject_unlabelled
+from hideleaf.core.cells.labels import Classes, reject_unlabelled, require_two_classes
 from hideleaf.core.cells.targets import read_targets, read_weights
 from hideleaf.core.kernels import text_buffers
 from hideleaf.core.protected import ProtectedRows
@@ -67,8 +67,5 @@ def _classes(rows: ProtectedRows, label: str) -> Classes:
         else map(with_label, rows.head(ROWS_SEARCHED_FOR_CLASSES))
     ):
         found.number(batch)
-    if len(found.names) < 2:
-        raise TableError(
-            "the label has one class only; give rows of each", rows.source, column=label
-        )
+    require_two_classes(found.names, rows.source, label)
     return Classes(label, [found.names[number] for number in found.sorted_order()])

@@ -5,13 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hideleaf.analyst.learning.descent import (
-    DAMPING,
-    Crossing,
-    Step,
-    descend,
-    descend_plain,
-)
+from hideleaf.analyst.learning.descent import DAMPING, Crossing, Step, descend, descend_plain
 from hideleaf.analyst.learning.examples import Examples
 from hideleaf.core.arrays import Array
 from hideleaf.spec.learner import FACTORS, PAIRED_WORDS, Recipe
@@ -133,10 +127,8 @@ class Weights:
             self.noise_rate,
             learns,
         )
-        slots, widest = (
-            self.table.reshape(-1).view(np.uint64),
-            int(self.terms_per_row(examples).max()),
-        )
+        slots = self.table.reshape(-1).view(np.uint64)
+        widest = int(self.terms_per_row(examples).max())
         plain = len(self.bias) == 1 and not (recipe.pairs or recipe.factored or recipe.l1)
         return (descend_plain if plain else descend)(
             slots,

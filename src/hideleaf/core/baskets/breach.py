@@ -12,7 +12,7 @@ import numpy as np
 from hideleaf.core.arrays import Array
 from hideleaf.core.baskets.operators import Floats, Operator
 from hideleaf.core.baskets.sets import Baskets
-from hideleaf.core.baskets.tuning import MAX_CUTOFF, MAX_RHO, TUNED_SIZES, Workload, least_rho
+from hideleaf.core.baskets.tuning import MAX_CUTOFF, MAX_RHO, TUNED_SIZES, Workload, min_safe_rho
 
 ASSUMED_SUPPORT = 0.05
 MAX_SUSPECT_SIZE = 10
@@ -48,16 +48,16 @@ class Suspects:
         return np.asarray((self.with_item @ evidence) / (self.partial @ evidence), float)
 
 
-def find_suspects(baskets: Baskets, m: int, most_prior: float = 1) -> Suspects:
+def find_suspects(baskets: Baskets, m: int, max_prior: float = 1) -> Suspects:
     """Grow the itemsets most likely to breach, in baskets of at most `m` items.
 
     The search is greedy, from the most promising items, so a worse itemset may exist. Items
-    in more than `most_prior` of the baskets may be part of an itemset, but are not suspected.
+    in more than `max_prior` of the baskets may be part of an itemset, but are not suspected.
     """
     rows = np.repeat(np.arange(len(baskets)), baskets.sizes)
     priors = np.bincount(baskets.codes, minlength=1) / max(1, len(baskets))
     pairs, partial, with_item = [], [], []
-    for item in _starts(baskets, priors, m, most_prior):
+    for item in _starts(baskets, priors, m, max_prior):
         holders = rows[baskets.codes == item]
         itemset, held = [int(item)], np.bincount(holders, minlength=len(baskets))
         for _ in range(min(MAX_SUSPECT_SIZE, int(np.count_nonzero(priors)))):
@@ -70,7 +70,7 @@ def find_suspects(baskets: Baskets, m: int, most_prior: float = 1) -> Suspects:
     return Suspects(pairs, np.reshape(partial, shape), np.reshape(with_item, shape))
 
 
-def _starts(baskets: Baskets, priors: Floats, m: int, most_prior: float) -> list[int]:
+def _starts(baskets: Baskets, priors: Floats, m: int, max_prior: float) -> list[int]:
     """Return the commonest items, and those whose usual companions would tell most about them."""
     from scipy.sparse import csr_array
 
@@ -80,7 +80,7 @@ def _starts(baskets: Baskets, priors: Floats, m: int, most_prior: float) -> list
     incidence, prior = incidence[:, common], priors[common]
     given = (incidence.T @ incidence).toarray() / (prior[:, None] * len(baskets))
     gains = np.sort((1 + 2 * given) / (1 + 2 * prior), axis=1)[:, -min(m, MAX_SUSPECT_SIZE) :]
-    guarded = np.flatnonzero(prior <= most_prior)
+    guarded = np.flatnonzero(prior <= max_prior)
     promising = guarded[np.argsort(-(prior * gains.prod(axis=1))[guarded], kind="stable")]
     return sorted({*common[guarded[:_STARTS]].tolist(), *common[promising[:_STARTS]].tolist()})
 
@@ -101,7 +101,7 @@ def rho_for_level(m: int, cutoff: int, level: float, suspects: Suspects) -> floa
     def is_safe(rho: float) -> bool:
         return bool((suspects.posteriors(Operator.cut_and_paste(m, cutoff, rho)) < level).all())
 
-    return least_rho(is_safe)
+    return min_safe_rho(is_safe)
 
 
 def tune_to_level(m: int, level: float, suspects: Suspects) -> tuple[int, float]:

@@ -80,25 +80,25 @@ def holds_flags(cells: pa.Array) -> bool:
     return all(is_flag(fold(cell)) for cell in spell_column(cells).unique().to_pylist())
 
 
-def marked_items(batch: Batch, columns: Sequence[str]) -> tuple[Array, Array]:
-    """Return how many columns each row marks, and the positions of those columns, row by row."""
-    marked = [np.flatnonzero(_marks(batch, column)) for column in columns]
-    rows = np.concatenate(marked)
-    positions = np.repeat(np.arange(len(columns)), list(map(len, marked)))
+def one_hot_items(batch: Batch, columns: Sequence[str]) -> tuple[Array, Array]:
+    """Return how many items each row has, and the positions of their columns, row by row."""
+    present = [np.flatnonzero(_flags(batch, column)) for column in columns]
+    rows = np.concatenate(present)
+    positions = np.repeat(np.arange(len(columns)), list(map(len, present)))
     return np.bincount(rows, minlength=len(batch)), positions[np.argsort(rows, kind="stable")]
 
 
-def _marks(batch: Batch, column: str) -> Array:
+def _flags(batch: Batch, column: str) -> Array:
     cells = batch[column]
     if pa.types.is_boolean(cells.type):
         return np.asarray(cells.fill_null(False).to_numpy(zero_copy_only=False))
     texts, places = distinct(as_text(cells, batch, column))
-    marks = np.array([_mark(fold(text)) for text in texts])[places]
-    batch.reject(marks < 0, column, "this cell is not yes, no or a count")
-    return np.asarray(marks > 0)
+    flags = np.array([_flag(fold(text)) for text in texts])[places]
+    batch.reject(flags < 0, column, "this cell is not yes, no or a count")
+    return np.asarray(flags > 0)
 
 
-def _mark(cell: str) -> int:
+def _flag(cell: str) -> int:
     if is_flag(cell):
         return cell in PRESENT
     try:

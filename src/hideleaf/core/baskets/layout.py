@@ -10,13 +10,14 @@ from hideleaf.core.tables import Lines, ReadOptions
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError, TableError
 from hideleaf.spec.notices import log
+from hideleaf.spec.options import require_choice
 
 Kind = Literal["lines", "long", "list", "one-hot"]
 PRESENT = frozenset(["1", "true", "t", "yes", "y", "x"])
 ABSENT = frozenset(["", "0", "false", "f", "no", "n", "?"])
 WHICH_LAYOUT = (
-    "pass `group=` and `item=` for a row an item, `item=` for a column of lists, "
-    "`layout='one-hot'` for a column an item, or `layout='lines'` for a basket a line"
+    "pass `group=` and `item=` for one row per item, `item=` for a column of lists, "
+    "`layout='one-hot'` for one column per item, or `layout='lines'` for one basket per line"
 )
 _TITLE_ROWS = 5
 _ENOUGH_ROWS = 20
@@ -46,10 +47,9 @@ class BasketLayout:
     """What separated the items when the file was last seen."""
 
     def __post_init__(self) -> None:
-        if self.kind not in (None, *get_args(Kind)):
-            raise HideleafError("`layout=` must be `lines`, `long`, `list` or `one-hot`")
+        require_choice("layout", self.kind, get_args(Kind))
         if self.kind == "long" and not (self.group and self.item):
-            raise HideleafError("a row an item needs both `group=` and `item=`; name the columns")
+            raise HideleafError("long form needs both `group=` and `item=`; name the columns")
         if self.kind != "long" and (self.quantity or self.item_name):
             raise HideleafError(
                 "`quantity=` and `item_name=` go with `group=` and `item=`; add them"
@@ -100,7 +100,7 @@ def is_table(lines: Lines) -> bool:
         return not all(map(is_flag, header[1:]))
     if _is_heading(header) and not any(map(is_bracketed, even[0])):
         return False
-    # A table's values keep to their columns, where a basket's items wander.
+    # In a table a value stays in one column. In baskets an item may be at any position.
     places = defaultdict(list)
     for row in even:
         for position, cell in enumerate(row):
@@ -127,7 +127,7 @@ def rows_above_baskets(lines: Lines, options: ReadOptions) -> int:
     above = max((at + 1 for at in filled[:_TITLE_ROWS] if _is_no_basket(rows, at)), default=0)
     if above:
         log.warning("%s: took the first %d line(s) for a heading, not baskets", lines.source, above)
-    _mention_doubts([rows[at] for at in filled if at >= above], lines.source)
+    _warn_of_odd_lines([rows[at] for at in filled if at >= above], lines.source)
     return above
 
 
@@ -145,7 +145,7 @@ def _is_no_basket(rows: Sequence[Sequence[str]], at: int) -> bool:
     return len(below) >= _ENOUGH_ROWS and (numbered or (not any(rows[at + 1]) and blanks <= 3))
 
 
-def _mention_doubts(rows: Sequence[Sequence[str]], source: str) -> None:
+def _warn_of_odd_lines(rows: Sequence[Sequence[str]], source: str) -> None:
     if len(rows) < _ENOUGH_ROWS:
         return
     counts = Counter(cell for row in rows for cell in set(row) if cell)

@@ -126,18 +126,18 @@ class BasketReader:
             raise NoRowsError("every row was skipped, so there are no baskets", self.source)
 
     def batches(
-        self, beside: Sequence[str] = (), most: int = BLOCK_BASKETS
+        self, beside: Sequence[str] = (), max_rows: int = BLOCK_BASKETS
     ) -> Iterator[tuple[Batch, Baskets]]:
-        """Yield up to `most` rows at a time, with the columns `beside` and a basket for each."""
+        """Yield up to `max_rows` at a time, with the columns `beside` and a basket for each."""
         for batch, sizes, codes in self._rows(list(beside)):
             self.listed += int(np.count_nonzero(codes >= 0))
             self.unlisted += int(np.count_nonzero(codes == UNLISTED))
             baskets = Baskets.gather(sizes, codes)
-            for start in range(0, len(batch), most):
-                rows = np.arange(start, min(start + most, len(batch)))
+            for start in range(0, len(batch), max_rows):
+                rows = np.arange(start, min(start + max_rows, len(batch)))
                 self.baskets += len(rows)
                 report_progress(f"read {self.baskets:,} baskets")
-                yield batch.take(rows), baskets.slice(start, most)
+                yield batch.take(rows), baskets.slice(start, max_rows)
         if not self.baskets:
             raise NoRowsError("there are no baskets; give a file that has some", self.source)
 
@@ -156,6 +156,11 @@ class BasketReader:
             )
         return notes
 
+    def warn(self) -> None:
+        """Give the notes as notices."""
+        for note in self.notes():
+            log.warning("%s", note[0].lower() + note[1:-1])
+
     def _rows(self, beside: list[str]) -> Iterator[_Rows]:
         if beside and self.layout.kind in ("lines", "long"):
             cause = "baskets in this layout have no other columns; use a column of lists"
@@ -168,7 +173,7 @@ class BasketReader:
             cause = "another column of the plan would release the baskets' own cells; remove it"
             raise TableError(cause, self.source)
         batches = self.table.batches(beside + self._item_columns, as_stored=self._item_columns)
-        return map(self._of_lists if self.layout.kind == "list" else self._of_marks, batches)
+        return map(self._of_lists if self.layout.kind == "list" else self._of_one_hot, batches)
 
     def _open_lines(self, source: Any) -> tuple[Lines | None, Any]:
         return open_lines(source, self.options, self.catalogue.codes, self.layout.delimiter)
@@ -201,8 +206,8 @@ class BasketReader:
         )
         return batch, sizes, self.catalogue.encode(items)
 
-    def _of_marks(self, batch: Batch) -> _Rows:
-        sizes, positions = cells.marked_items(batch, self._item_columns)
+    def _of_one_hot(self, batch: Batch) -> _Rows:
+        sizes, positions = cells.one_hot_items(batch, self._item_columns)
         return batch, sizes, self.catalogue.encode(pa.array(self._item_columns))[positions]
 
     def _find_columns(self, table: Table, likely_column: str) -> None:
@@ -224,12 +229,12 @@ class BasketReader:
             self._use_lists(sample, names[0] if layout.item else lists[0])
             return
         ids = [table.find(layout.group)] if layout.group else []
-        unmarked = [name for name in names if not cells.holds_flags(sample[name])]
-        if not ids and unmarked[:1] == names[:1] and len(names) > 1 and _are_ids(sample[names[0]]):
+        not_flags = [name for name in names if not cells.holds_flags(sample[name])]
+        if not ids and not_flags[:1] == names[:1] and len(names) > 1 and _are_ids(sample[names[0]]):
             log.warning("%s: took the first column for the baskets' ids", self.source)
             ids = names[:1]
         self._item_columns = [name for name in names if name not in ids]
-        unclear = layout.kind != "one-hot" and (set(unmarked) - set(ids) or layout.kind == "list")
+        unclear = layout.kind != "one-hot" and (set(not_flags) - set(ids) or layout.kind == "list")
         if unclear or not self._item_columns:
             cause = f"this seems to be a table, with no plain sign of its baskets; {WHICH_LAYOUT}"
             raise TableError(cause, self.source)

@@ -57,13 +57,13 @@ def tune(
 ) -> dict[str, Any]:
     """Return the `size`, `rho` and `threshold` or `cutoff` that best estimate a 0.5% support."""
     longest = MAX_SIZE if workload.sizes is None else max(1, len(workload.sizes) - 1)
-    least = min(TUNED_SIZES, size or longest)
-    sizes = sorted({min(m, longest) for m in _SIZES if m >= least})
+    min_size = min(TUNED_SIZES, size or longest)
+    sizes = sorted({min(m, longest) for m in _SIZES if m >= min_size})
     best: tuple[float, dict[str, Any]] = math.inf, {}
     for m in [size] if size else sizes:
-        survivals = [workload.survival(m, k) for k in range(1, least + 1)]
+        survivals = [workload.survival(m, k) for k in range(1, min_size + 1)]
         errors = []
-        for settings in _choices(family, m, epsilon, least):
+        for settings in _choices(family, m, epsilon, min_size):
             operator = build(family, m, epsilon, settings)
             # Cutting both biases a support and shrinks it beside the noise.
             error = sum(
@@ -80,20 +80,22 @@ def tune(
     return best[1]
 
 
-def _choices(family: Family, m: int, epsilon: float, least: int) -> Iterator[dict[str, Any]]:
+def _choices(family: Family, m: int, epsilon: float, min_size: int) -> Iterator[dict[str, Any]]:
     if family == "select-a-size":
         for threshold in range(1, min(m, MAX_CUTOFF) + 1):
             yield from ({"threshold": threshold, "rho": rho} for rho in _RHOS)
     elif family == "mask":
         yield {"rho": max(MIN_RHO, rounded_up(1 / (1 + math.exp(epsilon / (2 * m))), 6))}
     else:
-        for cutoff in range(least, MAX_CUTOFF + 1):
-            rho = least_rho(lambda r, K=cutoff: Operator.cut_and_paste(m, K, r).epsilon <= epsilon)
+        for cutoff in range(min_size, MAX_CUTOFF + 1):
+            rho = min_safe_rho(
+                lambda r, K=cutoff: Operator.cut_and_paste(m, K, r).epsilon <= epsilon
+            )
             if rho is not None:
                 yield {"cutoff": cutoff, "rho": rho}
 
 
-def least_rho(is_safe: Any) -> float | None:
+def min_safe_rho(is_safe: Any) -> float | None:
     """Return the least `rho`, to four digits, that passes a test which larger ones pass too."""
     low, high = MIN_RHO, MAX_RHO
     if not is_safe(high):

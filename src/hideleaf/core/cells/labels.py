@@ -25,6 +25,11 @@ def reject_unlabelled(batch: Batch, column: str) -> None:
         batch.reject(np.isin(places, missing), column, "the label is missing")
 
 
+def require_two_classes(names: Sequence[str], source: str, column: str | None) -> None:
+    if len(names) < 2:
+        raise TableError("the label has one class only; give rows of each", source, column=column)
+
+
 class Classes:
     """Numbers classes in order of appearance, after any that are `known`."""
 

@@ -8,21 +8,21 @@ from hideleaf.core.cells.numbers import read_numbers
 from hideleaf.core.plans import PublicPlan
 from hideleaf.core.tables import Batch
 
-LARGEST_TARGET = 1e30
-LARGEST_WEIGHT = 1e12
+MAX_TARGET = 1e30
+MAX_WEIGHT = 1e12
 
 
 def read_targets(batch: Batch, column: str) -> Array:
     targets = read_numbers(batch, column)
     batch.reject(np.isnan(targets), column, "the label is missing")
-    batch.reject(abs(targets) > LARGEST_TARGET, column, f"a label is at most {LARGEST_TARGET:g}")
+    batch.reject(abs(targets) > MAX_TARGET, column, f"a label is at most {MAX_TARGET:g}")
     return targets
 
 
 def read_weights(batch: Batch, column: str) -> Array:
     weights = read_numbers(batch, column)
-    usable = (weights >= 0) & (weights <= LARGEST_WEIGHT)
-    batch.reject(~usable, column, f"a weight must be a number from 0 to {LARGEST_WEIGHT:g}")
+    usable = (weights >= 0) & (weights <= MAX_WEIGHT)
+    batch.reject(~usable, column, f"a weight must be a number from 0 to {MAX_WEIGHT:g}")
     return weights
 
 

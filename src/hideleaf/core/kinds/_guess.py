@@ -26,7 +26,7 @@ from hideleaf.spec.tokens import DEFAULT_DATE_PARTS
 SAMPLE_ROWS = 65_536
 # Judging a few hundred distinct cells is enough, and keeps Python out of the hot path.
 _CELLS_JUDGED = 300
-_MOSTLY = 0.9
+_MIN_SHARE = 0.9
 _MAX_NUMBERED_CLASSES = 20
 _WITH_UNIT = re.compile(r"[-+]?[0-9][0-9.,]* ?[a-z°µμ/²]{1,6}")
 
@@ -51,7 +51,7 @@ def guess_task(sample: Sequence[Batch], label: str) -> str:
     cells = {fold_label(cell) for cell in _joined(sample, label).unique().to_pylist()}
     judged = sorted(cells - MISSING_SPELLINGS)
     judged = judged[:: 1 + len(judged) // _CELLS_JUDGED]
-    if len(judged) <= 2 or sum(map(_is_number, judged)) < _MOSTLY * len(judged):
+    if len(judged) <= 2 or sum(map(_is_number, judged)) < _MIN_SHARE * len(judged):
         return "classify"
     fractions = any(re.search("[.,]", cell) for cell in judged)
     return "regress" if fractions or len(judged) > _MAX_NUMBERED_CLASSES else "classify"
@@ -67,7 +67,7 @@ def _target(sample: Sequence[Batch], label: str) -> Array:
     names, merged = np.unique([fold_label(cell) for cell in cells], return_inverse=True)
     values, _ = plain_numbers(pa.array(names.tolist(), pa.string()), None)
     classes = merged[places]
-    if len(names) > 2 and np.isnan(values).mean() < 1 - _MOSTLY:
+    if len(names) > 2 and np.isnan(values).mean() < 1 - _MIN_SHARE:
         return np.asarray(values.argsort().argsort()[classes], float)
     return np.asarray(classes == np.bincount(classes).argmax(), float)
 
@@ -90,13 +90,13 @@ def _guess(sample: Sequence[Batch], column: str, target: Array | None) -> Guess:
         passed = [test(text) for text in texts]
         return float(unusual_share * np.average(passed, weights=counts[judged])) if texts else 0.0
 
-    if share(_is_date) >= _MOSTLY:
+    if share(_is_date) >= _MIN_SHARE:
         return _guess_date(sample, column, cells.to_pylist())
     numeric = 1 - unusual_share + share(_is_number)
     # A stray word among numbers is a fault to report; letters among digits make a code.
     coded = sum(bool(re.search("[0-9]", text)) and not _is_number(text) for text in texts)
     strays = sum(not _is_number(text) for text in texts)
-    if (numeric >= _MOSTLY or (strays == 1 and len(cells) > 4)) and coded < 3:
+    if (numeric >= _MIN_SHARE or (strays == 1 and len(cells) > 4)) and coded < 3:
         if pc.any(pc.match_substring_regex(cells, r"^(0[0-9]+|\+?[0-9]{16,})$")).as_py():
             return Guess({}, "digits with leading zeros, or too many for a quantity: a code")
         return _guess_number(sample, column, target)

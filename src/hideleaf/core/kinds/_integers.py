@@ -10,7 +10,7 @@ from hideleaf.core.kinds._edges import BUCKETS, choose_edges
 
 _CODE_WORDS = frozenset(["id", "code", "zip", "zipcode", "postcode", "phone", "sku", "ssn", "key"])
 # A pattern counts once it stands this many standard errors from chance.
-_CLEAR = 4.0
+_MIN_Z_SCORE = 4.0
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def judge_integers(name: str, numbers: Array, target: Array | None) -> Verdict:
     sign = firm_sign or _weak_sign_of_quantity(counts)
     if target is not None and target.std():
         scores = np.bincount(places, (target - target.mean()) / target.std())
-        ordered = _neighbours_agree(scores / counts, counts, least=0.3)
+        ordered = _neighbours_agree(scores / counts, counts, min_correlation=0.3)
         buckets = np.searchsorted(choose_edges(numbers), values, "right")
         if _values_differ_within(buckets, scores, counts):
             if ordered or firm_sign:
@@ -72,31 +72,31 @@ def _firm_sign_of_quantity(values: Array, counts: Array) -> str | None:
 
 def _weak_sign_of_quantity(counts: Array) -> str | None:
     rows = counts.sum()
-    if _neighbours_agree(np.log(counts), np.ones(len(counts)), least=0.6):
+    if _neighbours_agree(np.log(counts), np.ones(len(counts)), min_correlation=0.6):
         return "whole numbers whose frequency changes smoothly with size"
     if counts.max() <= max(3, rows / 200) and len(counts) > rows / 4:
         return "whole numbers that seldom repeat"
     return "whole numbers, too few to tell from codes" if rows < 200 else None
 
 
-def _neighbours_agree(series: Array, weights: Array, least: float) -> bool:
+def _neighbours_agree(series: Array, weights: Array, min_correlation: float) -> bool:
     """Say whether each value's figure clearly resembles the next value's."""
     centred = (series - np.average(series, weights=weights)) * np.sqrt(weights)
     if len(centred) < 4 or not centred.any():
         return False
     correlation = centred[1:] @ centred[:-1] / (centred @ centred)
-    return bool(correlation > max(least, min(0.7, _CLEAR / np.sqrt(len(centred)))))
+    return bool(correlation > max(min_correlation, min(0.7, _MIN_Z_SCORE / np.sqrt(len(centred)))))
 
 
 def _values_differ_within(buckets: Array, scores: Array, counts: Array) -> bool:
     """Analysis of variance: would the buckets blur values that differ in their label?"""
     sizes, totals = np.bincount(buckets, counts), np.bincount(buckets, scores)
     used = sizes > 0
-    freedom = len(counts) - used.sum()
+    between_df = len(counts) - used.sum()
     explained = (scores**2 / counts).sum() - (totals[used] ** 2 / sizes[used]).sum()
-    spare = counts.sum() - len(counts)
-    if min(freedom, spare) < 2:
+    within_df = counts.sum() - len(counts)
+    if min(between_df, within_df) < 2:
         return False
-    noise = max((counts.sum() - (scores**2 / counts).sum()) / spare, 1e-9)
-    excess = explained / freedom / noise - 1
-    return bool(excess > max(0.2, _CLEAR * np.sqrt(2 / freedom + 2 / spare)))
+    noise = max((counts.sum() - (scores**2 / counts).sum()) / within_df, 1e-9)
+    excess = explained / between_df / noise - 1
+    return bool(excess > max(0.2, _MIN_Z_SCORE * np.sqrt(2 / between_df + 2 / within_df)))

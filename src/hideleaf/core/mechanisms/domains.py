@@ -63,7 +63,7 @@ class Bins:
         absent = np.isnan(numbers)
         start = self.low - self.whole / 2
         inside = np.where(absent, self.low, numbers).clip(self.low, self.high)
-        # The nudge keeps a value such as 0.3 from falling short of its edge by rounding.
+        # The 1e-9 keeps a value such as 0.3 from falling short of its edge by rounding.
         states = ((inside - start) / self.step + 1e-9).astype(np.int64).clip(max=self.count - 1)
         states[absent] = self.count if self.missing else NO_STATE
         odd = {

@@ -16,7 +16,7 @@ from hideleaf.core.mechanisms.mechanism import Mechanism
 from hideleaf.core.mechanisms.randomness import chances, fine_fractions, integers
 
 DELTA = 1e-5
-# Reports are clamped this many sigmas beyond the range. Doubles hold the tail as far as the next.
+# Reports are clamped 4 sigmas beyond the range. Noise is drawn out to 36, near where doubles end.
 _SIGMAS_REPORTED, _SIGMAS_DRAWN = 4, 36
 _TENTHS_TRIED = range(7000)
 
@@ -78,5 +78,5 @@ class AdditiveNoise(Mechanism):
         def holds(tenths: int) -> bool:
             return bool((low - math.exp(tenths / 10) * high).clip(min=0).sum() <= DELTA)
 
-        least = bisect.bisect_left(_TENTHS_TRIED, True, key=holds)
-        return least / 10 if least in _TENTHS_TRIED else None
+        first = bisect.bisect_left(_TENTHS_TRIED, True, key=holds)
+        return first / 10 if first in _TENTHS_TRIED else None

@@ -67,7 +67,7 @@ def exact_chance(probability: float) -> float:
 
 
 def chances(probability: float, count: int) -> NDArray[np.bool_]:
-    """Return True with `exact_chance(probability)`. Ask for the event that hides the truth."""
+    """Return True with `exact_chance(probability)`. It rounds up, so let True mean noise."""
     threshold = int(exact_chance(probability) * 2**CHANCE_BITS)
     return words64(count) >> np.uint64(64 - CHANCE_BITS) < np.uint64(threshold)
 

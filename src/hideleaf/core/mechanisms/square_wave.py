@@ -1,6 +1,6 @@
 """Square Wave on integer bins (Li et al., SIGMOD 2020), and randomized response.
 
-A report is uniform over all slots with the chance `noise_rate`, and otherwise uniform over the
+A report is uniform over all slots with probability `noise_rate`, and otherwise uniform over the
 window of slots that belongs to the true state. Every window is equally wide, so a slot's chance
 takes two values only, in the ratio e^epsilon, whatever the state.
 """

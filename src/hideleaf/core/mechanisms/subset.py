@@ -1,6 +1,6 @@
 """Subset selection (Ye and Barg 2018; Wang et al. 2016): report a set of a fixed size.
 
-At the `noise_rate` the set is uniform, and otherwise uniform among those that hold the truth.
+With probability `noise_rate` the set is uniform, and otherwise uniform among those with the truth.
 So a set is e^epsilon times as likely from a state inside it as from one outside. A set is held as
 a bit mask, which has no order that could point to its first member.
 """

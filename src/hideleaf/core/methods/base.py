@@ -1,4 +1,4 @@
-"""What every column method says of itself.
+"""The interface of a column method.
 
 The analyst's code never asks which method a column has, only what the release `shows` of it.
 """

@@ -206,10 +206,8 @@ class Basket(Randomized):
         def to_json(batch: Batch, name: str) -> list[Any]:
             packed = from_cells(batch[name])
             rows, places = np.nonzero(np.unpackbits(packed, axis=1, count=count, bitorder="little"))
-            positions, starts = (
-                places.tolist(),
-                rows.searchsorted(np.arange(len(packed) + 1)).tolist(),
-            )
+            positions = places.tolist()
+            starts = rows.searchsorted(np.arange(len(packed) + 1)).tolist()
             lists = [positions[start:stop] for start, stop in itertools.pairwise(starts)]
             if not self.reveals_size:
                 return lists

@@ -56,13 +56,9 @@ class Randomize(ThroughChannel):
 
     def channel(self) -> Channel:
         if self.range:
-            bins, reach = (
-                Bins(self.range[0], self.range[1], self.bins, self.missing),
-                self.reach or 0,
-            )
-            return NumberChannel(
-                bins, SquareWave(bins.count, reach, self.epsilon, self.missing), reach
-            )
+            bins = Bins(self.range[0], self.range[1], self.bins, self.missing)
+            wave = SquareWave(bins.count, self.reach or 0, self.epsilon, self.missing)
+            return NumberChannel(bins, wave, wave.reach)
         values = Values(self.values or [], self.other, self.missing)
         if self.subset > 1:
             return SubsetChannel(values, self.subset, self.epsilon)

@@ -17,7 +17,7 @@ from hideleaf.core.tables._part import Block, Part, row_numbers
 from hideleaf.core.tables._separator import DELIMITERS, likeliest_separator
 from hideleaf.spec.errors import TableError
 
-# Threads trade the GIL less often over large pieces, so memory goes to size before number.
+# A few large pieces are faster than many small ones, as threads swap the GIL less often.
 PIECE_BYTES, PARSERS = 6 << 20, max(1, WORKERS - 1)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TypedDict
 
 from hideleaf.spec.errors import HideleafError
+from hideleaf.spec.options import require_choice, require_range
 
 MAX_COLUMNS = 10_000
 MAX_ROW_BYTES = 16 << 20
@@ -34,15 +35,13 @@ def checked(options: ReadOptions) -> ReadOptions:
         options["names"] = names.split(",")
     if options.get("delimiter") in ("tab", "\\t"):
         options["delimiter"] = "\t"
-    delimiter, header_row = options.get("delimiter") or ",", options.get("header_row")
+    delimiter = options.get("delimiter") or ","
     if len(delimiter.encode()) != 1 or delimiter in '"\r\n':
         raise HideleafError("`delimiter=` must be one ASCII character, or `tab`")
-    if header_row is not None and header_row < 1:
-        raise HideleafError("`header_row=` counts from 1")
+    require_range("header_row", options.get("header_row"), 1)
     if options.get("decimal") not in (None, ".", ","):
         raise HideleafError("`decimal=` must be a point or a comma")
-    if options.get("totals") not in (None, "drop", "keep"):
-        raise HideleafError("`totals=` must be `drop` or `keep`")
+    require_choice("totals", options.get("totals"), ("drop", "keep"))
     try:
         codecs.lookup(options.get("encoding") or "utf-8")
     except LookupError:

@@ -22,7 +22,7 @@ from hideleaf.owner.audit.codes import (
 )
 from hideleaf.owner.audit.inference import MAX_STATES, Evidence
 from hideleaf.owner.audit.results import ColumnAudit, SinglingOut
-from hideleaf.owner.audit.uniqueness import UniqueRows, most_telling
+from hideleaf.owner.audit.uniqueness import UniqueRows, most_identifying
 from hideleaf.owner.sealing import KeyedPlan
 from hideleaf.spec.errors import TableError
 from hideleaf.spec.notices import report_progress
@@ -98,7 +98,7 @@ class Auditor:
             self._audit_channels()
 
     def _codes(self, batch: Batch) -> dict[str, Array]:
-        """The label is what a recipient wants to learn, not what they know."""
+        """Return codes for the columns that a recipient might know, which the label is not."""
         return {
             name: column_codes([batch[field] for field in fields])
             for name, fields in self._exact.items()
@@ -106,17 +106,17 @@ class Auditor:
         }
 
     def _read_every_row(self) -> None:
-        telling = most_telling(self._codes(self._sample))
+        identifying = most_identifying(self._codes(self._sample))
 
         def summarize(batch: Batch) -> tuple[int, list[Array], dict[str, Array]]:
             codes, known, keys = self._codes(batch), np.ones(len(batch), np.uint64), []
-            for name in [*telling, *(name for name in codes if name not in telling)]:
+            for name in [*identifying, *(name for name in codes if name not in identifying)]:
                 known = combined(known, codes[name])
-                keys += [known] * (name in telling)
+                keys += [known] * (name in identifying)
             tallies = {n: c.mechanism.tally(c.reports(batch, n)) for n, c in self._channels.items()}
             return len(batch), [*keys, known], tallies
 
-        counters = [UniqueRows() for _ in range(len(telling) + 1)]
+        counters = [UniqueRows() for _ in range(len(identifying) + 1)]
         for count, keys, tallies in self._release.map(summarize):
             self.rows += count
             report_progress(f"compared {self.rows:,} rows")
@@ -125,10 +125,10 @@ class Auditor:
             for name, tally in tallies.items():
                 self._tallies[name] += tally
         *shares, whole = (counter.share() for counter in counters)
-        self.unique_rows = max([whole, *shares]) if telling else 0.0
+        self.unique_rows = max([whole, *shares]) if identifying else 0.0
         for count, share in enumerate(shares, 1):
             self.singling_out.append(
-                SinglingOut([self.audits[n].name for n in telling[:count]], share)
+                SinglingOut([self.audits[n].name for n in identifying[:count]], share)
             )
             if share >= 0.99 * self.unique_rows:
                 break

@@ -10,8 +10,8 @@ from hideleaf.core.methods.basket import Basket
 from hideleaf.owner.audit.results import ColumnAudit
 from hideleaf.spec.wording import percent
 
-LIKELY, NEARLY_SURE = 0.5, 0.8
-# In a handful of baskets, every item of each is common.
+MEDIUM_BREACH, HIGH_BREACH = 0.5, 0.8
+# With fewer baskets, every item that occurs at all would look common.
 MIN_BASKETS = 100
 MAX_BASKETS = 30_000
 
@@ -33,7 +33,7 @@ def audit_baskets(audit: ColumnAudit, column: Basket, original: pa.Array | None)
     if not levels:
         return
     audit.breach, prior, size = max(levels)
-    if audit.breach >= LIKELY:
+    if audit.breach >= MEDIUM_BREACH:
         assumed = (
             f"If items occur together in {ASSUMED_SUPPORT:.0%} of baskets, the"
             if original is None
@@ -41,19 +41,19 @@ def audit_baskets(audit: ColumnAudit, column: Basket, original: pa.Array | None)
         )
         audit.note(
             "basket-breach",
-            "high" if audit.breach >= NEARLY_SURE else "medium",
+            "high" if audit.breach >= HIGH_BREACH else "medium",
             f"{assumed} worst itemset found has {size} item(s). In a report, it raises the chance "
             f"that one of them is real from {percent(prior)} to {percent(audit.breach)}.",
             "Lower `epsilon` or `breach`, or take sensitive items off `items`.",
         )
 
 
-def _as_randomized(lists: pa.Array, most: int, stated: int) -> Baskets:
+def _as_randomized(lists: pa.Array, max_size: int, stated: int) -> Baskets:
     """Return the baskets that state this size (all, for 0), cut at random as the operator cuts."""
-    sizes = lists.value_lengths().to_numpy().clip(max=most)
+    sizes = lists.value_lengths().to_numpy().clip(max=max_size)
     chosen = np.flatnonzero(sizes == stated) if stated else np.arange(len(sizes))
     lists = lists.take(chosen[:: 1 + len(chosen) // MAX_BASKETS])
     rows, codes = lists.value_parent_indices().to_numpy(), lists.flatten().to_numpy()
     codes = codes[np.lexsort((fractions(len(codes)), rows))]
-    kept = np.arange(len(rows)) - rows.searchsorted(rows) < most
+    kept = np.arange(len(rows)) - rows.searchsorted(rows) < max_size
     return Baskets(rows[kept].searchsorted(np.arange(len(lists) + 1)), codes[kept])

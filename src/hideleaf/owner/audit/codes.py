@@ -41,10 +41,10 @@ def column_codes(fields: Sequence[pa.Array]) -> Array:
     return codes
 
 
-def commonest_states(codes: Array, most: int) -> Array:
-    """Number the commonest codes from 0, and give all the others the last of `most` states."""
+def commonest_states(codes: Array, max_states: int) -> Array:
+    """Number the commonest codes from 0, and give all others the last of `max_states` states."""
     _, places, counts = np.unique(codes, return_inverse=True, return_counts=True)
-    states: Array = np.argsort(-counts, kind="stable").argsort().clip(max=most - 1)[places]
+    states: Array = np.argsort(-counts, kind="stable").argsort().clip(max=max_states - 1)[places]
     return states
 
 

@@ -56,7 +56,7 @@ def _tokens_by_rank(cells: Cells, ranks: Array) -> Array:
 
 
 def _ranks(tokens: Array, salt: int) -> Array:
-    """Ties fall differently under each salt: broken alike, they would match by the token itself."""
+    """Rank by count. Each side breaks ties by its own salt, or tied tokens would match unfairly."""
     distinct, places, counts = np.unique(tokens, return_inverse=True, return_counts=True)
     salts = np.full(1, salt, np.uint64)
     ties = combined(combined(combined(distinct, salts), salts), salts)

@@ -16,7 +16,7 @@ from hideleaf.owner.audit.results import ColumnAudit
 from hideleaf.spec.tokens import HashedColumn, bucket_message, token
 from hideleaf.spec.wording import percent
 
-MOSTLY, MUCH, WELL_ORDERED = 0.8, 0.4, 0.8
+HIGH_RECOVERY, MEDIUM_RECOVERY, MIN_RANK_CORRELATION = 0.8, 0.4, 0.8
 
 
 @dataclass(frozen=True, repr=False)
@@ -85,13 +85,13 @@ def audit_tokens(
         audit.recovered, audit.leaked_key = match.recovered, match.listed
     else:
         audit.recoverable = match.recovered
-    if match.recovered >= MUCH:
+    if match.recovered >= MEDIUM_RECOVERY:
         what = {"words": "words", "number": "buckets", "date": "dates' parts"}.get(
             column.kind, "cells"
         )
         audit.note(
             "frequency",
-            "high" if match.recovered >= MOSTLY else "medium",
+            "high" if match.recovered >= HIGH_RECOVERY else "medium",
             f"Someone who knows how common each value is can name {'' if measured else 'about '}"
             f"{percent(match.recovered)} of its {what}; guessing the commonest gets "
             f"{percent(match.baseline)}.",
@@ -110,7 +110,7 @@ def audit_order(
     buckets = np.array([places.get(each, -1) for each in tokens.tolist()])
     known = buckets >= 0
     audit.order_recovered = order_recovered(buckets[known], [states[known] for states in others])
-    if (audit.order_recovered or 0) >= WELL_ORDERED:
+    if (audit.order_recovered or 0) >= MIN_RANK_CORRELATION:
         audit.note(
             "bucket-order",
             "medium",

@@ -23,7 +23,7 @@ class Evidence:
     truth: Array | None
     """Each row's true state, where the original is at hand."""
     named: int
-    """The states before this are single values or intervals; one after it is all the rest."""
+    """How many states are single values or intervals. One more may hold all other values."""
 
     @classmethod
     def exact(cls, states: Array) -> "Evidence":
@@ -63,7 +63,7 @@ class Evidence:
             return float(named.max(axis=1).mean())
         return float(np.mean(named.argmax(axis=1) == self.truth[rows]))
 
-    def least_top_share(self) -> float:
+    def top_share_lower_bound(self) -> float:
         """Return the commonest state's share, less three standard errors if it is an estimate."""
         top = int(self.prior[: self.named].argmax())
         share = float(self.prior[top])

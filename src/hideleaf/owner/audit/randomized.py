@@ -10,7 +10,7 @@ from hideleaf.owner.audit.inference import Evidence, narrowed_share, sharpened
 from hideleaf.owner.audit.results import ColumnAudit, Finding
 from hideleaf.spec.wording import listed, percent
 
-SPIKE, NARROW, SURE, NOTABLE_GAIN = 0.8, 0.25, 0.75, 0.05
+SPIKE_SHARE, NARROW_WIDTH, MIN_POSTERIOR, NOTABLE_GAIN = 0.8, 0.25, 0.75, 0.05
 MIN_ROWS_TO_CORRELATE = 100
 
 
@@ -41,7 +41,7 @@ def audit_reports(
     audit.recovered = evidence.accuracy(posteriors)
     audit.baseline = float(evidence.prior[: evidence.named].max())
     one = "one tenth of the range" if channel.domain.is_numeric else "one value"
-    if evidence.least_top_share() >= SPIKE:
+    if evidence.top_share_lower_bound() >= SPIKE_SHARE:
         audit.note(
             "spike",
             "high" if audit.baseline >= 0.95 else "medium",
@@ -49,7 +49,7 @@ def audit_reports(
             "be recovered, and it tells that about each of them, whatever their report.",
             "No randomization hides this. Leave the column out if its usual value is sensitive.",
         )
-    if share := narrowed_share(channel, tally, NARROW):
+    if share := narrowed_share(channel, tally, NARROW_WIDTH):
         audit.note(
             "narrow-range",
             "high" if share >= 0.01 else "medium",
@@ -58,13 +58,13 @@ def audit_reports(
             mend,
         )
     named = posteriors[:, : evidence.named]
-    exposed = (named.max(axis=1) >= SURE) & (evidence.prior[named.argmax(axis=1)] <= 0.5)
+    exposed = (named.max(axis=1) >= MIN_POSTERIOR) & (evidence.prior[named.argmax(axis=1)] <= 0.5)
     if (share := float(exposed.mean())) >= 0.01:
         audit.note(
             "telling-reports",
             "high" if share >= 0.25 else "medium",
-            f"For {percent(share)} of rows, at least {SURE:.0%} of reports like theirs come from "
-            f"{one}, which at most half of all people have.",
+            f"For {percent(share)} of rows, at least {MIN_POSTERIOR:.0%} of reports like theirs "
+            f"come from {one}, which at most half of all people have.",
             mend,
         )
 

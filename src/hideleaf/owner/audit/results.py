@@ -7,6 +7,8 @@ from hideleaf.core.guarantee import Guarantee
 
 @dataclass(frozen=True)
 class Finding:
+    """One weakness of a release, with its severity and how to mend it."""
+
     kind: str
     severity: str
     column: str | None
@@ -16,7 +18,7 @@ class Finding:
 
 @dataclass
 class ColumnAudit:
-    """Shares are from 0 to 1. A figure is None where it does not apply or cannot be known."""
+    """What one column gives away, as shares. A figure is None where it does not apply."""
 
     name: str
     method: str
@@ -44,6 +46,8 @@ class ColumnAudit:
 
 @dataclass(frozen=True)
 class SinglingOut:
+    """How many rows a few columns single out."""
+
     columns: list[str]
     unique_rows: float
     """The share of rows that no other row matches in these columns."""
@@ -51,6 +55,8 @@ class SinglingOut:
 
 @dataclass(frozen=True)
 class AuditResult:
+    """What a release gives away, from `audit`."""
+
     rows: int
     epsilon: float | None
     """One row's total in this release, over the columns that have a guarantee."""

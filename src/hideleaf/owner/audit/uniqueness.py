@@ -46,19 +46,19 @@ class UniqueRows:
         self._codes, self._repeated, self._waiting = codes[:stop].copy(), counts[:stop] > 1, []
 
 
-def most_telling(columns: Mapping[str, Array]) -> list[str]:
+def most_identifying(columns: Mapping[str, Array]) -> list[str]:
     """Pick, one after another, the column that splits the sampled rows most finely."""
     left = {name: codes[:: 1 + len(codes) // _ROWS_SEARCHED] for name, codes in columns.items()}
     chosen: list[str] = []
     known = np.ones(1, np.uint64)
     reached = 0.0
     while left and len(chosen) < MAX_KNOWN_COLUMNS:
-        told = {name: _entropy(combined(known, codes)) for name, codes in left.items()}
-        best = max(told, key=told.__getitem__)
-        if told[best] <= reached + 1e-9:
+        entropies = {name: _entropy(combined(known, codes)) for name, codes in left.items()}
+        best = max(entropies, key=entropies.__getitem__)
+        if entropies[best] <= reached + 1e-9:
             break
         chosen.append(best)
-        known, reached = combined(known, left.pop(best)), told[best]
+        known, reached = combined(known, left.pop(best)), entropies[best]
     return chosen
 
 

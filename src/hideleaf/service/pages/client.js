@@ -103,22 +103,22 @@ function finder(listed) {
 
 const malformed = () => new Refusal("The plan has a setting that is not valid.");
 
-/** @param {unknown} value @param {number} least @param {number} most */
-function within(value, least, most) {
-  if (typeof value !== "number" || !(value >= least && value <= most)) throw malformed();
+/** @param {unknown} value @param {number} min @param {number} max */
+function within(value, min, max) {
+  if (typeof value !== "number" || !(value >= min && value <= max)) throw malformed();
   return value;
 }
 
-/** @param {unknown} value @param {number} least @param {number} most */
-function wholeWithin(value, least, most) {
+/** @param {unknown} value @param {number} min @param {number} max */
+function wholeWithin(value, min, max) {
   if (!Number.isInteger(value)) throw malformed();
-  return within(value, least, most);
+  return within(value, min, max);
 }
 
-/** @param {unknown} value @param {number} most @returns {string[]} */
-function texts(value, most) {
+/** @param {unknown} value @param {number} max @returns {string[]} */
+function texts(value, max) {
   if (!Array.isArray(value) || value.some((each) => typeof each !== "string")) throw malformed();
-  within(value.length, 1, most);
+  within(value.length, 1, max);
   return value;
 }
 
@@ -189,7 +189,7 @@ function ofCategory(column, epsilon) {
       const truth = stateOf(answer);
       const first = fraction() < noiseRate ? integer(names.length) : truth;
       const others = shuffle(upTo(names.length).filter((state) => state !== first));
-      // Rising order cannot point to the first member.
+      // Sorting hides which member was drawn first.
       return size === 1 ? first : [first, ...others.slice(0, size - 1)].sort((a, b) => a - b);
     },
     spell: (report) => [report].flat().map((state) => names[state]),
@@ -455,7 +455,7 @@ async function deliver(url, body, tries) {
   for (let tried = 1; ; tried++) {
     const signal = AbortSignal.timeout(30_000);
     const response = await request(url, { ...options, signal }).catch(() => null);
-    // A proxy's or a portal's own page is no receipt.
+    // A proxy or a captive portal may answer with a page of its own, which acknowledges nothing.
     const receipt = response?.ok && (await response.json().catch(() => null));
     if (receipt && receipt.accepted + receipt.duplicates === 1) return;
     if (response && response.status < 500 && ![200, 408, 429].includes(response.status)) {

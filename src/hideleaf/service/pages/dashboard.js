@@ -20,7 +20,7 @@ import { alertOf, element, table } from "./dom.js";
  *   model: {classes: string[], log_loss?: number, rmse?: number} | null}} Figures
  */
 
-const MOST_BARS = 30;
+const MAX_BARS = 30;
 const TOKEN = "hideleaf analyst";
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 const notice = element("div");
@@ -53,7 +53,7 @@ function labelOf({ value, low = 0, high = 0 }, whole) {
 
 /** @param {Bin[]} bins @param {boolean} whole */
 function bars(bins, whole = false) {
-  const shown = bins.length > MOST_BARS ? [...bins].sort((a, b) => b.share - a.share).slice(0, MOST_BARS) : bins;
+  const shown = bins.length > MAX_BARS ? [...bins].sort((a, b) => b.share - a.share).slice(0, MAX_BARS) : bins;
   const widest = Math.max(...shown.map((bin) => bin.interval[1]), 1e-9);
   /** @param {string} className @param {number} from @param {number} to */
   function span(className, from, to) {
@@ -66,7 +66,7 @@ function bars(bins, whole = false) {
     element("div", { className: "track" }, span("bar", 0, bin.share), span("whisker", ...bin.interval)),
     estimated(bin.share, bin.interval, percent),
   ]);
-  const rest = shown.length < bins.length && small(`The ${MOST_BARS} commonest of ${count(bins.length)} values.`);
+  const rest = shown.length < bins.length && small(`The ${MAX_BARS} commonest of ${count(bins.length)} values.`);
   return element("div", {}, element("div", { className: "bars" }, ...cells), rest);
 }
 

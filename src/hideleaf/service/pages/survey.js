@@ -11,17 +11,17 @@ import { alertOf, element, table } from "./dom.js";
  * @typedef {{node: HTMLElement, read: () => string[], spell: () => string[]}} Field
  */
 
-const MOST_BUTTONS = 12;
-const MOST_BOXES = 40;
-const MOST_SPELLED = 40;
+const MAX_BUTTONS = 12;
+const MAX_BOXES = 40;
+const MAX_SPELLED = 40;
 
 /** @param {Question} question */
 const wording = ({ name, column }) => column.question || name;
 
 /** @param {string[]} texts */
 function listed(texts) {
-  const more = texts.length > MOST_SPELLED ? `, and ${texts.length - MOST_SPELLED} more` : "";
-  return texts.slice(0, MOST_SPELLED).join(", ") + more || "(nothing)";
+  const more = texts.length > MAX_SPELLED ? `, and ${texts.length - MAX_SPELLED} more` : "";
+  return texts.slice(0, MAX_SPELLED).join(", ") + more || "(nothing)";
 }
 
 /** @param {Question} question @returns {Field} */
@@ -40,7 +40,7 @@ function choiceField(question) {
   const choices = values.map((value) => [value, value]);
   if (other) choices.push(["(other)", "Something else"]);
   if (missing) choices.push(["", "Prefer not to say"]);
-  if (choices.length <= MOST_BUTTONS) return ticks(question, "radio", choices);
+  if (choices.length <= MAX_BUTTONS) return ticks(question, "radio", choices);
   const options = [["", "Choose…"], ...choices].map(([value, text]) => element("option", { value }, text));
   const select = element("select", { required: !missing }, ...options);
   const title = element("span", { className: "question" }, wording(question));
@@ -60,7 +60,7 @@ function ticks(question, type, choices) {
   const labels = inputs.map((input, place) => element("label", {}, input, choices[place][1]));
   const list = element("div", { className: "choices" });
   for (const label of labels) list.append(label);
-  const search = choices.length > MOST_BOXES && element("input", { type: "search", placeholder: "Search", ariaLabel: "Search" });
+  const search = choices.length > MAX_BOXES && element("input", { type: "search", placeholder: "Search", ariaLabel: "Search" });
   if (search) {
     search.onkeydown = (event) => event.key !== "Enter";
     search.oninput = () => {
