@@ -139,7 +139,7 @@ def test_a_bad_row_anywhere_means_that_nothing_is_sent(relay, tmp_path, cli):
 
 
 def test_a_collector_cannot_ask_for_clear_columns_or_a_high_epsilon(start, tmp_path, stored):
-    with pytest.raises(hideleaf.HideleafError, match="epsilon 6, over `max_epsilon=5`"):
+    with pytest.raises(hideleaf.HideleafError, match="epsilon 6 for one row, over `max_epsilon=5`"):
         hideleaf.send([PERSON], server=start(store=tmp_path / "other").url, max_epsilon=5)
     collector = start(NUMBERED)
     options = {"server": collector.url, "token": collector.served.sender_token}
