@@ -46,8 +46,8 @@ def test_the_total_and_what_it_leaves_out(cli, tmp_path):
     assert result["noise_epsilons"]["pay"] == pytest.approx(23.7, abs=0.3)
     assert result["domains_from_data"] == ["age"]
     said = cli(*command).out
-    assert "Total epsilon for one row: 1.3" in said
-    assert "No guarantee covers pay, town" in said
+    assert "local epsilon 1.3 for one row" in said
+    assert "It does not cover pay, town" in said
     assert "Hashed" not in said
     assert cli(*command, "--no-label", "--json").json["epsilon"] == 1.2
 
@@ -109,7 +109,7 @@ def test_rows_read_twice_are_randomized_once():
 
 def test_the_owner_scores_true_values():
     sealed = open_plan("plan.toml", None).sealed
-    (batch,) = Source([ROW], {}).fitting(sealed, "model", None, labelled=True).head(1)
+    (batch,) = Source([ROW], {}).rows_for_model(sealed, "model", None, labelled=True).head(1)
     assert [batch[true_field(name)][0].as_py() for name in ("age", "day")] == [23, 2]
     assert batch["liked"][0].as_py() == "Yes"
     assert "age" not in batch.columns
