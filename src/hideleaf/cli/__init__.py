@@ -1,7 +1,6 @@
 """The command line. Each command parses, calls its public function, and prints."""
 
 import gc
-import sys
 from typing import Annotated
 
 import typer
@@ -65,16 +64,7 @@ def _overview(
     """Learn from data that you may not see. Start with `hideleaf demo`."""
 
 
-class _WithoutPandas:
-    """Arrow imports pandas wherever it is installed: 0.3 s and 50 MB that no command needs."""
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("the command line does not load pandas", name=name)
-
-
 def main() -> None:
-    sys.meta_path.insert(0, _WithoutPandas())
     # Collecting garbage among the libraries' many objects, at import and at exit, takes 0.5 s.
     gc.set_threshold(100_000)
     try:

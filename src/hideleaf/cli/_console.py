@@ -107,10 +107,24 @@ def call(function: Callable[..., Result], flags: Mapping[str, Any], **changed: A
     A flag that was left out, and so is None or empty, leaves the function its own default.
     """
     keywords = {**flags, **flags.get("reading", {}), **changed, "reading": None, "as_json": None}
+    _spare_pandas()
     with working():
         return function(
             **{name: value for name, value in keywords.items() if value not in (None, [])}
         )
+
+
+def _spare_pandas() -> None:
+    """Arrow looks for pandas once, and loads it if it can: 0.3 s and 50 MB that no command needs.
+
+    So it is made to look now, while pandas is marked as absent. Other code can still import it.
+    """
+    if "pyarrow" in sys.modules and "pandas" not in sys.modules:
+        sys.modules["pandas"] = None  # type: ignore[assignment]
+        try:
+            sys.modules["pyarrow"].array([0])
+        finally:
+            del sys.modules["pandas"]
 
 
 def show(result: Any, as_json: bool, lines: Iterable[str]) -> None:
