@@ -121,10 +121,10 @@ def _spare_pandas() -> None:
     """
     if "pyarrow" in sys.modules and "pandas" not in sys.modules:
         sys.modules["pandas"] = None  # type: ignore[assignment]
-        try:
+        # Some builds of Arrow trip over the mark, and then take pandas for absent all the same.
+        with contextlib.suppress(AttributeError):
             sys.modules["pyarrow"].array([0])
-        finally:
-            del sys.modules["pandas"]
+        del sys.modules["pandas"]
 
 
 def show(result: Any, as_json: bool, lines: Iterable[str]) -> None:
