@@ -121,9 +121,10 @@ def _spare_pandas() -> None:
     """
     if "pyarrow" in sys.modules and "pandas" not in sys.modules:
         sys.modules["pandas"] = None  # type: ignore[assignment]
-        # Some builds of Arrow trip over the mark, and then take pandas for absent all the same.
-        with contextlib.suppress(AttributeError):
-            sys.modules["pyarrow"].array([0])
+        # Its Python half looks first, and may trip over the mark. Its C++ half looks next.
+        for _ in range(2):
+            with contextlib.suppress(AttributeError):
+                sys.modules["pyarrow"].scalar("")
         del sys.modules["pandas"]
 
 
