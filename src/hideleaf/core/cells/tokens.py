@@ -17,6 +17,19 @@ from hideleaf.spec.tokens import EXACT_LEVEL, HashedColumn, bucket_message
 SMALL_WHOLE = 4096
 
 
+class BucketFinder:
+    """Counts the edges at or below each value. A missing value gets the place after the last."""
+
+    def __init__(self, edges: Array) -> None:
+        self._edges = edges
+        self._small = np.append(edges.searchsorted(np.arange(SMALL_WHOLE), "right"), len(edges) + 1)
+
+    def __call__(self, values: Array) -> Array:
+        buckets = np.empty(len(values), np.intp)
+        _find_buckets(values, self._edges, self._small, buckets)
+        return buckets
+
+
 class Tokenizer:
     """Turns one column of a batch into its released fields."""
 
@@ -25,8 +38,7 @@ class Tokenizer:
         self._cmacs = [BatchCmac(level.subkey) for level in column.levels]
         if column.kind == "number":
             self._edges = np.array(column.edges, float)
-            small = self._edges.searchsorted(np.arange(SMALL_WHOLE), "right")
-            self._small_buckets = np.append(small, len(self._edges) + 1)
+            self._find_buckets = BucketFinder(self._edges)
             self._bucket_tokens = {
                 index: self._tokens_of_buckets(index, int(level.name))
                 for index, level in enumerate(column.levels)
@@ -64,8 +76,7 @@ class Tokenizer:
 
     def _number(self, batch: Batch) -> list[pa.Array]:
         values = read_numbers(batch, self.name, abs(self._edges[len(self._edges) // 2]))
-        buckets = np.empty(len(values), np.intp)
-        _find_buckets(values, self._edges, self._small_buckets, buckets)
+        buckets = self._find_buckets(values)
         tokens = [table.take(buckets, mode="clip") for table in self._bucket_tokens.values()]
         if len(tokens) < len(self.column.levels):
             raw = pa.py_buffer(values.astype(">f8"))
@@ -104,7 +115,6 @@ def _as_arrow(numbers: Array) -> pa.Array:
 
 @kernel
 def _find_buckets(values: Array, edges: Array, small_buckets: Array, buckets: Array) -> None:
-    """Count the edges at or below each value. A missing value gets the place after the last."""
     for row in range(len(values)):
         small = (values[row] >= 0) & (values[row] < SMALL_WHOLE)
         buckets[row] = np.int32(values[row] if small else SMALL_WHOLE)

@@ -20,11 +20,18 @@ class Verdict:
     exact: bool = False
 
 
+def name_words(name: str) -> list[str]:
+    return re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def named_as_code(name: str) -> bool:
+    return not _CODE_WORDS.isdisjoint(name_words(name))
+
+
 def judge_integers(name: str, numbers: Array, target: Array | None) -> Verdict:
     """`target` is the label as a number for each row, where there is a label."""
     values, places, counts = np.unique(numbers, return_inverse=True, return_counts=True)
-    name_words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    if _CODE_WORDS.intersection(name_words):
+    if named_as_code(name):
         return Verdict(False, "whole numbers under a name that suggests a code")
     if len(values) <= 2:
         return Verdict(False, "no more than two values")
