@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from hideleaf.core.guarantee import Guarantee
+
 
 @dataclass(frozen=True)
 class ValueEffect:
@@ -14,6 +16,8 @@ class ValueEffect:
     target: str | None = field(metadata={"json": "class"})
     rows: int
     """How many sampled rows have this value."""
+    at: float | None = None
+    """In an additive model, a typical number of the bin. A date counts days from 1970."""
 
 
 @dataclass(frozen=True)
@@ -51,3 +55,6 @@ class ExplainResult:
     probability: float | None
     average: float | None
     """For one row: the average row's score, to which the weights of all reasons add."""
+    effects: list[ValueEffect] = field(default_factory=list)
+    """Of an additive model: every bin of every column, in order."""
+    privacy: Guarantee | None = None

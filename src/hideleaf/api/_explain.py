@@ -14,7 +14,7 @@ from hideleaf.spec.output import PathName, check_chart
 
 def explain(
     model: PathName,
-    table: TableLike,
+    table: TableLike = None,
     *,
     key: KeyLike = None,
     row: int | None = None,
@@ -28,7 +28,8 @@ def explain(
 
     Args:
         model: A file that `train` wrote.
-        table: Clear rows, from which averages and counts are taken.
+        table: Clear rows, from which averages and counts are taken. An additive model needs
+            them only for `row`.
         key: The owner's key, as a file's path or 32 bytes. By default $HIDELEAF_KEY_FILE.
         row: The data row to explain, counted from 1, as `predict` writes them.
         top: How many columns, values and pairs to list.
@@ -45,10 +46,12 @@ def explain(
     require_range("row", row, 1)
     check_chart(plot)
     loaded = open_model(model)
-    rows = Source(table, reading)
+    rows = None if table is None else Source(table, reading)
     result = kind_named(loaded.type).explain(loaded, Question(str(model), rows, key, row, top))
     if plot is not None:
+        from hideleaf.report.effects import draw_effects
         from hideleaf.report.explanation import draw_explanation
 
-        draw_explanation(plot, str(loaded.plan.public.label), result)
+        draw = draw_effects if result.effects and row is None else draw_explanation
+        draw(plot, str(loaded.plan.public.label), result)
     return result

@@ -5,14 +5,12 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Unpack
 
-from hideleaf.core.model_file import ModelFile
 from hideleaf.core.tables import ReadOptions, TableLike
 from hideleaf.models.base import Job, Options
 from hideleaf.models.training import TrainResult, kinds_taking, train_model
 from hideleaf.owner.drafting import Goal
 from hideleaf.owner.keys import KeyLike
 from hideleaf.owner.sources import Source
-from hideleaf.owner.training_rows import training_rows
 from hideleaf.spec.output import PathName, check_output
 from hideleaf.workers.cluster import ClusterLike
 from hideleaf.workers.training import rounds_on
@@ -37,9 +35,14 @@ def train(
     resume: PathName | None = None,
     checkpoint_every: int | None = None,
     cluster: ClusterLike = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    person: str | None = None,
+    ledger: PathName | None = None,
+    budget: float | None = None,
     **reading: Unpack[ReadOptions],
 ) -> TrainResult:
-    """Train a model on a release, or on a clear table with `key` and `label` or `plan`.
+    """Train a model on a release, or on a clear table with `key` or `epsilon`.
 
     The rate, the passes and the size of the weight table are chosen from the data unless given.
 
@@ -52,7 +55,8 @@ def train(
         plan: A TOML plan, or a release or model whose plan is to be used.
         key: The owner's key, as a file's path or 32 bytes. By default $HIDELEAF_KEY_FILE.
         model: `linear` (the default), `pairs` or `ffm`. On randomized columns also `bayes`,
-            `tree` or `boost`, which is the default there if no column is hashed.
+            `tree` or `boost`, which is the default there if no column is hashed. With `epsilon`
+            it is `additive`, which anyone may have and score with no key.
         method: For a tree: `mixture` (the default), `global`, `byclass` or `local`.
         pairs: For `pairs`, the only columns to pair, as `"a:b,c:d"` or as tuples.
         passes: Passes over the rows. 1 streams them once, in their order.
@@ -62,6 +66,11 @@ def train(
         resume: A model or checkpoint to go on from, in one ordered pass unless `passes` is more.
         checkpoint_every: Make one ordered pass, and save to `output` after every so many rows.
         cluster: `local`, a Dask scheduler's address or a `Client`, to share the files among.
+        epsilon: Work on the clear table, under central differential privacy at this loss.
+        delta: The probability with which that guarantee may fail. By default 1e-6.
+        person: The column that tells people apart, to protect all the rows of each.
+        ledger: A file that is charged for the run, and refuses it past the budget.
+        budget: The total epsilon that the ledger allows. It is remembered.
         **reading: How to read the table; see docs/tables.md.
 
     Example:
@@ -71,11 +80,10 @@ def train(
         ('linear', ['<=50K', '>50K'])
     """
     started = time.perf_counter()
-    options = Options(model, method, pairs, passes, bits, rate, l1, resume, checkpoint_every)
+    online = pairs, passes, bits, rate, l1, resume, checkpoint_every
+    options = Options(model, method, *online, epsilon, delta, person, ledger, budget)
     kinds = kinds_taking(options, on_cluster=cluster is not None)
-    path, opened = check_output(output, [source, plan]), Source(source, reading)
-    resumed = None if resume is None else ModelFile.read(resume)
-    earlier = (resumed.plan, str(resume)) if resumed else None
-    rows = training_rows(opened, Goal(label, task, weight), plan, key, options.ordered, earlier)
-    rounds = None if cluster is None else partial(rounds_on, cluster, opened, rows, key)
-    return train_model(kinds, Job(rows, options, path, key, resumed, rounds), started)
+    path, opened = check_output(output, [source, plan], beside=[ledger]), Source(source, reading)
+    rounds = None if cluster is None else partial(rounds_on, cluster, opened, key)
+    job = Job(opened, options, path, Goal(label, task, weight), plan, key, rounds)
+    return train_model(kinds, job, started)

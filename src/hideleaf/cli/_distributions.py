@@ -7,7 +7,22 @@ import typer
 
 import hideleaf
 from hideleaf.cli._console import aligned, call, listed, show
-from hideleaf.cli._options import PLAN_HELP, Cluster, Json, Output, argument, option, reads_tables
+from hideleaf.cli._options import (
+    PLAN_HELP,
+    Budget,
+    Cluster,
+    Delta,
+    Epsilon,
+    Json,
+    Label,
+    LedgerPath,
+    Output,
+    Person,
+    Task,
+    argument,
+    option,
+    reads_tables,
+)
 from hideleaf.core.guarantee import statement
 
 if TYPE_CHECKING:
@@ -87,23 +102,45 @@ def _figure(value: float, interval: tuple[float, float]) -> str:
 
 
 @app.command()
+@reads_tables
 def synthesize(
-    release: Releases,
+    release: Annotated[
+        list[str], argument("SOURCE...", "A clear table, with --epsilon; or releases.")
+    ],
     output: Output,
-    rows: Annotated[int | None, option("N", "By default, as many as the release has.")] = None,
+    rows: Annotated[int | None, option("N", "By default, about as many as there are.")] = None,
     columns: Columns = None,
+    label: Label = None,
+    task: Task = None,
+    plan: Annotated[
+        str | None, option("FILE", "Public ranges and values, which save budget.")
+    ] = None,
+    html: Annotated[str | None, option("FILE", "Write the owner's report here.")] = None,
+    epsilon: Epsilon = None,
+    delta: Delta = None,
+    person: Person = None,
+    ledger: LedgerPath = None,
+    budget: Budget = None,
     as_json: Json = False,
+    **reading: Any,
 ) -> None:
     """Write made-up rows that follow the true distribution, for any other tool.
 
-    Example: `hideleaf synthesize release.parquet -o synthetic.csv`
+    Example: `hideleaf synthesize people.csv --epsilon 1 --label income -o synthetic.csv`
+
+    From randomized reports: `hideleaf synthesize release.parquet -o synthetic.csv`
     """
     result = call(hideleaf.synthesize, locals(), columns=columns and columns.split(","))
+    source = (
+        "noisy counts of the table do" if epsilon else f"{result.fitted_rows:,} randomized rows do"
+    )
     lines = [
         f"Wrote {result.rows:,} synthetic rows to {result.output}: {listed(result.columns)}.",
-        f"They know only what {result.fitted_rows:,} randomized rows do, so an interval or a test "
-        "that is computed on them will be too sure.",
+        f"They know only what {source}, so an interval or a test that is computed on them will be "
+        "too sure.",
         statement(result.privacy),
+        *["Only the column names are public, and the table is safe to share."] * bool(epsilon),
+        *[f"Wrote {html}. It shows real figures: keep it with the table."] * bool(html),
     ]
     show(result, as_json, lines)
 

@@ -7,7 +7,8 @@ import typer
 
 import hideleaf
 from hideleaf.cli._console import aligned, call, show
-from hideleaf.cli._options import Json, KeyPath, ModelPath, Tables, option, reads_tables
+from hideleaf.cli._options import Json, KeyPath, ModelPath, argument, option, reads_tables
+from hideleaf.core.guarantee import statement
 
 app = typer.Typer()
 
@@ -16,7 +17,9 @@ app = typer.Typer()
 @reads_tables
 def explain(
     model: ModelPath,
-    table: Tables,
+    table: Annotated[
+        list[str] | None, argument("[TABLE]...", "Clear rows. An additive model needs none.")
+    ] = None,
     key: KeyPath = None,
     row: Annotated[int | None, option("N", "Explain this data row, counted from 1.")] = None,
     top: Annotated[int, option("N", "How many of each to list.")] = 20,
@@ -52,3 +55,5 @@ def _describe(result: "hideleaf.ExplainResult") -> Iterator[str]:
         yield from ("", *aligned([["Column", "Value", "Weight", "For", "Rows"], *rows]))
     yield ""
     yield f"Weights are against the average of {result.rows:,} rows, and show association only."
+    if result.privacy:
+        yield statement(result.privacy)

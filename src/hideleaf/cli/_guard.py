@@ -31,6 +31,7 @@ def query(
     output: Annotated[
         str | None, option("FILE", "Also write the answers.", "--output", "-o")
     ] = None,
+    ledger: Annotated[str | None, option("FILE", "Charge this, not the policy's ledger.")] = None,
     as_json: Json = False,
     **reading: Any,
 ) -> None:

@@ -9,12 +9,17 @@ import hideleaf
 from hideleaf.cli._console import aligned, call, show
 from hideleaf.cli._options import (
     PLAN_HELP,
+    Budget,
     Cluster,
+    Delta,
+    Epsilon,
     Json,
     KeyPath,
     Label,
+    LedgerPath,
     ModelPath,
     Output,
+    Person,
     Sources,
     Task,
     Weight,
@@ -55,14 +60,21 @@ def train(
         int | None, option("ROWS", "Save to the output this often.")
     ] = None,
     cluster: Cluster = None,
+    epsilon: Epsilon = None,
+    delta: Delta = None,
+    person: Person = None,
+    ledger: LedgerPath = None,
+    budget: Budget = None,
     as_json: Json = False,
     **reading: Any,
 ) -> None:
-    """Train a model on a release, or on a clear table with a key.
+    """Train a model on a release, or on a clear table with a key or an epsilon.
 
     What you do not set is chosen from the data.
 
     Example: `hideleaf train release.parquet -o model.safetensors`
+
+    Safe to hand to anyone: `hideleaf train people.csv --label income --epsilon 1 -o model`
 
     In one step: `hideleaf train people.csv --label income --key owner.key -o model.safetensors`
     """
@@ -71,7 +83,12 @@ def train(
 
 
 def _describe_training(result: "hideleaf.TrainResult") -> Iterator[str]:
-    yield f"Trained the {result.model} model on {result.rows:,} rows in {result.seconds:.1f} s."
+    rows = (
+        f"about {result.rows:,} rows"
+        if result.seconds is None
+        else f"{result.rows:,} rows in {result.seconds:.1f} s"
+    )
+    yield f"Trained the {result.model} model on {rows}."
     yield from result.summary
     if result.labels == "randomized":
         yield "That is measured against randomized labels, and includes their noise."

@@ -43,6 +43,14 @@ Cluster = Annotated[
     option("local|ADDRESS", "Share the files among local workers, or a Dask scheduler's."),
 ]
 Json = Annotated[bool, switch("--json", "Print the result as one JSON object.")]
+_central = functools.partial(option, panel="Central privacy, on a clear table")
+Epsilon = Annotated[
+    float | None, _central("E", "The privacy loss: 1 is usual, and lower is safer.")
+]
+Delta = Annotated[float | None, _central("D", "The chance that it fails; by default 1e-6.")]
+Person = Annotated[str | None, _central("COLUMN", "Protect all the rows of each such id.")]
+LedgerPath = Annotated[str | None, _central("FILE", "Charge this, and refuse past its budget.")]
+Budget = Annotated[float | None, _central("E", "The total epsilon that the ledger allows.")]
 PLAN_HELP = "A TOML plan, or a release or model whose plan is to be used."
 
 _READING: dict[str, tuple[Any, str, str | None, str]] = {

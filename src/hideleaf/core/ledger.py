@@ -37,6 +37,10 @@ class Ledger:
         return Fraction(self._head["spent"])
 
     @property
+    def delta(self) -> Fraction:
+        return Fraction(self._head.get("delta", 0))
+
+    @property
     def secret(self) -> str:
         return str(self._head["secret"])
 
@@ -44,8 +48,8 @@ class Ledger:
         """Refuse other terms or other data. A column joins the snapshot when first seen."""
         if terms != self._head["terms"]:
             raise MismatchError(
-                f"{self._path} was kept under another method or privacy unit; restore the policy, "
-                "or name a new `ledger` in it"
+                f"{self._path} was kept under another method or privacy unit; keep to the "
+                "first policy or `person=`, or name a new ledger"
             )
         if any(digests.get(name, known) != known for name, known in self._head["snapshot"].items()):
             raise MismatchError(
@@ -54,7 +58,14 @@ class Ledger:
             )
         self._head["snapshot"] |= digests
 
-    def remaining(self, budget: float) -> Fraction:
+    def set_budget(self, stated_in: str, budget: float) -> None:
+        """Remember a budget of the owner's. A policy and a command may each state one."""
+        self._head["budgets"] = {**self._head.get("budgets", {}), stated_in: budget}
+        self._save_head()
+
+    def remaining(self, default: float = 0) -> Fraction:
+        """The lowest stated budget holds, or `default` if none was ever stated."""
+        budget = min(self._head.get("budgets", {}).values(), default=default)
         return max(Fraction(0), as_written(budget) - self.spent)
 
     def recall(self, key: str) -> dict[str, Any] | None:
@@ -66,10 +77,15 @@ class Ledger:
 
     def charge(self, key: str, cost: Guarantee | None, **about: Any) -> None:
         """Add an entry. `cost` is None for what has no guarantee, and `about` is any JSON."""
-        epsilon = as_written(cost.epsilon if cost else 0)
-        entry = write_header(_ENTRY, LEDGER_FORMAT, {"key": key, "epsilon": str(epsilon), **about})
+        epsilon, delta = map(as_written, (cost.epsilon, cost.delta) if cost else (0, 0))
+        body = {"key": key, "epsilon": str(epsilon), "delta": str(delta), **about}
+        entry = write_header(_ENTRY, LEDGER_FORMAT, body)
         self._database.execute("INSERT INTO entries VALUES (?, ?)", [key, entry])
-        self._head |= {"spent": str(self.spent + epsilon), "entries": self._head["entries"] + 1}
+        self._head |= {"spent": str(self.spent + epsilon), "delta": str(self.delta + delta)}
+        self._head["entries"] += 1
+        self._save_head()
+
+    def _save_head(self) -> None:
         header = write_header(_HEAD, LEDGER_FORMAT, self._head)
         self._database.execute("UPDATE head SET header = ?", [header])
 
@@ -98,8 +114,8 @@ def open_ledger(path: Path, terms: dict[str, Any], digests: dict[str, str]) -> I
         if code in ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR"):
             raise damaged(str(path)) from None
         raise HideleafError(
-            f"{path} cannot be written ({code}), so nothing is answered; check that it is "
-            "writable, that the disk has room, and that no other query is stuck"
+            f"{path} cannot be written ({code}), so nothing is released; check that it is "
+            "writable, that the disk has room, and that no other job is stuck"
         ) from None
 
 

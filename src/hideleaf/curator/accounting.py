@@ -52,7 +52,9 @@ class Accountant:
         if self._thresholds == MAX_THRESHOLDS:
             raise RuntimeError("a threshold would pass delta")
         self._thresholds += 1
-        return -NormalDist().inv_cdf(self.guarantee.delta / 2 / MAX_THRESHOLDS / new_values * _MARGIN)
+        return -NormalDist().inv_cdf(
+            self.guarantee.delta / 2 / MAX_THRESHOLDS / new_values * _MARGIN
+        )
 
     def sigma(self, share: float) -> float:
         """Return the noise on a count that this share would buy. It spends nothing."""
@@ -62,4 +64,6 @@ class Accountant:
     def spent(self) -> Guarantee:
         """What the measurements so far have cost, with epsilon rounded up."""
         loss = epsilon_for((1 - self.left) * self.rho, self.guarantee.delta / 2)
-        return replace(self.guarantee, epsilon=min(self.guarantee.epsilon, math.ceil(loss * 1e4) / 1e4))
+        return replace(
+            self.guarantee, epsilon=min(self.guarantee.epsilon, math.ceil(loss * 1e4) / 1e4)
+        )

@@ -25,7 +25,9 @@ class ColumnDomain:
 
     @property
     def learned(self) -> bool:
-        return not self.is_id and bool(self.binning.values or self.binning.points or len(self.spans))
+        return not self.is_id and bool(
+            self.binning.values or self.binning.points or len(self.spans)
+        )
 
     @property
     def step(self) -> float:
@@ -45,16 +47,20 @@ class ColumnDomain:
         """Return each bin's typical quantity, or NaN."""
         binning, (starts, stops, counts) = self.binning, self.spans.T
         middles = (starts + np.maximum(starts, stops - self.step)) / 2
-        totals, sizes = (np.bincount(self.span_bins(), w, binning.size) for w in (middles * counts, counts))
+        totals, sizes = (
+            np.bincount(self.span_bins(), w, binning.size) for w in (middles * counts, counts)
+        )
         centres = np.divide(totals, sizes, out=np.full(binning.size, np.nan), where=sizes > 0)
         centres[binning.first_point : binning.first_interval] = binning.points
-        return centres
+        return np.asarray(centres)
 
     def set_counts(self, noisy: Array, sigma: float, rows: float) -> None:
         """Keep the nearest counts that are possible. Noise alone must not make cells go missing."""
         possible = ~np.isnan(self.centres())
         possible[OTHER_BIN + 1 : self.binning.first_point] = True
-        possible[[MISSING_BIN, OTHER_BIN]] = noisy[[MISSING_BIN, OTHER_BIN]] > (CLEAR - 1) * sigma + 1
+        possible[[MISSING_BIN, OTHER_BIN]] = (
+            noisy[[MISSING_BIN, OTHER_BIN]] > (CLEAR - 1) * sigma + 1
+        )
         if self.binning.kind != "text":
             possible[OTHER_BIN] &= noisy[OTHER_BIN] > (CLEAR + 1) * sigma + 0.01 * rows
         possible[MISSING_BIN] |= not possible.any()

@@ -21,7 +21,15 @@ from hideleaf.spec.notices import report_progress
 from hideleaf.spec.numbers import AMBIGUOUS_MARK
 
 # Shares of the budget. A step that serves only some of the columns takes that part of its share.
-PEOPLE, COUNT, KINDS, REPEATS, FIRST_VALUES, MORE_VALUES, SPANS = 0.02, 0.004, 0.02, 0.01, 0.06, 0.08, 0.12
+PEOPLE, COUNT, KINDS, REPEATS, FIRST_VALUES, MORE_VALUES, SPANS = (
+    0.02,
+    0.004,
+    0.02,
+    0.01,
+    0.06,
+    0.08,
+    0.12,
+)
 MAX_VALUES, MAX_POINTS, MAX_CLASSES, MAX_NUMBERED_CLASSES = 250, 40, 64, 20
 # Below this many sigmas of the whole budget's noise, not even a column of two values is found.
 MIN_ROWS_IN_SIGMAS, MIN_ROWS = 70, 20
@@ -52,10 +60,14 @@ def learn_domain(table: PrivateTable, known: Known, label: str | None, task: str
     rate = min(1.0, SAMPLE_CELLS / len(table.names) / rows)
     table.draw_sample(rate)
     report_progress("finding the columns' kinds and common values")
-    columns = [ColumnDomain(name, Binning(values=known.values.get(name, ()))) for name in table.names]
+    columns = [
+        ColumnDomain(name, Binning(values=known.values.get(name, ()))) for name in table.names
+    ]
     unlisted = [column for column in columns if column.name not in known.values]
     if unlisted:
-        noisy = table.spellings([each.name for each in unlisted], KINDS * len(unlisted) / len(columns))
+        noisy = table.spellings(
+            [each.name for each in unlisted], KINDS * len(unlisted) / len(columns)
+        )
         for column, counts in zip(unlisted, noisy.totals, strict=True):
             _judge_kind(column, counts, noisy.sigma, known)
     target = next((column for column in columns if column.name == label), None)
@@ -106,27 +118,37 @@ def _judge_kind(column: ColumnDomain, noisy: Array, sigma: float, known: Known) 
     for spelling, count in found.items():
         kinds[spelling.kind] += count
     kind = "number" if kinds["number"] >= kinds["date"] or column.name in known.ranges else "date"
-    is_code = kind == "number" and (kinds["code"] > 0.01 * kinds[kind] or named_as_code(column.name))
+    is_code = kind == "number" and (
+        kinds["code"] > 0.01 * kinds[kind] or named_as_code(column.name)
+    )
     if column.name not in known.ranges and (is_code or kinds[kind] <= kinds["text"] / 2):
         return
     own = {each: count for each, count in found.items() if each.kind == kind}
     column.precision = max((each.precision for each in own), default=MAX_PLACES)
-    readings = [each.reading for each in sorted(own, key=own.__getitem__, reverse=True) if each.reading]
+    readings = [
+        each.reading for each in sorted(own, key=own.__getitem__, reverse=True) if each.reading
+    ]
     proved = next((each for each in readings if each != "ambiguous"), None)
     if kind == "number":
         column.rebin(kind=kind, decimal=known.decimal or proved)
         # Under a decimal comma an ambiguous 1,234 has three places, and 1.234 has none.
         if column.binning.decimal == ",":
-            proven = (3 if each.reading == "ambiguous" else each.precision for each in own if each.reading)
+            proven = (
+                3 if each.reading == "ambiguous" else each.precision for each in own if each.reading
+            )
             column.precision = max(proven, default=0)
     else:
         day_first = known.day_first if proved is None else proved == "day"
         column.rebin(kind=kind, day_first=day_first)
-    if readings and column.binning.decimal is column.binning.day_first is None:
-        raise TableError(AMBIGUOUS_MARK if kind == "number" else AMBIGUOUS_ORDER, column=column.name)
+    if readings and column.binning.decimal is None and column.binning.day_first is None:
+        raise TableError(
+            AMBIGUOUS_MARK if kind == "number" else AMBIGUOUS_ORDER, column=column.name
+        )
 
 
-def _add_values(table: PrivateTable, columns: Sequence[ColumnDomain], rows: float, share: float) -> None:
+def _add_values(
+    table: PrivateTable, columns: Sequence[ColumnDomain], rows: float, share: float
+) -> None:
     if not columns:
         return
     # The floor is small beside the threshold, and leaves only some thousands of counts a column.
@@ -144,7 +166,9 @@ def _add_values(table: PrivateTable, columns: Sequence[ColumnDomain], rows: floa
         column.rebin(values=listed, points=sorted(points[:MAX_POINTS]))
 
 
-def _learn_label(table: PrivateTable, label: ColumnDomain, task: str | None, rows: float, public: bool) -> None:
+def _learn_label(
+    table: PrivateTable, label: ColumnDomain, task: str | None, rows: float, public: bool
+) -> None:
     """Leave a label of classes as text with the classes for its values, and a number as it is."""
     numeric = label.binning
     if task == "regress":
@@ -180,13 +204,19 @@ def _is_quantity(table: PrivateTable, label: ColumnDomain, rows: float) -> bool:
 
 
 def _find_ids(table: PrivateTable, ordered: Sequence[ColumnDomain], width: int) -> None:
-    """Whole numbers that never repeat are ids if they are packed closely, or long and unlike times."""
+    """Whole numbers that never repeat are ids if packed closely, or long and unlike times."""
     suspects = []
     for column in ordered:
-        if column.binning.kind == "number" and not (column.precision or column.binning.points) and column.learned:
+        if (
+            column.binning.kind == "number"
+            and not (column.precision or column.binning.points)
+            and column.learned
+        ):
             low, high, rows = column.spans[0, 0], column.spans[-1, 1], column.spans[:, 2].sum()
             suspects += [column] * bool(rows / 2 < high - low < 10 * rows or 1e8 <= low < high / 2)
     if suspects:
         noisy = table.repeats([each.name for each in suspects], REPEATS * len(suspects) / width)
         for column, (repeats,) in zip(suspects, noisy.totals, strict=True):
-            column.is_id = bool(repeats < min((CLEAR - 1) * noisy.sigma + 1, column.spans[:, 2].sum() / 2))
+            column.is_id = bool(
+                repeats < min((CLEAR - 1) * noisy.sigma + 1, column.spans[:, 2].sum() / 2)
+            )

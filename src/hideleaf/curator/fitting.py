@@ -20,10 +20,10 @@ from hideleaf.spec.binning import FIRST_VALUE_BIN
 from hideleaf.spec.notices import report_progress
 
 # Shares of what is left: the first look at each column, its overlap, and the closing figure.
-FIRST_LOOK, OVERLAP, CLOSING = 0.14, 0.01, 0.02
+FIRST_LOOK, OVERLAP, CLOSING = 0.1, 0.01, 0.02
 # The priors are fitted again after each stage. Each has its steps and its part of the budget.
-STAGES = ((6, 0.2), (14, 0.8))
-MOMENTUM, MAX_MOVE, OVERLAP_MARGIN = 0.5, 1.0, 1.0
+STAGES = ((5, 0.1), (7, 0.2), (14, 0.7))
+MOMENTUM, MAX_MOVE = 0.35, 1.0
 _RESOLUTION = 200
 LENGTH, SPREAD, GAIN = range(-3, 0)
 
@@ -50,13 +50,17 @@ def fit_additive(table: PrivateTable, columns: Sequence[ColumnDomain], label: Co
 
 
 class _Descent:
-    def __init__(self, table: PrivateTable, columns: Sequence[ColumnDomain], label: ColumnDomain) -> None:
+    def __init__(
+        self, table: PrivateTable, columns: Sequence[ColumnDomain], label: ColumnDomain
+    ) -> None:
         self._table, self._priors = table, [Prior(_places(column)) for column in columns]
         self._cuts = np.cumsum([column.binning.size for column in columns])[:-1]
         self._model, self._rows = _constant(label)
         labelled = self._rows / label.counts.sum()
         # A bin that seems empty may hold a few rows, whose steps must not be taken as huge.
-        self._counts = np.concatenate([c.counts + 0.001 * c.counts.sum() for c in columns])[:, None] * labelled
+        self._counts = (
+            np.concatenate([c.counts + 0.001 * c.counts.sum() for c in columns])[:, None] * labelled
+        )
         self._set_curvature(np.zeros((len(self._counts), len(self._model.bias))))
         self._model = self._model._replace(weights=np.zeros(self._curvature.shape))
         self._emphasis, self._damping = np.ones(len(columns)), float(len(columns))
@@ -69,14 +73,19 @@ class _Descent:
         """Work out each bin's curvature, and its residuals' variance, from its own class shares."""
         model = self._model
         if not len(model.basis):
-            self._curvature, self._variance = self._counts / model.clip, self._counts / model.clip**2
+            self._curvature, self._variance = (
+                self._counts / model.clip,
+                self._counts / model.clip**2,
+            )
             return
         base = np.exp(-model.baseline)
         shares = base + moves @ model.basis.T @ (np.diag(base) - np.outer(base, base))
         shares = shares.clip(min=base / 4)
         shares /= shares.sum(axis=1, keepdims=True)
         longest = np.sqrt(1 - 2 * shares.min(axis=1) + (shares**2).sum(axis=1))[:, None]
-        self._curvature = self._counts * (shares @ model.basis**2 - (shares @ model.basis) ** 2) / longest
+        self._curvature = (
+            self._counts * (shares @ model.basis**2 - (shares @ model.basis) ** 2) / longest
+        )
         self._variance = self._curvature / longest
 
     def _measure(self, model: Iterate, share: float) -> tuple[Array, Array, float]:
@@ -101,7 +110,9 @@ class _Descent:
     def _shrunk(self, effects: Array, precisions: Array) -> Array:
         """Shrink each column's effects, and centre them so that the bias alone sets the level."""
         parts = []
-        for prior, (own, precision, curvature) in zip(self._priors, self._by_column(effects, precisions, self._curvature), strict=True):
+        for prior, (own, precision, curvature) in zip(
+            self._priors, self._by_column(effects, precisions, self._curvature), strict=True
+        ):
             shrunk = prior.shrink(own, precision)
             parts.append(shrunk - np.average(shrunk, axis=0, weights=curvature))
         return np.vstack(parts)
@@ -116,10 +127,19 @@ class _Descent:
             sigma = self._table.accountant.sigma(share) * self._table.rows_each
             sizes = np.diff(self._cuts, prepend=0, append=len(self._counts))
             self._noise = np.repeat(sigma**2 / parts, sizes)[:, None]
-            harm = np.array([
-                (prior.trust(precision) ** 2 / curvature).sum()
-                for prior, (precision, curvature) in zip(self._priors, self._by_column(self._precisions(), self._curvature), strict=True)
-            ]) ** 0.5
+            harm = (
+                np.array(
+                    [
+                        (prior.trust(precision) ** 2 / curvature).sum()
+                        for prior, (precision, curvature) in zip(
+                            self._priors,
+                            self._by_column(self._precisions(), self._curvature),
+                            strict=True,
+                        )
+                    ]
+                )
+                ** 0.5
+            )
             self._emphasis = np.sqrt(harm + 0.1 * harm.mean())
 
     def look(self, share: float, for_overlap: float) -> None:
@@ -128,11 +148,13 @@ class _Descent:
         self._refit_priors(sums / self._curvature)
         alone = self._shrunk(sums / self._curvature, self._precisions())
         apart = float((self._counts * alone**2).sum()) / self._rows + 1e-12
-        # At this scale, a sum of the effects that is as large as if all agreed is still not clipped.
+        # At this scale, the sum of the effects is seldom clipped, even if they all agree.
         scale = 1 / math.sqrt(apart * min(len(self._priors), 16) * 2)
-        together, error = self._total(self._model._replace(weights=alone * scale), SPREAD, for_overlap)
+        together, error = self._total(
+            self._model._replace(weights=alone * scale), SPREAD, for_overlap
+        )
         overlap = (together + error) / scale**2 / apart
-        self._damping = min(len(self._priors), max(1.5, OVERLAP_MARGIN * overlap))
+        self._damping = min(len(self._priors), max(1.5, overlap))
         self._set_curvature(alone)
 
     def run(self, steps: int, share: float) -> None:
@@ -144,23 +166,35 @@ class _Descent:
             sums, noise, length = self._measure(model, share / steps)
             columns = self._by_column(sums, self._curvature, self._variance + noise)
             # Every column's sums add up to the bias's gradient, each with its own noise.
-            levels = [(own.sum(axis=0), each.sum(axis=0), 1 / wrong.sum(axis=0)) for own, each, wrong in columns]
+            levels = [
+                (own.sum(axis=0), each.sum(axis=0), 1 / wrong.sum(axis=0))
+                for own, each, wrong in columns
+            ]
             gradient, curvature, trust = np.array(levels).swapaxes(0, 1)
-            shift = np.average(gradient / curvature, axis=0, weights=trust).clip(-MAX_MOVE, MAX_MOVE)
+            shift = np.average(gradient / curvature, axis=0, weights=trust).clip(
+                -MAX_MOVE, MAX_MOVE
+            )
             moves = sums / self._curvature - shift
             target = self._shrunk(model.weights + moves / self._damping, precisions * self._damping)
             iterates.append((target, model.bias + shift, model.weights + moves))
             lengths.append(length)
-            change = (target - model.weights).clip(-MAX_MOVE, MAX_MOVE) + MOMENTUM * (model.weights - before)
-            before, model = model.weights, model._replace(weights=model.weights + change, bias=model.bias + shift)
+            change = (target - model.weights).clip(-MAX_MOVE, MAX_MOVE) + MOMENTUM * (
+                model.weights - before
+            )
+            before, model = (
+                model.weights,
+                model._replace(weights=model.weights + change, bias=model.bias + shift),
+            )
         late = np.minimum(np.arange(1, steps + 1), steps / 3) ** 2
-        weights, bias, effects = (np.average(each, axis=0, weights=late) for each in zip(*iterates, strict=True))
+        weights, bias, effects = (
+            np.average(each, axis=0, weights=late) for each in zip(*iterates, strict=True)
+        )
         self._model = model._replace(weights=weights, bias=bias)
         self._rescale(float(np.average(lengths, weights=late)))
         self._refit_priors(effects)
 
     def _rescale(self, length: float) -> None:
-        """The better the fit, the smaller the residuals, and with them the curvature or the clip."""
+        """The better the fit, the smaller the residuals, and so the curvature or the clip."""
         expected = float(self._variance.sum()) / len(self._priors) / self._rows
         ratio = min(1.0, max(0.1, length / expected))
         if len(self._model.basis):
@@ -173,16 +207,26 @@ class _Descent:
         model = self._model
         gain, error = (MAX_LOSS * each for each in self._total(model, GAIN, share))
         # The rows that were fitted flatter the model by its effective number of parameters.
-        fitted = sum(
-            float(((prior.trust(precision) * variance / curvature)).sum())
-            for prior, (precision, variance, curvature) in zip(self._priors, self._by_column(self._precisions(), self._variance, self._curvature), strict=True)
-        ) / self._rows
+        fitted = (
+            sum(
+                float((prior.trust(precision) * variance / curvature).sum())
+                for prior, (precision, variance, curvature) in zip(
+                    self._priors,
+                    self._by_column(self._precisions(), self._variance, self._curvature),
+                    strict=True,
+                )
+            )
+            / self._rows
+        )
         if len(model.basis):
             constant, gain = float(np.exp(-model.baseline) @ model.baseline), gain - fitted
             weights, bias = model.weights @ model.basis.T, model.basis @ model.bias
         else:
             constant = model.scale**2
-            gain, error = constant * (MAX_LOSS * gain - 2 * model.clip * fitted), constant * MAX_LOSS * error
+            gain, error = (
+                constant * (MAX_LOSS * gain - 2 * model.clip * fitted),
+                constant * MAX_LOSS * error,
+            )
             weights, bias = model.weights * model.scale, model.center + model.bias * model.scale
         return Fit(np.split(weights, self._cuts), bias, max(0.0, constant - gain), constant, error)
 
@@ -200,8 +244,12 @@ def _constant(label: ColumnDomain) -> tuple[Iterate, float]:
     counts = counts.clip(min=0.001 * label.counts.sum())
     shares = counts / counts.sum()
     # Along these axes the classes' residuals are uncorrelated, and there is one fewer than classes.
-    basis = np.ascontiguousarray(np.linalg.eigh(np.diag(shares) - np.outer(shares, shares))[1][:, 1:])
-    return Iterate(nothing, np.log(shares) @ basis, basis, -np.log(shares), 0.0, 1.0, 1.0), counts.sum()
+    basis = np.ascontiguousarray(
+        np.linalg.eigh(np.diag(shares) - np.outer(shares, shares))[1][:, 1:]
+    )
+    return Iterate(
+        nothing, np.log(shares) @ basis, basis, -np.log(shares), 0.0, 1.0, 1.0
+    ), counts.sum()
 
 
 def _places(column: ColumnDomain) -> Array:

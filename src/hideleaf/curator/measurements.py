@@ -8,7 +8,7 @@ and raise for none.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ from hideleaf.core.cells.text import fold_cells
 from hideleaf.core.mechanisms import randomness
 from hideleaf.core.parallel import ordered_map
 from hideleaf.core.spool import Spool
-from hideleaf.core.tables import Batch, Table
+from hideleaf.core.tables import Batch
 from hideleaf.curator import noise
 from hideleaf.curator.accounting import Accountant
 from hideleaf.curator.residuals import UNIT, Iterate, sum_residuals
@@ -34,6 +34,7 @@ MAX_VALUE_BYTES = 200
 MIN_ROWS_OF_A_VALUE = 5
 ROWS_OF_A_PERSON = np.array([1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, 64, 100])
 CLIP = 1.0
+_BLOCK_ROWS = 1 << 16
 _TOO_LONG = "(other)"
 
 
@@ -52,42 +53,50 @@ class Marginal(NamedTuple):
     def shape(self) -> tuple[int, ...]:
         return tuple(int(groups.max()) + 1 for groups in self.groups)
 
-    def tally(self, bins: Array) -> Array:
-        cells = np.zeros(len(bins), np.intp)
-        for column, groups, size in zip(self.columns, self.groups, self.shape, strict=True):
-            cells = cells * size + groups.take(bins[:, column])
-        return np.bincount(cells, minlength=math.prod(self.shape)).reshape(self.shape)
+
+def tallies(marginals: Sequence[Marginal], bins: Array) -> list[Array]:
+    """Count rows in each table. Tables of the same columns share one pass."""
+    finest: dict[tuple[int, ...], Array] = {}
+    counted, bins = [], np.asfortranarray(bins)
+    for columns, groups in marginals:
+        if columns not in finest:
+            shape = tuple(map(len, groups))
+            cells = np.ravel_multi_index(tuple(bins[:, column] for column in columns), shape)
+            finest = {columns: np.bincount(cells, minlength=math.prod(shape)).reshape(shape)}
+        table = finest[columns]
+        for each in groups:
+            grouped = np.zeros((each.max() + 1, *table.shape[1:]), np.int64)
+            np.add.at(grouped, each, table)
+            table = grouped.T
+        counted.append(table)
+    return counted
 
 
 class PrivateTable:
     def __init__(
-        self, table: Table, names: Sequence[str], person: str | None, accountant: Accountant
+        self,
+        read: Callable[[], Iterable[Batch]],
+        names: Sequence[str],
+        person: str | None,
+        accountant: Accountant,
     ) -> None:
-        """Read the file through, so that a damaged one is refused before anything is measured."""
+        """`read` gives the same rows each time. They are read through here, so that a damaged file
+        is refused before anything is measured."""
         self.names, self.accountant, self.rows_each = list(names), accountant, 1
-        self._table, self._wanted = table, [*names, *filter(None, [person])]
-        self._piped = None if table.rereadable else Spool(self._read())
-        self._rows, ids = 0, []
-        for batch in self._piped or self._read():
+        self._read, self._rows, ids = read, 0, [pa.array([], pa.large_string())]
+        for batch in read():
             self._rows += len(batch)
             ids += [fold_cells(batch[person]).cast(pa.large_string())] if person else []
-        self._people = pc.rank(pa.chunked_array(ids), tiebreaker="dense").to_numpy() if ids else None
+        self._people = (
+            pc.rank(pa.chunked_array(ids), tiebreaker="dense").to_numpy() if person else None
+        )
         self._used = np.ones(self._rows, bool)
         self._sample: dict[str, pa.DictionaryArray] = {}
         self._binned, self._sizes = Spool(), np.zeros(0, int)
 
-    def _read(self) -> Iterator[Batch]:
-        comma = self._table.options.get("decimal") == ","
-        for batch in map(Batch.without_skipped, self._table.batches(self._wanted)):
-            # A typed number is spelled with a point, whatever the mark of the cells that are text.
-            for name, rows in batch.typed.items() if comma else ():
-                respelled = pc.replace_substring(batch[name], ".", ",")
-                batch.columns[name] = pc.if_else(np.isin(batch.rows, rows), respelled, batch[name])
-            yield batch
-
     def _batches(self, chosen: Array) -> Iterator[Batch]:
         done = 0
-        for batch in self._piped or self._read():
+        for batch in self._read():
             wanted, done = chosen[done : done + len(batch)], done + len(batch)
             yield batch if wanted.sum() == len(batch) else batch.take(np.flatnonzero(wanted))
 
@@ -119,9 +128,11 @@ class PrivateTable:
         return self._noisy([np.array([self._used.sum()])], 1, share)
 
     def draw_sample(self, rate: float) -> None:
-        """Hold each row with this probability, whatever the others. It is claimed to hide nothing."""
+        """Hold each row with this probability, whatever the others. No credit is taken for it."""
         chosen = self._used & randomness.chances(rate, self._rows)
-        parts: dict[str, list[pa.Array]] = {name: [pa.array([], pa.string())] for name in self.names}
+        parts: dict[str, list[pa.Array]] = {
+            name: [pa.array([], pa.string())] for name in self.names
+        }
         for batch in self._batches(chosen):
             for name, cells in parts.items():
                 trimmed = pc.utf8_trim_whitespace(batch[name])
@@ -137,19 +148,26 @@ class PrivateTable:
         """Count each column's cells in each of SPELLINGS. A row adds 1 to each column."""
         columns = (self._sample[name] for name in names)
         places = (classify(each.dictionary).take(each.indices.to_numpy()) for each in columns)
-        tallies = [np.bincount(each, minlength=len(SPELLINGS)) for each in places]
-        return self._noisy(tallies, math.sqrt(len(names)), share)
+        counts = [np.bincount(each, minlength=len(SPELLINGS)) for each in places]
+        return self._noisy(counts, math.sqrt(len(names)), share)
 
     def histograms(self, binnings: Mapping[str, Binning], share: float) -> Noisy:
         """Count the sample in each column's bins. A row adds 1 to each column."""
-        tallies = [np.bincount(self._sampled_bins(*each), None, each[1].size) for each in binnings.items()]
-        return self._noisy(tallies, math.sqrt(len(binnings)), share)
+        counts = [
+            np.bincount(self._sampled_bins(*each), None, each[1].size) for each in binnings.items()
+        ]
+        return self._noisy(counts, math.sqrt(len(binnings)), share)
 
     def repeats(self, names: Sequence[str], share: float) -> Noisy:
         """Count each column's cells less its different ones. A row adds 0 or 1 to each column."""
         filled = (pc.not_equal(self._sample[name].dictionary, "") for name in names)
         totals = [
-            np.array([pc.sum(each.take(self._sample[name].indices), min_count=0).as_py() - each.true_count])
+            np.array(
+                [
+                    pc.sum(each.take(self._sample[name].indices), min_count=0).as_py()
+                    - each.true_count
+                ]
+            )
             for name, each in zip(names, filled, strict=True)
         ]
         return self._noisy(totals, math.sqrt(len(names)), share)
@@ -160,9 +178,9 @@ class PrivateTable:
         """Return the spellings that are common among the cells with no bin of their own yet.
 
         A row with m such cells adds UNIT / sqrt(m) to each of their counts, so at most UNIT in all.
-        Counts of up to `floor` rows are dropped, which bounds the work. So a count that is here only
-        with one person has at most that person's weight above the floor. The threshold lies so far
-        above this that none of them passes, but for the probability that is charged to delta.
+        Counts of up to `floor` rows are dropped, which bounds the work. A count that is here only
+        with one person is then at most that person's weight above the floor. The threshold is so
+        far above this that none of them passes, but for the probability that is charged to delta.
         """
         open_cells = {}
         for name, binning in known.items():
@@ -183,7 +201,9 @@ class PrivateTable:
         for name, places, totals in zip(known, candidates, noisy, strict=True):
             spellings = self._sample[name].dictionary.take(places[totals > threshold]).to_pylist()
             # Sorted, because the order in which values first occur is not covered.
-            found[name] = dict(sorted(zip(spellings, totals[totals > threshold] / UNIT, strict=True)))
+            found[name] = dict(
+                sorted(zip(spellings, totals[totals > threshold] / UNIT, strict=True))
+            )
         return found
 
     def bin_rows(
@@ -198,15 +218,16 @@ class PrivateTable:
             rows = pa.FixedSizeListArray.from_arrays(bins.ravel(), len(binners))
             return replace(batch, columns={"bins": rows, "targets": pa.array(targets)})
 
-        sample, self._sample = self._sample, {}
-        if everyone:
-            del sample
-            batches = self._batches(self._used)
-        else:
-            cells = {name: each.dictionary_decode() for name, each in sample.items()}
-            batches = iter([Batch(cells, np.arange(len(cells[self.names[0]])), "", {})])
+        batches = self._batches(self._used) if everyone else self._sampled_batches(self._sample)
+        self._sample = {}
         self._binned = Spool(ordered_map(binned, batches))
         self._sizes = np.array([binning.size for binning in binnings.values()])
+
+    @staticmethod
+    def _sampled_batches(sample: Mapping[str, pa.DictionaryArray]) -> Iterator[Batch]:
+        for start in range(0, min(map(len, sample.values())), _BLOCK_ROWS):
+            cells = {n: c.slice(start, _BLOCK_ROWS).dictionary_decode() for n, c in sample.items()}
+            yield Batch(cells, np.arange(min(map(len, cells.values()))), "the sample", {})
 
     def _blocks(self) -> Iterator[tuple[Array, Array]]:
         for batch in self._binned:
@@ -216,8 +237,7 @@ class PrivateTable:
     def _tallies(self, marginals: Sequence[Marginal]) -> list[Array]:
         totals = [np.zeros(each.shape, np.int64) for each in marginals]
         for bins, _ in self._blocks():
-            for total, each in zip(totals, marginals, strict=True):
-                total += each.tally(bins)
+            totals = list(map(np.add, totals, tallies(marginals, bins)))
         return totals
 
     def marginals(self, marginals: Sequence[Marginal], share: float) -> Noisy:
@@ -225,7 +245,12 @@ class PrivateTable:
         return self._noisy(self._tallies(marginals), math.sqrt(len(marginals)), share)
 
     def worst_marginals(
-        self, marginals: Sequence[Marginal], estimates: Sequence[Array], costs: Array, count: int, share: float
+        self,
+        marginals: Sequence[Marginal],
+        estimates: Sequence[Array],
+        costs: Array,
+        count: int,
+        share: float,
     ) -> list[int]:
         """Pick `count` tables, of different columns, whose estimates are furthest off, less their
         `costs`. A row moves each L1 distance by at most 1."""
@@ -253,9 +278,15 @@ class PrivateTable:
 
         exact = sum(ordered_map(summed, self._blocks()), np.zeros(model.weights.size + 3, np.int64))
         parts = [*np.split(exact[:-3].reshape(model.weights.shape), ends[:-1]), *exact[-3:, None]]
-        scaled = [part[: len(part) if times else 0] * times for part, times in zip(parts, emphasis, strict=True)]
+        scaled = [
+            part[: len(part) if times else 0] * times
+            for part, times in zip(parts, emphasis, strict=True)
+        ]
         noisy, sigma = self._noisy(scaled, UNIT * math.sqrt(emphasis @ emphasis), share)
-        return Noisy([part / (UNIT * max(1, times)) for part, times in zip(noisy, emphasis, strict=True)], sigma / UNIT)
+        return Noisy(
+            [part / (UNIT * max(1, times)) for part, times in zip(noisy, emphasis, strict=True)],
+            sigma / UNIT,
+        )
 
 
 def _targets(cells: pa.Array, binning: Binning) -> Array:

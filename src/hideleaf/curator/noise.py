@@ -28,9 +28,14 @@ def add_gaussian(totals: Array, sensitivity: float, rho: float) -> Array:
 def noisy_argmax(scores: Array, sensitivity: int, rho: float) -> int:
     """The exponential mechanism, on scores that one person moves by at most `sensitivity` each."""
     dp = _opendp()
-    space = dp.domains.vector_domain(dp.domains.atom_domain(T="i64")), dp.metrics.linf_distance("i64")
+    space = (
+        dp.domains.vector_domain(dp.domains.atom_domain(T="i64")),
+        dp.metrics.linf_distance("i64"),
+    )
     measure, scale = dp.measures.zero_concentrated_divergence(), gaussian_scale(sensitivity, rho)
-    return int(_run(dp.measurements.make_noisy_max(*space, measure, scale), scores, sensitivity, rho))
+    return int(
+        _run(dp.measurements.make_noisy_max(*space, measure, scale), scores, sensitivity, rho)
+    )
 
 
 def _run(measurement: Any, totals: Array, sensitivity: float, rho: float) -> Any:

@@ -1,4 +1,4 @@
-"""A Gaussian prior on each column's effects, with its size and smoothness found by empirical Bayes."""
+"""A Gaussian prior on each column's effects, whose size and smoothness are estimated too."""
 
 from collections.abc import Sequence
 
@@ -73,12 +73,16 @@ class Prior:
         return np.column_stack([(self.covariance * each).sum(axis=1) for each in inverses])
 
 
-def fit_priors(priors: Sequence[Prior], effects: Sequence[Array], precisions: Sequence[Array]) -> None:
+def fit_priors(
+    priors: Sequence[Prior], effects: Sequence[Array], precisions: Sequence[Array]
+) -> None:
     """Columns inform one another: where most matter little, so probably does a doubtful one."""
     logs = [prior.evidence(*each) for prior, *each in zip(priors, effects, precisions, strict=True)]
     likelihoods, odds = [np.exp(each - each.max()) for each in logs], _SIZE_ODDS
     for _ in range(10):
         posteriors = [each * odds / (each * odds).sum() for each in likelihoods]
-        odds = sum(each.sum(axis=0) for each in posteriors) + _COLUMNS_OF_PRIOR_EVIDENCE * _SIZE_ODDS
+        odds = (
+            sum(each.sum(axis=0) for each in posteriors) + _COLUMNS_OF_PRIOR_EVIDENCE * _SIZE_ODDS
+        )
     for prior, posterior in zip(priors, posteriors, strict=True):
         prior.settle(posterior)

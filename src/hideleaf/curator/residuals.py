@@ -30,7 +30,13 @@ class Iterate(NamedTuple):
 
 @kernel
 def sum_residuals(
-    bins: Array, starts: Array, targets: Array, model: Iterate, bound: float, sums: Array, totals: Array
+    bins: Array,
+    starts: Array,
+    targets: Array,
+    model: Iterate,
+    bound: float,
+    sums: Array,
+    totals: Array,
 ) -> None:
     """Add each row's residual to the `sums` of its bins. Add to `totals` its squared length, the
     square of its outputs, and its gain over a constant. `bound` limits each, in units of UNIT.

@@ -25,7 +25,10 @@ _DATE_EDGES = np.array([-720_000, -100_000, *range(-50_000, 60_000, 10_000), 100
 
 
 def find_spans(
-    table: PrivateTable, columns: Sequence[ColumnDomain], ranges: Mapping[str, Sequence[float]], share: float
+    table: PrivateTable,
+    columns: Sequence[ColumnDomain],
+    ranges: Mapping[str, Sequence[float]],
+    share: float,
 ) -> None:
     """Give each column its `spans` and `edges`, spending at most `share`."""
     searches = [_Search(column, ranges.get(column.name)) for column in columns]
@@ -51,7 +54,11 @@ class _Search:
         self._step = 10.0**_SMALLEST_POWER if endless else column.step
         self._settled: list[Array] = []
         self._public = public is not None
-        edges = self._first_edges() if public is None else self._split(public[0], public[1] + self._step)
+        edges = (
+            self._first_edges()
+            if public is None
+            else self._split(public[0], public[1] + self._step)
+        )
         self.cells = [(edges, math.nan)]
         """The cells to be counted next: each parent's edges, with its count."""
 
@@ -84,8 +91,10 @@ class _Search:
             else:
                 own = on_simplex(own, max(floor, (len(own) * total + own.sum()) / (len(own) + 1)))
                 own = _trimmed(own, sigma)
-            found += [cell for cell in zip(edges[:-1], edges[1:], own, strict=True) if cell[2] > floor]
-        rows = sum(cell[2] for cell in [*found, *self._settled])
+            found += [
+                cell for cell in zip(edges[:-1], edges[1:], own, strict=True) if cell[2] > floor
+            ]
+        rows = sum(cell[2] for cell in found) + sum(cell[2] for cell in self._settled)
         for start, stop, count in found:
             edges = self._split(start, stop)
             if not last and len(edges) > 2 and count > max(rows / MAX_INTERVALS, CLEAR * sigma):

@@ -35,9 +35,13 @@ class Spelling(NamedTuple):
 
 SPELLINGS = [
     *map(Spelling, ["text", "code", "missing"]),
-    *itertools.starmap(Spelling, itertools.product(["number"], range(MAX_PLACES + 1), ["", ".", ","])),
+    *itertools.starmap(
+        Spelling, itertools.product(["number"], range(MAX_PLACES + 1), ["", ".", ","])
+    ),
     Spelling("number", 0, "ambiguous"),
-    *itertools.starmap(Spelling, itertools.product(["date"], (0, 1), ["", "day", "month", "ambiguous"])),
+    *itertools.starmap(
+        Spelling, itertools.product(["date"], (0, 1), ["", "day", "month", "ambiguous"])
+    ),
 ]
 _PLACE = {spelling: place for place, spelling in enumerate(SPELLINGS)}
 

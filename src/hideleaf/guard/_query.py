@@ -61,6 +61,7 @@ def query(
     epsilon: float | None = None,
     cost: bool = False,
     output: PathName | None = None,
+    ledger: PathName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> QueryResult:
     """Answer counts, sums and means of a table under a policy, and record them in its ledger.
@@ -75,6 +76,7 @@ def query(
         epsilon: What each aggregate costs, in place of the policy's own price.
         cost: Only price the query. Nothing is answered or spent.
         output: A table to write the answers to as well.
+        ledger: The ledger to charge, in place of the policy's. `train` can share it.
         **reading: How to read the table; see docs/tables.md.
 
     Example:
@@ -95,20 +97,20 @@ def query(
     statement = parse(sql, rules)
     check_size(rules, statement.groups)
     home = Path(policy).resolve()
-    ledger_path = home.parent / (rules.ledger or f"{home.stem}.ledger")
+    ledger_path = Path(ledger or home.parent / (rules.ledger or f"{home.stem}.ledger"))
     if output is not None:
         if cost:
             raise HideleafError("`cost=True` answers nothing, so it takes no output")
-        if check_output(output, [table, policy]).resolve() == ledger_path.resolve():
-            raise HideleafError(f"the output {output} is the ledger; name another")
+        check_output(output, [table, policy], beside=[ledger_path])
     snapshot = take_snapshot(table, rules, reading)
     terms = {"method": rules.method, "person": rules.person and fold(rules.person)}
     keys = {each: _key(rules, statement, each, price) for each in statement.aggregates.values()}
-    with open_ledger(ledger_path, terms, snapshot.digests) as ledger:
-        answers = {each: _recalled(ledger.recall(key)) for each, key in keys.items()}
+    with open_ledger(ledger_path, terms, snapshot.digests) as book:
+        answers = {each: _recalled(book.recall(key)) for each, key in keys.items()}
         new = [each for each in keys if not answers[each]]
         charge = price * len(new)
-        left = ledger.remaining(rules.budget or 0)
+        book.set_budget("policy", rules.budget or 0)
+        left = book.remaining()
         if new and not cost:
             if charge > left:
                 raise HideleafError(
@@ -117,10 +119,10 @@ def query(
                 )
             engine = Engine(snapshot, rules)
             with contextlib.closing(engine.database):
-                answers |= _measure(engine, rules, statement, new, price, ledger)
+                answers |= _measure(engine, rules, statement, new, price, book)
             for each in new:
                 stored = list(map(astuple, answers[each]))
-                ledger.charge(keys[each], _guarantee(rules, price), query=sql, answers=stored)
+                book.charge(keys[each], _guarantee(rules, price), query=sql, answers=stored)
             left -= charge
     groups = [] if cost else _groups(rules, statement, answers)
     if output is not None:
@@ -182,7 +184,9 @@ def _measure(
     from hideleaf.guard._sql import parse
 
     if policy.max_overlap is not None:
-        texts = {e["query"] for e in ledger.entries() if set(_recalled(e)) - {WITHHELD}}
+        texts = {
+            e["query"] for e in ledger.entries() if "query" in e and set(_recalled(e)) - {WITHHELD}
+        }
         try:
             earlier = [parse(text, policy) for text in texts]
         except HideleafError:

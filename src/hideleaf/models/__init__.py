@@ -18,6 +18,7 @@ KINDS = {
     "tree": "hideleaf.models.reconstructed:Tree",
     "bayes": "hideleaf.models.reconstructed:Reconstructed",
     "boost": "hideleaf.models.reconstructed:Boost",
+    "additive": "hideleaf.models.additive:Additive",
 }
 
 

@@ -7,16 +7,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
 from hideleaf.analyst.explanation import ExplainResult
+from hideleaf.core.guarantee import Guarantee
 from hideleaf.core.model import TrainedModel
 from hideleaf.core.model_file import ModelFile
 from hideleaf.core.plans import PublicPlan
 from hideleaf.core.protected import ProtectedRows
+from hideleaf.core.tables import Table
+from hideleaf.owner.drafting import Goal
 from hideleaf.owner.keys import KeyLike
 from hideleaf.owner.sources import Source
+from hideleaf.owner.training_rows import training_rows
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.output import PathName
 
@@ -34,6 +39,11 @@ class Options:
     l1: float | None = None
     resume: PathName | None = None
     checkpoint_every: int | None = None
+    epsilon: float | None = None
+    delta: float | None = None
+    person: str | None = None
+    ledger: PathName | None = None
+    budget: float | None = None
 
     @property
     def given(self) -> list[str]:
@@ -47,13 +57,26 @@ class Options:
 
 @dataclass(frozen=True, repr=False)
 class Job:
-    rows: ProtectedRows
+    source: Source
     options: Options
     output: Path
+    goal: Goal = field(default_factory=Goal)
+    plan: PathName | None = None
     key: KeyLike = None
-    resumed: ModelFile | None = None
-    cluster: Callable[[], AbstractContextManager[Sequence[Any]]] | None = None
+    cluster: Callable[[ProtectedRows], AbstractContextManager[Sequence[Any]]] | None = None
     """Connects, and yields rounds. A round runs a function on the rows of a few files at once."""
+
+    @cached_property
+    def resumed(self) -> ModelFile | None:
+        return None if self.options.resume is None else ModelFile.read(self.options.resume)
+
+    @cached_property
+    def rows(self) -> ProtectedRows:
+        """The rows as a release holds them."""
+        earlier = (self.resumed.plan, str(self.options.resume)) if self.resumed else None
+        return training_rows(
+            self.source, self.goal, self.plan, self.key, self.options.ordered, earlier
+        )
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,11 +86,13 @@ class Trained:
     loss: float | None
     """The log loss, or the mean squared error."""
     measured_on: str = "held-out"
-    skipped: int = 0
+    skipped: int | None = 0
     details: dict[str, Any] = field(default_factory=dict)
     """The kind's own figures, as JSON values."""
     summary: list[str] = field(default_factory=list)
     """The lines that `train` prints of them."""
+    privacy: Guarantee | None = None
+    """What training itself guarantees. By default, the model has its rows' guarantee."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,10 +100,15 @@ class Question:
     """What `explain` is asked. `source` names the model's file."""
 
     source: str
-    rows: Source
+    rows: Source | None
     key: KeyLike
     row: int | None
     top: int
+
+    def table(self, columns: Collection[str]) -> Table:
+        if self.rows is None:
+            raise HideleafError("this needs rows to explain; give a clear table after the model")
+        return self.rows.table(columns)
 
 
 @dataclass(frozen=True)
@@ -88,7 +118,8 @@ class ModelKind(ABC):
     options: ClassVar[Collection[str]] = ()
     """The names of the `Options` that it takes."""
     reads: ClassVar[Collection[str]] = ("text", "tokens", "reports")
-    """The columns that it learns from, as `Method.shows` names them. Others get a notice."""
+    """The columns that it learns from, as `Method.shows` names them. Others get a notice.
+    A kind that reads none is given no protected rows, and opens `Job.source` itself."""
     uses_cluster: ClassVar[bool] = False
 
     def check(self, options: Options, on_cluster: bool) -> None:  # noqa: B027

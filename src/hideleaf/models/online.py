@@ -53,7 +53,7 @@ class Online(ModelKind):
         pairs = None if options.pairs is None else released_pairs(options.pairs, rows, job.key)
         training = Training(rows, replace(self._hyperparameters(options), pairs=pairs), resumed)
         if job.cluster:
-            with job.cluster() as rounds:
+            with job.cluster(rows) as rounds:
                 run = training.in_rounds(rounds)
         elif options.ordered:
             every = options.checkpoint_every
@@ -72,7 +72,7 @@ class Online(ModelKind):
     def explain(self, model: OnlineModel, question: Question) -> ExplainResult:
         keyed = KeyedPlan.of_sealed(model.plan, question.key, question.source)
         explainer = Explainer(model, keyed.hashed)
-        table = question.rows.table(list(explainer.columns))
+        table = question.table(list(explainer.columns))
         return explain_rows(model, explainer, table, question.row, question.top)
 
     def _hyperparameters(self, asked: Options) -> Hyperparameters:

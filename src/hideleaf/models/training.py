@@ -8,6 +8,7 @@ from typing import Any
 
 from hideleaf.analyst.distributions.choosing import warn_of_unused
 from hideleaf.core.guarantee import Guarantee
+from hideleaf.core.plans import PublicPlan
 from hideleaf.models import KINDS, kind_named
 from hideleaf.models.base import Job, ModelKind, Options
 from hideleaf.spec.errors import HideleafError
@@ -20,17 +21,20 @@ class TrainResult:
     """The model that `train` wrote, and its loss."""
 
     rows: int
-    skipped: int
+    skipped: int | None
+    """None under central privacy, where no exact count is shown."""
     log_loss: float | None
     rmse: float | None
     """In place of `log_loss`, for a number."""
     measured_on: str
-    """`held-out` rows where the table fits in memory, or else `progressive`."""
+    """`held-out` rows where the table fits in memory, or else `progressive`. Under central privacy
+    it is an `estimate`."""
     labels: str
     """`true`, or `randomized` where the losses include the noise of the label."""
     model: str
     classes: list[str]
-    seconds: float
+    seconds: float | None
+    """None under central privacy too, since the time depends on the rows."""
     output: Path
     privacy: Guarantee | None = None
     details: dict[str, Any] = field(default_factory=dict)
@@ -63,18 +67,22 @@ def kinds_taking(options: Options, on_cluster: bool = False) -> list[ModelKind]:
     return kinds
 
 
-def train_model(kinds: list[ModelKind], job: Job, started: float) -> TrainResult:
-    public = job.rows.plan.public
+def _suited(kinds: list[ModelKind], public: PublicPlan) -> ModelKind:
     kind = next((kind for kind in kinds if kind.is_default_for(public)), kinds[0])
     if cause := kind.refusal(public):
         raise HideleafError(f"`model={kind.name!r}` {cause}")
-    if job.cluster and not kind.uses_cluster:
-        log.warning("`model=%r` is trained here; the cluster is not used", kind.name)
     for name in public.features:
         if public.columns[name].shows not in kind.reads:
             warn_of_unused(name, public.columns[name])
+    return kind
+
+
+def train_model(kinds: list[ModelKind], job: Job, started: float) -> TrainResult:
+    kind = _suited(kinds, job.rows.plan.public) if kinds[0].reads else kinds[0]
+    if job.cluster and not kind.uses_cluster:
+        log.warning("`model=%r` is trained here; the cluster is not used", kind.name)
     trained = kind.train(job)
-    model, loss = trained.model, trained.loss
+    model, loss, public = trained.model, trained.loss, trained.model.plan.public
     model.to_file().write(job.output)
     repeated = {each.name for each in fields(TrainResult)} & trained.details.keys()
     return TrainResult(
@@ -86,9 +94,9 @@ def train_model(kinds: list[ModelKind], job: Job, started: float) -> TrainResult
         labels="true" if public.keeps_label else "randomized",
         model=model.type,
         classes=model.classes,
-        seconds=time.perf_counter() - started,
+        seconds=None if trained.privacy else time.perf_counter() - started,
         output=job.output,
-        privacy=public.guarantee,
+        privacy=trained.privacy or public.guarantee,
         details=trained.details,
         summary=trained.summary,
         **{name: trained.details[name] for name in repeated},

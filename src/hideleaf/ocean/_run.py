@@ -9,6 +9,7 @@ from hideleaf.models import KINDS
 from hideleaf.models.base import Job, Options
 from hideleaf.models.training import kinds_taking, train_model
 from hideleaf.ocean._release import open_labelled
+from hideleaf.owner.sources import Source
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.output import PathName, check_output, replacing
 
@@ -56,12 +57,14 @@ def run(data: PathName = "/data") -> RunResult:
             f"{inputs} holds {len(files):,} data files; start the job on one dataset, the release"
         )
     asked = _asked_model(inputs / PARAMETERS)
-    release = open_labelled(files[0])
+    open_labelled(files[0])
     outputs.mkdir(exist_ok=True)
     model_path = check_output(outputs / "model.safetensors")
     options = Options(None if asked == "auto" else asked)
     with replacing(outputs / "figures.json") as temporary:
-        trained = train_model(kinds_taking(options), Job(release, options, model_path), 0.0)
+        trained = train_model(
+            kinds_taking(options), Job(Source(files[0], {}), options, model_path), 0.0
+        )
         # The time that training took is not among them, since it depends on the rows.
         shared = [each.name for each in fields(RunResult) if each.name != "output"]
         result = RunResult(output=outputs, **{name: getattr(trained, name) for name in shared})

@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from hideleaf.core.baskets.layout import BasketLayout
 from hideleaf.core.locations import absolute, files_in, shown, split
@@ -109,8 +109,9 @@ class Source:
             raise HideleafError(f"{self.release.source} is a release already; give a clear table")
         return Parts(self._parts)
 
-    def table(self, expected: Collection[str] = ()) -> Table:
-        return Table(self.parts(), self._options, expected)
+    def table(self, expected: Collection[str] = (), **defaults: Unpack[ReadOptions]) -> Table:
+        given: Any = {name: value for name, value in self._options.items() if value}
+        return Table(self.parts(), self._options | defaults | given, expected)
 
     def table_for(
         self, keyed: KeyedPlan, labelled: bool = True, layout: BasketLayout | None = None

@@ -5,8 +5,9 @@ import contextlib
 import datetime
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from hideleaf.spec.canonical import fold, fold_label
 from hideleaf.spec.dates import read_date
@@ -75,3 +76,11 @@ class Binning:
         if quantity in self.points:
             return self.first_point + self.points.index(quantity)
         return self.first_interval + bisect.bisect_right(self.edges, quantity)
+
+
+def read_binnings(model: Mapping[str, Any]) -> dict[str, Binning]:
+    """Return the columns of an additive model's header, in the order of their effects."""
+    return {
+        column["name"]: Binning(**{key: value for key, value in column.items() if key != "name"})
+        for column in model["columns"]
+    }

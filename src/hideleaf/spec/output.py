@@ -19,13 +19,22 @@ def is_url(location: object) -> bool:
     return isinstance(location, str) and bool(re.match(r"[A-Za-z][\w+.-]+://", location))
 
 
-def check_output(output: PathName, inputs: Iterable[object] = ()) -> Path:
-    """Refuse, before any work, an output that cannot be written or would destroy an input."""
+def check_output(
+    output: PathName, inputs: Iterable[object] = (), beside: Iterable[PathName | None] = ()
+) -> Path:
+    """Refuse, before any work, an output that cannot be written or would destroy an input.
+
+    `beside` are the job's other files, which need not exist yet.
+    """
     path = Path(output)
     if is_url(output):
         raise HideleafError("only `protect` writes to a URL; name a file on this machine")
     if str(output) == "-" or (path.exists() and not path.is_file()):
         raise HideleafError(f"the output {output} must be the name of an ordinary file")
+    if any(other and Path(other).resolve() == path.resolve() for other in beside):
+        raise HideleafError(
+            f"the output {output} is also the ledger or another output; name another"
+        )
     if not path.parent.is_dir():
         raise HideleafError(f"the folder for {output} does not exist; create it first")
     if path.exists():

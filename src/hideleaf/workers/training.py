@@ -15,7 +15,7 @@ from hideleaf.workers.cluster import ClusterLike, workers_of
 
 @contextlib.contextmanager
 def rounds_on(
-    cluster: ClusterLike, source: Source, rows: ProtectedRows, key: KeyLike
+    cluster: ClusterLike, source: Source, key: KeyLike, rows: ProtectedRows
 ) -> Iterator[list[Round]]:
     if isinstance(rows, Release) and not source.release:
         raise HideleafError(

@@ -36,6 +36,9 @@ class SynthesizeResult:
     table: pa.Table | None = field(repr=False)
     """The rows, when no `output` was given."""
     privacy: Guarantee | None = None
+    empty: list[str] = field(default_factory=list)
+    """The columns of a clear table that could not be learned."""
+    notes: list[str] = field(default_factory=list)
 
 
 def synthesize_release(

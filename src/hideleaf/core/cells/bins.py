@@ -50,7 +50,7 @@ class Binner:
     def __call__(self, cells: pa.Array) -> Array:
         if self._binning.kind == "text":
             places = pc.index_in(fold_cells(cells), self._keys).fill_null(len(self._keys))
-            return self._key_bins.take(places.to_numpy())
+            return np.asarray(self._key_bins.take(places.to_numpy()))
         values, unusual, listed = _read(self._binning, cells)
         bins: Array = self._cut_bins.take(self._find(values))
         bins[unusual] = np.where(np.isnan(values[unusual]), listed, bins[unusual])

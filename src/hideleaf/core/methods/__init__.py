@@ -2,6 +2,7 @@
 
 from hideleaf.core.methods.base import Method
 from hideleaf.core.methods.basket import Basket
+from hideleaf.core.methods.central import Central
 from hideleaf.core.methods.hash import Hash
 from hideleaf.core.methods.keep import Keep
 from hideleaf.core.methods.noise import Noise
@@ -13,4 +14,5 @@ METHODS: dict[str, type[Method]] = {
     "randomize": Randomize,
     "noise": Noise,
     "basket": Basket,
+    "central": Central,
 }

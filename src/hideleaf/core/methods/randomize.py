@@ -41,7 +41,7 @@ class Randomize(ThroughChannel):
             if self.reach is None:
                 self._fill(reach=best_reach(self.bins, self.epsilon))
         else:
-            _check_values(self.values or [], self._states)
+            check_values(self.values or [], self._states)
             if self.subset >= self._states:
                 raise ValueError("`subset` must be less than the number of values")
             self._fill(subset=self.subset or best_size(self._states, self.epsilon))
@@ -79,7 +79,7 @@ class Randomize(ThroughChannel):
         return self if self.range else self.model_copy(update={"subset": 1})
 
 
-def _check_values(values: list[str], states: int) -> None:
+def check_values(values: list[str], states: int) -> None:
     folded = [fold(value) for value in values]
     if len(set(folded)) < len(folded):
         raise ValueError("`values` names a value twice (case and spaces make no difference)")
