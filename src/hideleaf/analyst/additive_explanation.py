@@ -71,10 +71,9 @@ def _described(
         many = target is None and len(model.classes) > 2
         output = int(centred[place].argmax()) if many else -1 if target is None else target
         name, centre = model.classes[output] if model.classes else None, float(model.centres[place])
-        figures = float(centred[place, output]), name, round(float(model.counts[place]))
-        described.append(
-            ValueEffect(*columns[place], *figures, at=None if math.isnan(centre) else centre)
-        )
+        (column, value), rows = columns[place], round(float(model.counts[place]))
+        at = None if math.isnan(centre) else centre
+        described.append(ValueEffect(column, value, float(centred[place, output]), name, rows, at))
     return described
 
 

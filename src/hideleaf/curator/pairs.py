@@ -18,6 +18,8 @@ from hideleaf.spec.notices import report_progress
 
 GROUPS = (4, 10, 24, 100)
 ROUNDS, PAIRS_A_COLUMN, CHOOSING = 6, 2.4, 0.08
+# The error that measuring leaves in a cell, in sigmas. Fitting takes it below the noise's own 0.8.
+COST = 0.6
 MAX_PAIRS_SCORED, MAX_CELLS = 400, 5000
 MIN_FITTED_ROWS, MAX_FITTED_ROWS = 10_000, 40_000
 
@@ -60,9 +62,6 @@ def fit_chain(
     chain = Chain(counts, measured)
     chain.draw(drawn, generator, sweeps=15)
     return chain
-
-
-COST = 0.6
 
 
 def _groupings(column: ColumnDomain) -> list[Array]:

@@ -20,13 +20,13 @@ LABEL_COUNTS, COUNTS = 0.008, 0.04
 
 
 @dataclass(frozen=True, repr=False)
-class Learned:
+class TrainedAdditive:
     model: AdditiveModel
     rows: int
     fit: Fit
 
 
-def train_additive(table: PrivateTable, domain: Domain, notes: list[str]) -> Learned:
+def train_additive(table: PrivateTable, domain: Domain, notes: list[str]) -> TrainedAdditive:
     assert domain.label
     columns, label = [each for each in domain.columns if each.learned], domain.label
     if unlearned := [each.name for each in domain.columns if not each.learned]:
@@ -54,7 +54,7 @@ def train_additive(table: PrivateTable, domain: Domain, notes: list[str]) -> Lea
         [min(ends), max(ends)] if numeric else None,
         table.accountant.guarantee,
     )
-    return Learned(model, round(float(columns[0].counts.sum())), fit)
+    return TrainedAdditive(model, round(float(columns[0].counts.sum())), fit)
 
 
 def count_bins(
