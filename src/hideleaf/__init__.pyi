@@ -71,3 +71,6 @@ from hideleaf.tour.story import DemoChapter as DemoChapter
 from hideleaf.tour.story import DemoStep as DemoStep
 
 __version__: str
+from hideleaf.analyst.forecasts import CentralForecast as CentralForecast
+from hideleaf.owner.audit.membership import MembershipAttack as MembershipAttack
+from hideleaf.owner.audit.membership import MembershipResult as MembershipResult

@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Mapping
 from typing import Any
 
+from hideleaf.spec.additive import PlainAdditive
 from hideleaf.spec.canonical import MISSING_LABELS, fold, fold_label, spell
 from hideleaf.spec.errors import HideleafError, StoredFileError, TableError
 from hideleaf.spec.keys import Key
@@ -13,7 +14,7 @@ from hideleaf.spec.model_settings import read_recipe
 from hideleaf.spec.numbers import read_number
 from hideleaf.spec.output import PathName
 from hideleaf.spec.seal import unseal
-from hideleaf.spec.tensor_file import read_model, write_model
+from hideleaf.spec.tensor_file import Tensors, read_model, write_model
 from hideleaf.spec.tokens import OPEN_KEY, HashedColumn, feature, field_salt
 from hideleaf.spec.vocabulary import read_vocabulary
 
@@ -23,7 +24,7 @@ Record = Mapping[str, object]
 
 
 class Model:
-    """A linear or pairs model that scores and learns one record at a time.
+    """A model that scores one record at a time. A linear or pairs model also learns so.
 
     Args:
         path: A file that `hideleaf train` wrote.
@@ -40,6 +41,14 @@ class Model:
         source = str(path)
         header, tensors = read_model(path)
         self._plan, self._settings = header["plan"], header["model"]
+        self._additive: PlainAdditive | None = None
+        self._hashed: dict[str, HashedColumn] = {}
+        if self._settings["type"] == "additive":
+            self._additive = PlainAdditive(self._settings, tensors["effects"])
+        else:
+            self._open_online(tensors, key, source)
+
+    def _open_online(self, tensors: Tensors, key: PathName | bytes | None, source: str) -> None:
         recipe = read_recipe(self._settings, source)
         methods = {column["method"] for column in self._plan["public"]["columns"].values()}
         if recipe.factored or not methods <= {"hash", "keep"}:
@@ -58,7 +67,8 @@ class Model:
         self._kept = {name: HashedColumn(OPEN_KEY, "", name, views[name]) for name in views}
 
     def __repr__(self) -> str:
-        return f"Model({self._settings['type']}, bits={self._settings['bits']})"
+        bits = "" if self._additive else f", bits={self._settings['bits']}"
+        return f"Model({self._settings['type']}{bits})"
 
     def tokens(self, record: Record) -> dict[str, int | list[int]]:
         """Return the hashed fields that a release of this record would hold."""
@@ -68,8 +78,11 @@ class Model:
 
     def predict(self, record: Record) -> dict[str, float] | float:
         """Return each class's probability or, from a model of a number, the number."""
-        predicted = self._learner.predict(self._features(record))
-        if self._learner.recipe.regress:
+        if additive := self._additive:
+            predicted = additive.predict([_cell(record, name) for name in additive.binnings])
+        else:
+            predicted = self._learner.predict(self._features(record))
+        if not self._settings["classes"]:
             return predicted[0]
         chances = zip(self._settings["classes"], predicted, strict=True)
         return dict(sorted(chances, key=lambda chance: fold_label(chance[0])))
@@ -101,6 +114,10 @@ class Model:
         write_model(path, {"plan": self._plan, "model": settings}, self._tensors)
 
     def _require_dense(self) -> None:
+        if self._additive:
+            raise HideleafError(
+                "an additive model only predicts: learning would void its guarantee"
+            )
         if self._learner.recipe.l1:
             raise HideleafError("a model trained with `l1=` only predicts here; train one without")
 

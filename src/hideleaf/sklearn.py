@@ -1,4 +1,4 @@
-"""scikit-learn estimators that see only keyed tokens of their input."""
+"""scikit-learn estimators that see only keyed tokens of their input, or give central privacy."""
 
 from collections.abc import Iterator
 from typing import Any, Self
@@ -17,9 +17,10 @@ from hideleaf.core.arrays import Array
 from hideleaf.owner.estimator_input import as_table, drafted_plan
 from hideleaf.owner.keys import KeyLike
 from hideleaf.owner.protecting import ProtectedTable
+from hideleaf.private_estimators import PrivateClassifier, PrivateRegressor
 from hideleaf.spec.keys import Key
 
-__all__ = ["TokenClassifier", "TokenTransformer"]
+__all__ = ["PrivateClassifier", "PrivateRegressor", "TokenClassifier", "TokenTransformer"]
 
 
 class _Keyed(BaseEstimator):  # type: ignore[misc]

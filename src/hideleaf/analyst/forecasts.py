@@ -31,6 +31,24 @@ class ColumnForecast:
 
 
 @dataclass(frozen=True)
+class CentralForecast:
+    """What `train` and `synthesize` can expect of a clear table, under central privacy."""
+
+    columns: int
+    rows_needed: int
+    """A smaller table is refused."""
+    rows_of_a_value: list[int]
+    """A value is seldom named if fewer rows than the first hold it, and nearly always if more
+    than the second do."""
+    share_error: float
+    """The root mean square error of a named value's share in a synthetic table."""
+    auc: float
+    """Of a private model of a made-up table of this size."""
+    best_auc: float
+    """Of that table's true model."""
+
+
+@dataclass(frozen=True)
 class ForecastResult:
     """The errors to expect under a plan, from `forecast`."""
 
@@ -39,6 +57,7 @@ class ForecastResult:
     columns: list[ColumnForecast]
     baskets: BasketForecast | None
     privacy: Guarantee | None = None
+    central: CentralForecast | None = None
 
 
 def forecast_plan(plan: Plan | PublicPlan, rows: int, pilot: Table | None) -> ForecastResult:

@@ -1,9 +1,16 @@
-"""Audit a release."""
+"""Audit a release, a model or a synthetic table."""
 
-from typing import Unpack
+import os
+from pathlib import Path
+from typing import Unpack, overload
 
-from hideleaf.core.guarantee import statement
-from hideleaf.core.tables import ReadOptions, TableLike
+from hideleaf.core.guarantee import Guarantee, statement
+from hideleaf.core.model_file import is_safetensors
+from hideleaf.core.synthetic_file import claimed_guarantee
+from hideleaf.core.tables import ReadOptions, TableLike, sources_of
+from hideleaf.curator.terms import PrivacyTerms
+from hideleaf.models import open_model
+from hideleaf.owner.audit.membership import MembershipResult, judge
 from hideleaf.owner.audit.releases import audit_release
 from hideleaf.owner.audit.results import AuditResult
 from hideleaf.owner.keys import KeyLike
@@ -13,6 +20,7 @@ from hideleaf.spec.options import require_range
 from hideleaf.spec.output import PathName, check_output
 
 
+@overload
 def audit(
     release: PathName | list[PathName],
     *,
@@ -22,16 +30,44 @@ def audit(
     releases: int = 1,
     html: PathName | None = None,
     **reading: Unpack[ReadOptions],
-) -> AuditResult:
+) -> AuditResult: ...
+@overload
+def audit(
+    release: PathName | list[PathName],
+    *,
+    original: TableLike,
+    holdout: TableLike,
+    key: KeyLike = None,
+    html: PathName | None = None,
+    epsilon: float | None = None,
+    **reading: Unpack[ReadOptions],
+) -> MembershipResult: ...
+def audit(
+    release: PathName | list[PathName],
+    *,
+    original: TableLike = None,
+    reference: TableLike = None,
+    key: KeyLike = None,
+    releases: int = 1,
+    html: PathName | None = None,
+    holdout: TableLike = None,
+    epsilon: float | None = None,
+    **reading: Unpack[ReadOptions],
+) -> AuditResult | MembershipResult:
     """Measure what a release gives away, and say how to mend it. The figures are lower bounds.
 
+    With `holdout`, test whether a model or a synthetic table tells who was in the original.
+
     Args:
-        release: One release, or several that were made under one plan.
+        release: One release, or several that were made under one plan. With `holdout`, a model
+            or a synthetic table.
         original: The clear table, against which guesses are scored.
         reference: A table that a recipient might know, in place of half of the original.
         key: The owner's key, as a file's path or 32 bytes. By default $HIDELEAF_KEY_FILE.
         releases: How often the same people will be released.
         html: A page to write the findings to.
+        holdout: Rows that were split from the original at random, and were not used.
+        epsilon: The claim to test, for a synthetic table in CSV, which cannot record one.
         **reading: How to read the table; see docs/tables.md.
 
     Example:
@@ -42,19 +78,56 @@ def audit(
     """
     require_range("releases", releases, 1, 1_000_000)
     if html is not None:
-        check_output(html, [release, original, reference])
-    opened = Source(release, {}).release
-    if opened is None:
-        raise HideleafError("this is a clear table; audit the release that `protect` makes of it")
-    result = audit_release(opened, original, reference, key, releases, reading)
+        check_output(html, [release, original, reference, holdout])
+    if holdout is None:
+        if epsilon is not None or _model_in(release) or not (opened := Source(release, {}).release):
+            raise HideleafError(
+                "for a model or a synthetic table, give `original=` and `holdout=`; for a clear "
+                "table, audit the release that `protect` makes of it"
+            )
+        result: AuditResult | MembershipResult
+        result, page = audit_release(opened, original, reference, key, releases, reading), "audit"
+    elif original is None or reference is not None or releases != 1:
+        raise HideleafError(
+            "`holdout=` needs `original=`, and takes no `reference=` or `releases=`"
+        )
+    else:
+        options: ReadOptions = {**reading, "skip_bad_rows": True}
+        sides = Source(original, options), Source(holdout, options)
+        claimed = None if epsilon is None else PrivacyTerms(epsilon).guarantee()
+        result, page = _test_membership(release, sides, key, claimed), "membership"
     if html is not None:
         from hideleaf.report.pages import write_page
 
-        write_page(
-            html,
-            "audit.html",
-            audit=result,
-            statement=statement(result.privacy),
-            measured=original is not None,
-        )
+        measured, stated = original is not None, statement(result.privacy)
+        write_page(html, f"{page}.html", audit=result, statement=stated, measured=measured)
     return result
+
+
+def _model_in(subject: PathName | list[PathName]) -> PathName | None:
+    first = sources_of(subject)[0]
+    if not (isinstance(first, str | os.PathLike) and Path(first).is_file()):
+        return None
+    with Path(first).open("rb") as file:
+        return first if is_safetensors(file.read(16)) else None
+
+
+def _test_membership(
+    subject: PathName | list[PathName],
+    sides: tuple[Source, Source],
+    key: KeyLike,
+    claimed: Guarantee | None,
+) -> MembershipResult:
+    from hideleaf.owner.audit.model_attacks import attack_model
+    from hideleaf.owner.audit.synthetic_attacks import attack_synthetic
+
+    if path := _model_in(subject):
+        model = open_model(path)
+        rows = (side.rows_for_model(model.plan, str(path), key, labelled=True) for side in sides)
+        own = getattr(model, "privacy", None) or model.plan.public.guarantee
+        return judge("model", *attack_model(model, *rows), claimed or own)
+    if (source := Source(subject, {})).release:
+        raise HideleafError("a release shows its rows; leave out `holdout=` to audit it")
+    own, table = claimed_guarantee(sources_of(subject)[0]), source.table()
+    tables = (side.table(table.names) for side in sides)
+    return judge("synthetic table", *attack_synthetic(table, *tables), claimed or own)

@@ -19,13 +19,17 @@ app = typer.Typer()
 @app.command()
 @reads_tables
 def audit(
-    release: Annotated[list[str], argument("RELEASE...", "What would be sent.")],
+    release: Annotated[list[str], argument("RELEASE...", "Or a model or a synthetic table.")],
     original: Annotated[
         list[str] | None, option("TABLE", "The clear table, to score guesses.")
     ] = None,
     reference: Annotated[
         list[str] | None, option("TABLE", "A table that a recipient might know.")
     ] = None,
+    holdout: Annotated[
+        list[str] | None, option("TABLE", "Rows that were not used, to test membership.")
+    ] = None,
+    epsilon: Annotated[float | None, option("E", "The claim of a synthetic table in CSV.")] = None,
     key: KeyPath = None,
     releases: Annotated[int, option("N", "How often the same people will be released.")] = 1,
     html: Annotated[str | None, option("FILE", "Write a page here.")] = None,
@@ -37,12 +41,14 @@ def audit(
 ) -> None:
     """Say what a release gives away, before you send it.
 
+    With --holdout, say whether a model or a synthetic table tells who was in the original.
+
     Example: `hideleaf audit release.parquet --original people.csv --key owner.key --html page.html`
     """
     with working():
         require_choice("fail_on", fail_on, SEVERITIES)
-    result = call(hideleaf.audit, locals(), fail_on=None)
-    show(result, as_json, _describe(result))
+    result: Any = call(hideleaf.audit, locals(), fail_on=None)
+    show(result, as_json, _describe_membership(result) if holdout else _describe(result))
     failing = SEVERITIES[SEVERITIES.index(fail_on) :] if fail_on else ()
     if any(finding.severity in failing for finding in result.findings):
         raise typer.Exit(1)
@@ -69,10 +75,33 @@ def _describe(result: "hideleaf.AuditResult") -> Iterator[str]:
     titles = ["Column", "Method", "Epsilon", "Recovered", "By guessing", "With another"]
     width = 6 if any(row[-1] for row in rows) else 5
     yield from ("", *aligned([row[:width] for row in (titles, *rows)]))
+    yield from _findings(result, "release")
+    if any(column.recoverable is not None for column in result.columns):
+        yield "These shares are estimates. With --original and --key, guesses are scored."
+
+
+def _describe_membership(result: "hideleaf.MembershipResult") -> Iterator[str]:
+    yield f"{result.rows:,} rows that were used, against {result.holdout_rows:,} that were not."
+    rows = [
+        [
+            each.name,
+            f"{each.auc:.3f}",
+            "{:.3f} to {:.3f}".format(*each.interval),
+            f"{each.epsilon_lower_bound:g}",
+        ]
+        for each in result.attacks
+    ]
+    yield from ("", *aligned([["Attack", "AUC", "Interval", "Epsilon proved"], *rows]), "")
+    claim = f"The claim is {result.privacy}." if result.privacy else "No guarantee is recorded."
+    yield f"A coin has an AUC of 0.5. Epsilon is at least {result.epsilon_lower_bound:g}. {claim}"
+    yield from _findings(result, result.subject)
+
+
+def _findings(
+    result: "hideleaf.AuditResult | hideleaf.MembershipResult", subject: str
+) -> Iterator[str]:
     for finding in result.findings:
-        yield from ("", f"{finding.severity.upper()}: {finding.column or 'the whole release'}")
+        yield from ("", f"{finding.severity.upper()}: {finding.column or 'the whole ' + subject}")
         for text in (finding.text, f"To mend it: {finding.mend}"):
             yield from textwrap.wrap(text, 92, initial_indent="  ", subsequent_indent="  ")
     yield from ("", *textwrap.wrap(result.caveat, 92))
-    if any(column.recoverable is not None for column in result.columns):
-        yield "These shares are estimates. With --original and --key, guesses are scored."

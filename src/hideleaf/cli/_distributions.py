@@ -181,14 +181,21 @@ def _describe_clusters(result: "hideleaf.ClusterResult") -> Iterator[str]:
 @app.command()
 @reads_tables
 def forecast(
-    plan: Annotated[str, argument("PLAN", PLAN_HELP)],
-    rows: Annotated[int, option("N", "How many people will report.")],
+    plan: Annotated[
+        str | None, argument("PLAN", f"{PLAN_HELP} With --epsilon, a clear table.")
+    ] = None,
+    rows: Annotated[int | None, option("N", "How many people there will be.")] = None,
     like: Annotated[str | None, option("TABLE", "Assume the distributions of this table.")] = None,
     plot: Annotated[str | None, option("FILE", "For baskets: draw the forecast here.")] = None,
+    epsilon: Epsilon = None,
+    delta: Delta = None,
+    columns: Annotated[int | None, option("N", "With --epsilon: the table's width.")] = None,
     as_json: Json = False,
     **reading: Any,
 ) -> None:
     """Show the error to expect from a plan, before anything is collected.
+
+    With --epsilon, show what a clear table can expect, before any budget is spent.
 
     Example: `hideleaf forecast plan.toml --rows 50000`
     """
@@ -199,6 +206,8 @@ def forecast(
 def _describe_forecast(result: "hideleaf.ForecastResult") -> Iterator[str]:
     total = f", at {result.privacy}" if result.privacy else ""
     yield f"From {result.rows:,} people{total}:"
+    if result.central:
+        yield from _describe_central(result.central, result.rows)
     if result.columns:
         rows = [
             [each.name, each.mechanism, f"{each.epsilon:g}" if each.epsilon else "none", _off(each)]
@@ -209,6 +218,20 @@ def _describe_forecast(result: "hideleaf.ForecastResult") -> Iterator[str]:
         yield "Halving an error takes at least 4 times the people."
     if result.baskets:
         yield from _describe_baskets(result.baskets, result.rows)
+
+
+def _describe_central(central: "hideleaf.CentralForecast", rows: int) -> Iterator[str]:
+    if rows < (needed := central.rows_needed):
+        yield f"That is too few: about {needed:,} are needed, and ten times that to be useful."
+        return
+    (rarely, surely), off = central.rows_of_a_value, _rounded(100 * central.share_error)
+    yield (
+        f"A model of a made-up table of this size and {central.columns} columns has an AUC of "
+        f"{central.auc:.2f}, where the true model has {central.best_auc:.2f}."
+    )
+    yield f"A value is seldom named below {rarely:,} rows, and nearly always above {surely:,}."
+    yield f"In a synthetic table, a value's share is off by about {off} points."
+    yield "Weak links, rare classes and many values need more rows. With --person, count people."
 
 
 def _off(column: "hideleaf.ColumnForecast") -> str:

@@ -8,10 +8,23 @@ import typer
 
 import hideleaf
 from hideleaf.cli._console import call, listed, show
-from hideleaf.cli._options import Json, argument, option
+from hideleaf.cli._options import (
+    Budget,
+    Delta,
+    Epsilon,
+    Json,
+    Label,
+    LedgerPath,
+    Person,
+    Task,
+    argument,
+    option,
+)
 
 app = typer.Typer(
-    name="ocean", help="Offer a release on an Ocean Protocol exchange.", no_args_is_help=True
+    name="ocean",
+    help="Offer a release or a table on an Ocean Protocol exchange.",
+    no_args_is_help=True,
 )
 
 
@@ -20,7 +33,7 @@ _term = partial(option, panel="The offer")
 
 @app.command()
 def pack(
-    release: Annotated[str, argument("RELEASE", "A release with a label.")],
+    release: Annotated[str, argument("RELEASE", "With a label. Or a clear table, with --epsilon.")],
     output: Annotated[str, option("DIR", "The folder to write into.", "--output", "-o")],
     name: Annotated[str | None, _term("TEXT", "The dataset's title.")] = None,
     description: Annotated[str | None, _term("TEXT", "What the rows are.")] = None,
@@ -37,9 +50,16 @@ def pack(
     algorithm_datatoken: Annotated[
         str | None, _term("ADDRESS", "The algorithm's datatoken.")
     ] = None,
+    epsilon: Epsilon = None,
+    delta: Delta = None,
+    person: Person = None,
+    ledger: LedgerPath = None,
+    budget: Budget = None,
+    label: Label = None,
+    task: Task = None,
     as_json: Json = False,
 ) -> None:
-    """Write the DDOs of a release and of the algorithm that may train on it.
+    """Write the DDOs of a release or a clear table, and of the algorithm that may run on it.
 
     Nothing is sent anywhere. What you leave out gets a placeholder, and is listed.
 
@@ -64,12 +84,24 @@ def _describe_pack(result: "hideleaf.ocean.PackResult") -> Iterator[str]:
 @app.command()
 def run(
     data: Annotated[str, option("DIR", "The folder that holds `inputs` and `outputs`.")] = "/data",
+    epsilon: Epsilon = None,
+    delta: Delta = None,
+    person: Person = None,
+    ledger: LedgerPath = None,
+    budget: Budget = None,
+    label: Label = None,
+    task: Task = None,
     as_json: Json = False,
 ) -> None:
     """Train on the release in a Compute-to-Data job. Write only the model and its figures.
 
+    With --epsilon, train or synthesize on a clear table, as the consumer asks.
+
     Example: `hideleaf ocean run --data job`
     """
     result = call(hideleaf.ocean.run, locals())
-    done = f"Trained the {result.model} model on {result.rows:,} rows."
-    show(result, as_json, [done, f"Wrote model.safetensors and figures.json to {result.output}."])
+    done, written = f"Trained the {result.model} model on", "model.safetensors"
+    if result.model == "synthetic":
+        done, written = "Drew", "synthetic.csv"
+    wrote = f"Wrote {written} and figures.json to {result.output}."
+    show(result, as_json, [f"{done} {result.rows:,} rows.", wrote, *result.notes])

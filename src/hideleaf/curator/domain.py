@@ -9,6 +9,7 @@ import numpy as np
 
 from hideleaf.core.arrays import Array
 from hideleaf.core.kinds import named_as_code
+from hideleaf.curator.accounting import Accountant
 from hideleaf.curator.column import CLEAR, ColumnDomain
 from hideleaf.curator.measurements import ROWS_OF_A_PERSON, SAMPLE_CELLS, PrivateTable
 from hideleaf.curator.scales import find_spans
@@ -90,12 +91,16 @@ def learn_domain(table: PrivateTable, known: Known, label: str | None, task: str
 _MORE = "give more rows, or a larger `epsilon=`"
 
 
+def rows_needed(accountant: Accountant) -> float:
+    return max(MIN_ROWS, MIN_ROWS_IN_SIGMAS * accountant.sigma(1))
+
+
 def _count(table: PrivateTable) -> float:
     if table.accountant.guarantee.unit == "person":
         (people,), sigma = table.people_by_rows(PEOPLE)
         table.bound_people(_rows_each(np.where(people > (CLEAR - 1) * sigma, people, 0)))
     rows = float(table.count(COUNT).totals[0][0])
-    needed = max(MIN_ROWS, MIN_ROWS_IN_SIGMAS * table.accountant.sigma(1))
+    needed = rows_needed(table.accountant)
     if rows < needed * table.rows_each:
         units = "people" if table.accountant.guarantee.unit == "person" else "rows"
         raise TableError(

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import shlex
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,6 +12,8 @@ from typing import Any, Unpack
 from hideleaf.models import KINDS
 from hideleaf.ocean._offer import Offer, Terms, missing_flags
 from hideleaf.ocean._release import Privacy, open_labelled, privacy_of
+from hideleaf.ocean._table import TableOffer
+from hideleaf.spec.notices import log
 from hideleaf.spec.output import PathName, check_output, replacing
 
 SUMMARY_FORMAT = 1
@@ -18,6 +21,16 @@ SUMMARY_FORMAT = 1
 ENTRYPOINT = "sh $ALGO"
 SCRIPT = "exec python -m hideleaf ocean run --data data\n"
 _SECONDS_FOR_AN_ORDER = 86_400
+_DESCRIPTIONS = {
+    "release": "Trains on one hideleaf release, and returns the model and its figures.",
+    "table": "Returns a model or a synthetic table under central differential privacy.",
+}
+_NODE = (
+    "The node sees the clear rows, and must not tell anyone the file's size or checksum; "
+    "see docs/ocean.md"
+)
+_COUNTED = f"jobs are refused until the node gives them the ledger's file. {_NODE}"
+_UNCOUNTED = f"with no `ledger=`, nothing limits the jobs, and their epsilons add up. {_NODE}"
 _MODEL_PARAMETER = {
     "name": "model",
     "type": "text",
@@ -35,21 +48,40 @@ class PackResult:
     dataset_did: str
     algorithm_did: str
     sha256: str
-    """Of the release's file."""
+    """Of the file. That of a clear table is not published."""
     privacy: Privacy
     missing: list[str]
     """The flags that were not given. While there are any, the DDOs hold placeholders."""
     output: Path
 
 
-def pack(release: PathName, *, output: PathName, **terms: Unpack[Terms]) -> PackResult:
-    """Write the DDOs of a release, and of the one algorithm that may train on it.
+def pack(
+    release: PathName,
+    *,
+    output: PathName,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    person: str | None = None,
+    ledger: PathName | None = None,
+    budget: float | None = None,
+    label: str | None = None,
+    task: str | None = None,
+    **terms: Unpack[Terms],
+) -> PackResult:
+    """Write the DDOs of a release or a clear table, and of the one algorithm that may run on it.
 
     The dataset is offered for Compute-to-Data alone. Nothing is sent anywhere.
 
     Args:
-        release: The file of a release that has a label.
+        release: The file of a release that has a label or, with `epsilon`, of a clear table.
         output: The folder for dataset.json, algorithm.json and algorithm.sh.
+        epsilon: For a clear table, the most that one job may cost under central privacy.
+        delta: The probability with which that guarantee may fail. By default 1e-6.
+        person: The column that tells people apart, to protect all the rows of each.
+        ledger: The path, as a job sees it, of a ledger that the node keeps between jobs.
+        budget: The total epsilon that the ledger allows.
+        label: The column to be predicted. Without one, a job can only synthesize.
+        task: `classify` or `regress`. By default it follows the label's values.
         **terms: `name`, `description`, `author`, `license`, `chain_id`, `node`, `nft`,
             `datatoken`, `algorithm_nft`, `algorithm_datatoken`, and `image`, which has hideleaf
             installed, as `NAME:TAG@sha256:DIGEST`. One that is left out gets a placeholder.
@@ -62,17 +94,25 @@ def pack(release: PathName, *, output: PathName, **terms: Unpack[Terms]) -> Pack
     """
     given = {name: value for name, value in terms.items() if value is not None}
     offer = Offer.checked(given)
-    opened = open_labelled(release)
-    # Reading every page checks it, so that the published checksum is not that of a damaged file.
-    sum(opened.map(len))
+    if table := TableOffer.of(label, task, epsilon, delta, person, ledger, budget):
+        table.read_through(Path(release)).warn_of_people()
+        privacy, parameters = table.privacy(), table.consumer_parameters()
+        script = f"{SCRIPT.rstrip()} {shlex.join(table.flags())}\n"
+        log.warning(_COUNTED if ledger else _UNCOUNTED)
+    else:
+        opened = open_labelled(release)
+        # Reading every page checks it, so that the published checksum is not a damaged file's.
+        sum(opened.map(len))
+        privacy, parameters, script = privacy_of(opened), [_MODEL_PARAMETER], SCRIPT
     with Path(release).open("rb") as file:
         checksum = hashlib.file_digest(file, "sha256").hexdigest()
-    privacy = privacy_of(opened)
-    dataset, algorithm = _dataset(offer, privacy, checksum), _algorithm(offer)
+    # A clear table's checksum would confirm a guess of its one unknown row.
+    dataset = _dataset(offer, privacy, None if table else checksum, script)
+    algorithm = _algorithm(offer, parameters, "table" if table else "release")
     contents = {
         "dataset.json": json.dumps(dataset, indent=2) + "\n",
         "algorithm.json": json.dumps(algorithm, indent=2) + "\n",
-        "algorithm.sh": SCRIPT,
+        "algorithm.sh": script,
     }
     folder = Path(output)
     folder.mkdir(parents=True, exist_ok=True)
@@ -84,7 +124,7 @@ def pack(release: PathName, *, output: PathName, **terms: Unpack[Terms]) -> Pack
     return PackResult(dataset["id"], algorithm["id"], checksum, privacy, missing, folder)
 
 
-def _dataset(offer: Offer, privacy: Privacy, checksum: str) -> dict[str, Any]:
+def _dataset(offer: Offer, privacy: Privacy, checksum: str | None, script: str) -> dict[str, Any]:
     summary = {"format": SUMMARY_FORMAT, "sha256": checksum, "privacy": asdict(privacy)}
     metadata = {
         "type": "dataset",
@@ -95,7 +135,7 @@ def _dataset(offer: Offer, privacy: Privacy, checksum: str) -> dict[str, Any]:
     }
     trusted = {
         "did": offer.did(offer.algorithm_nft),
-        "filesChecksum": _sha256(SCRIPT),
+        "filesChecksum": _sha256(script),
         "containerSectionChecksum": _sha256(ENTRYPOINT + offer.container["checksum"]),
     }
     compute = {
@@ -109,16 +149,16 @@ def _dataset(offer: Offer, privacy: Privacy, checksum: str) -> dict[str, Any]:
     return _ddo(offer, offer.nft, metadata, service)
 
 
-def _algorithm(offer: Offer) -> dict[str, Any]:
+def _algorithm(offer: Offer, parameters: list[dict[str, Any]], dataset: str) -> dict[str, Any]:
     metadata = {
         "type": "algorithm",
         "name": "Train a hideleaf model",
-        "description": "Trains on one hideleaf release, and returns the model and its figures.",
+        "description": _DESCRIPTIONS[dataset],
         "license": "Apache-2.0",
         "algorithm": {
             "language": "sh",
             "container": {"entrypoint": ENTRYPOINT, **offer.container},
-            "consumerParameters": [_MODEL_PARAMETER],
+            "consumerParameters": parameters,
         },
     }
     service = _service(offer, "access", offer.algorithm_datatoken)

@@ -16,10 +16,12 @@ from hideleaf.spec.output import PathName
 class Privacy:
     """What anyone may read of a release on the exchange. It holds no value or range."""
 
-    rows: int
-    label: str
+    rows: int | None
+    """None for a clear table, whose exact size no guarantee covers."""
+    label: str | None
     epsilon: float | None
-    """The row's total local differential privacy loss, over the columns in `randomized`."""
+    """The row's total local differential privacy loss, over the columns in `randomized`. For a
+    clear table, the most that one job costs."""
     randomized: list[str]
     noisy: list[str]
     """Columns under additive noise or a breach level, which have no epsilon."""
@@ -34,6 +36,11 @@ class Privacy:
     """With `kind`, `epsilon`, `delta` and `unit`, a `Guarantee`. Hashed columns are counted."""
 
     def sentences(self) -> Iterator[str]:
+        if self.rows is None:
+            each = Guarantee("central", self.epsilon or 0, self.delta, self.unit, self.uncovered)
+            yield f"The node holds a clear table. {statement(each)}"
+            yield "That is the cost of one job, and the costs of several add up."
+            return
         yield f"The release has {self.rows:,} rows."
         guarantee = self.epsilon and Guarantee(
             self.kind or "local", self.epsilon, self.delta, self.unit
@@ -56,7 +63,11 @@ def open_labelled(path: PathName) -> Release:
     with opened.file:
         file = ReleaseFile.open(opened) if opened.path else None
     if file is None:
-        raise TableError("this is not a release's file; `hideleaf protect` makes one", opened.name)
+        raise TableError(
+            "this is not a release's file; `hideleaf protect` makes one, and `epsilon=` offers a "
+            "clear table",
+            opened.name,
+        )
     release = Release([file], {})
     release.require_label()
     return release

@@ -1,15 +1,21 @@
 """The entry point of a Compute-to-Data job. Its consumer receives the outputs and the logs."""
 
 import json
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, fields
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from hideleaf.core.guarantee import Guarantee
 from hideleaf.models import KINDS
 from hideleaf.models.base import Job, Options
 from hideleaf.models.training import kinds_taking, train_model
 from hideleaf.ocean._release import open_labelled
+from hideleaf.ocean._table import TableOffer, silenced
+from hideleaf.owner.drafting import Goal
 from hideleaf.owner.sources import Source
+from hideleaf.owner.synthesizing import synthesize_table
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.output import PathName, check_output, replacing
 
@@ -24,6 +30,7 @@ class RunResult:
 
     rows: int
     model: str
+    """Or `synthetic`, for a synthetic table."""
     classes: list[str]
     log_loss: float | None
     rmse: float | None
@@ -31,14 +38,36 @@ class RunResult:
     labels: str
     output: Path
     privacy: Guarantee | None = None
+    notes: list[str] = field(default_factory=list)
+    """Under central privacy, what should be known of the result."""
 
 
-def run(data: PathName = "/data") -> RunResult:
+def run(
+    data: PathName = "/data",
+    *,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    person: str | None = None,
+    ledger: PathName | None = None,
+    budget: float | None = None,
+    label: str | None = None,
+    task: str | None = None,
+) -> RunResult:
     """Train as `train` would on the one release of a Compute-to-Data job.
+
+    With `epsilon` the input is a clear table, and the consumer asks for a model or synthetic rows.
+    `pack` writes these terms into the job's script.
 
     Args:
         data: The job's folder. The release is under `inputs`, and the model and its figures are
             written to `outputs`.
+        epsilon: For a clear table, the most that one job may cost under central privacy.
+        delta: The probability with which that guarantee may fail. By default 1e-6.
+        person: The column that tells people apart, to protect all the rows of each.
+        ledger: The path, as a job sees it, of a ledger that the node keeps between jobs.
+        budget: The total epsilon that the ledger allows.
+        label: The column to be predicted. Without one, a job can only synthesize.
+        task: `classify` or `regress`. By default it follows the label's values.
 
     Example:
         >>> import hideleaf
@@ -56,34 +85,62 @@ def run(data: PathName = "/data") -> RunResult:
         raise HideleafError(
             f"{inputs} holds {len(files):,} data files; start the job on one dataset, the release"
         )
-    asked = _asked_model(inputs / PARAMETERS)
-    open_labelled(files[0])
+    table = TableOffer.of(label, task, epsilon, delta, person, ledger, budget)
+    asked = _parameters(inputs / PARAMETERS, ["job", "epsilon"] if table else ["model"])
+    job = _table_job(table, files[0], asked) if table else _release_job(files[0], asked)
     outputs.mkdir(exist_ok=True)
-    model_path = check_output(outputs / "model.safetensors")
-    options = Options(None if asked == "auto" else asked)
     with replacing(outputs / "figures.json") as temporary:
-        trained = train_model(
-            kinds_taking(options), Job(Source(files[0], {}), options, model_path), 0.0
-        )
-        # The time that training took is not among them, since it depends on the rows.
-        shared = [each.name for each in fields(RunResult) if each.name != "output"]
-        result = RunResult(output=outputs, **{name: getattr(trained, name) for name in shared})
-        figures = {name: value for name, value in asdict(result).items() if name in shared}
+        result = job(outputs)
+        figures = {name: value for name, value in asdict(result).items() if name != "output"}
         temporary.write_bytes(json.dumps({"format": FIGURES_FORMAT, **figures}).encode() + b"\n")
     return result
 
 
-def _asked_model(path: Path) -> str:
+def _release_job(path: Path, asked: dict[str, Any]) -> Callable[[Path], RunResult]:
+    model = str(asked.get("model") or "auto").strip().lower()
+    if model not in ("auto", *KINDS):
+        raise HideleafError(f"{PARAMETERS}: `model` must be one of: auto, {', '.join(KINDS)}")
+    open_labelled(path)
+    return partial(_train, path, Options(None if model == "auto" else model), Goal())
+
+
+def _table_job(table: TableOffer, path: Path, asked: dict[str, Any]) -> Callable[[Path], RunResult]:
+    name, terms = table.as_asked(asked)
+    try:
+        with silenced():
+            clear = table.read_through(path)
+    except HideleafError:
+        # The reader's own message may give the number of a row.
+        raise HideleafError("the table cannot be read; its owner's `ocean pack` says why") from None
+
+    @silenced()
+    def job(outputs: Path) -> RunResult:
+        if name == "train":
+            return _train(path, Options(**asdict(terms)), table.goal, outputs)
+        made = synthesize_table(clear, terms, None, check_output(outputs / "synthetic.csv"), None)
+        figures = made.rows, "synthetic", list[str](), None, None, "estimate", "true"
+        return RunResult(*figures, outputs, made.privacy, made.notes)
+
+    return job
+
+
+def _train(path: Path, options: Options, goal: Goal, outputs: Path) -> RunResult:
+    job = Job(Source(path, {}), options, check_output(outputs / "model.safetensors"), goal)
+    trained = train_model(kinds_taking(options), job, 0.0)
+    # The time that training took is not among them, since it depends on the rows.
+    shared = [each.name for each in fields(RunResult) if each.name not in ("output", "notes")]
+    figures = {name: getattr(trained, name) for name in shared}
+    return RunResult(output=outputs, notes=trained.details.get("notes", []), **figures)
+
+
+def _parameters(path: Path, allowed: list[str]) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             parameters = json.loads(file.read(MAX_PARAMETER_BYTES))
     except FileNotFoundError:
-        return "auto"
+        return {}
     except (ValueError, RecursionError):
         parameters = None
-    if not isinstance(parameters, dict) or parameters.keys() - {"model"}:
-        raise HideleafError(f'{path} must be a JSON object such as {{"model": "auto"}}, no more')
-    model = str(parameters.get("model") or "auto").strip().lower()
-    if model not in ("auto", *KINDS):
-        raise HideleafError(f"{path}: `model` must be one of: auto, {', '.join(KINDS)}")
-    return model
+    if not isinstance(parameters, dict) or parameters.keys() - allowed:
+        raise HideleafError(f"{path} must be a JSON object with no more than: {', '.join(allowed)}")
+    return parameters

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow.compute as pc
 
+from hideleaf.analyst.forecasts import ForecastResult
 from hideleaf.core.methods.base import DRAFTED_DOMAINS
 from hideleaf.core.parallel import one_blas_thread
 from hideleaf.core.plans import Plan
@@ -21,7 +22,7 @@ from hideleaf.owner.sources import Source, read_without_key
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError, MismatchError, NoRowsError, TableError
 from hideleaf.spec.notices import log, report_progress
-from hideleaf.spec.options import require_choice
+from hideleaf.spec.options import require_choice, require_range
 from hideleaf.spec.output import PathName
 from hideleaf.spec.wording import listed
 
@@ -164,3 +165,21 @@ def curating(
         yield table, domain
     for note in notes:
         log.warning("%s", note)
+
+
+def forecast_central(
+    source: Source | None, terms: PrivacyTerms, rows: int | None, columns: int | None
+) -> ForecastResult:
+    """Only the table's size is read. That is exact, so the result is for the owner alone."""
+    from hideleaf.curator.forecasting import forecast_table
+
+    require_range("columns", columns, 2, MAX_COLUMNS + 1)
+    if source:
+        clear = ClearTable(source, Goal(), None, None, None)
+        rows, columns = rows or sum(map(len, clear())), columns or max(2, len(clear.names))
+        tell_owner("this forecast rests on the table's exact size")
+    if not (rows and columns):
+        raise HideleafError("give a table with rows in it, or its size as `rows=` and `columns=`")
+    privacy = terms.guarantee()
+    central = forecast_table(privacy, rows, columns)
+    return ForecastResult(rows, privacy.epsilon, [], None, privacy, central)
