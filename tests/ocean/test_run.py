@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from samples import TOWNS, customers
 
 import hideleaf
-from hideleaf.ocean._run import _asked_model
+from hideleaf.ocean._run import _parameters
 
 RANDOMIZED = f"""hometown = {{method = "randomize", values = {json.dumps(TOWNS)}, epsilon = 3}}
 churned = {{method = "randomize", values = ["yes", "no"], epsilon = 3}}\n"""
@@ -84,7 +84,8 @@ def test_a_job_trains_as_train_does(shop, tmp_path, goal, columns, asked, model)
     result = hideleaf.ocean.run(lay_out(tmp_path, {"0": release}, json.dumps({"model": asked})))
     trained = hideleaf.train(release, model=asked, output=tmp_path / "model")
     assert result.model == model
-    assert vars(result) | {"output": trained.output} == {k: vars(trained)[k] for k in vars(result)}
+    wanted = vars(trained) | {"output": result.output, "notes": []}
+    assert vars(result) == {name: wanted[name] for name in vars(result)}
     assert (result.output / "model.safetensors").read_bytes() == trained.output.read_bytes()
 
 
@@ -112,6 +113,6 @@ def test_a_faulty_job_writes_nothing(shop, tmp_path, cli, inputs, parameters, me
 def test_any_parameters_give_a_model_or_a_clear_error(tmp_path, content):
     (tmp_path / "parameters").write_bytes(content)
     try:
-        assert _asked_model(tmp_path / "parameters") == "auto"
+        assert _parameters(tmp_path / "parameters", {"model": "auto"}).keys() <= {"model"}
     except hideleaf.HideleafError as error:
         assert "must be" in str(error)

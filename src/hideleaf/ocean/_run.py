@@ -86,7 +86,8 @@ def run(
             f"{inputs} holds {len(files):,} data files; start the job on one dataset, the release"
         )
     table = TableOffer.of(label, task, epsilon, delta, person, ledger, budget)
-    asked = _parameters(inputs / PARAMETERS, ["job", "epsilon"] if table else ["model"])
+    example = {"job": table.jobs[0], "epsilon": epsilon} if table else {"model": "auto"}
+    asked = _parameters(inputs / PARAMETERS, example)
     job = _table_job(table, files[0], asked) if table else _release_job(files[0], asked)
     outputs.mkdir(exist_ok=True)
     with replacing(outputs / "figures.json") as temporary:
@@ -133,7 +134,7 @@ def _train(path: Path, options: Options, goal: Goal, outputs: Path) -> RunResult
     return RunResult(output=outputs, notes=trained.details.get("notes", []), **figures)
 
 
-def _parameters(path: Path, allowed: list[str]) -> dict[str, Any]:
+def _parameters(path: Path, example: dict[str, Any]) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             parameters = json.loads(file.read(MAX_PARAMETER_BYTES))
@@ -141,6 +142,6 @@ def _parameters(path: Path, allowed: list[str]) -> dict[str, Any]:
         return {}
     except (ValueError, RecursionError):
         parameters = None
-    if not isinstance(parameters, dict) or parameters.keys() - allowed:
-        raise HideleafError(f"{path} must be a JSON object with no more than: {', '.join(allowed)}")
+    if not isinstance(parameters, dict) or parameters.keys() - example.keys():
+        raise HideleafError(f"{path} must be a JSON object such as {json.dumps(example)}, no more")
     return parameters

@@ -122,7 +122,7 @@ def lower_bound(scores: Scores, delta: float, significance: float) -> float:
 
     def promise(rule: tuple[float, bool]) -> float:
         right, guesses = tally(rule, trial)
-        return float(stats.beta.ppf(0.01, right + 1, guesses - right + 1))
+        return float(stats.beta.ppf(0.001, right + 1, guesses - right + 1))
 
     right, guesses = tally(max(rules, key=promise), ~trial)
     return proved_epsilon(right, guesses, int((~trial).sum()), delta, significance)
