@@ -41,6 +41,7 @@ def main() -> None:
     for _ in range(options.repeats):
         runs["one pass, CSV"].append(hideleaf("train", *clear, *once))
         runs["VW, text"].append(vowpal_wabbit(*peer, "-d", text))
+        runs["epsilon 1, CSV"].append(hideleaf("train", *clear[:3], "--epsilon", 1, "-o", model))
         runs["one pass, release"].append(hideleaf("train", release, *once))
         runs["VW, cache"].append(vowpal_wabbit(*peer, "-d", text, "--cache_file", cache))
 
@@ -50,6 +51,7 @@ def main() -> None:
         loss, peak = each[0].result.get("log_loss"), max(run.megabytes for run in each)
         print(f"{name:24} {seconds[name]:7.2f}  {peak:7.0f}  {f'{loss:.5f}' if loss else ''}")
     print(f"from CSV: {seconds['VW, text'] / seconds['one pass, CSV']:.1f} times as fast")
+    print(f"at epsilon 1: {seconds['epsilon 1, CSV'] / seconds['VW, text']:.2f} times VW's time")
     print(
         f"from a release: {seconds['VW, cache'] / seconds['one pass, release']:.1f} times as fast"
     )

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from central_samples import seeded_noise
 from joint_parties import NO_PSI
 from samples import read_rows
 
@@ -69,6 +70,18 @@ def test_the_randomizing_walkthrough(cli):
     protected = hideleaf.protect("people.csv", plan="shown.toml", output="r")
     assert (protected.epsilon, protected.uncovered) == (3, ["hours_per_week"])
     assert protected.noise_epsilons["hours_per_week"] == pytest.approx(24, abs=1)
+
+
+def test_the_central_walkthrough(cli):
+    shorten("people.csv", 3000)
+    names = {}
+    with seeded_noise(0):
+        run_commands(cli, "central.md")
+        exec(blocks("central.md", "python"), names)
+        Path("shown.toml").write_text(blocks("central.md", "toml"))
+        made = hideleaf.synthesize("people.csv", plan="shown.toml", epsilon=1)
+    assert made.columns == ["age", "education", "sex", "income"]
+    assert len(read_rows("scores.csv")) == len(names["chances"]) == 6513
 
 
 def test_the_audit_walkthrough(cli):

@@ -20,7 +20,7 @@ PUBLIC = [hideleaf, hideleaf.catalog, hideleaf.guard, hideleaf.joint, hideleaf.o
 def test_each_file_of_the_api_is_one_public_function():
     for path in (SOURCE / "api").glob("_[!_]*.py"):
         defined = (ast.FunctionDef, ast.ClassDef)
-        assert [n.name for n in TREES[path].body if isinstance(n, defined)] == [path.stem[1:]]
+        assert {n.name for n in TREES[path].body if isinstance(n, defined)} == {path.stem[1:]}
 
 
 def test_no_code_outside_the_methods_asks_for_a_columns_type():

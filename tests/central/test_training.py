@@ -161,7 +161,8 @@ def test_the_estimators(staff, tmp_path):
     fitted = clone(PrivateClassifier(2)).fit(X, y)
     assert fitted.classes_.tolist() == [0, 1]
     assert fitted.score(X, y) > 0.72
-    assert b"person 1-" not in (stored := pickle.dumps(fitted))
+    stored = pickle.dumps(fitted)
+    assert b"person 1-" not in stored
     fitted.save(tmp_path / "model")
     for other in (pickle.loads(stored), PrivateClassifier.load(tmp_path / "model")):
         assert other.predict_proba(X) == pytest.approx(fitted.predict_proba(X), abs=1e-6)

@@ -1,16 +1,12 @@
 """Audit a release, a model or a synthetic table."""
 
-import os
-from pathlib import Path
 from typing import Unpack, overload
 
-from hideleaf.core.guarantee import Guarantee, statement
-from hideleaf.core.model_file import is_safetensors
-from hideleaf.core.synthetic_file import claimed_guarantee
-from hideleaf.core.tables import ReadOptions, TableLike, sources_of
+from hideleaf.core.guarantee import statement
+from hideleaf.core.tables import ReadOptions, TableLike
 from hideleaf.curator.terms import PrivacyTerms
-from hideleaf.models import open_model
-from hideleaf.owner.audit.membership import MembershipResult, judge
+from hideleaf.models.membership import audit_membership, model_in
+from hideleaf.owner.audit.membership import MembershipResult
 from hideleaf.owner.audit.releases import audit_release
 from hideleaf.owner.audit.results import AuditResult
 from hideleaf.owner.keys import KeyLike
@@ -80,7 +76,7 @@ def audit(
     if html is not None:
         check_output(html, [release, original, reference, holdout])
     if holdout is None:
-        if epsilon is not None or _model_in(release) or not (opened := Source(release, {}).release):
+        if epsilon is not None or model_in(release) or not (opened := Source(release, {}).release):
             raise HideleafError(
                 "for a model or a synthetic table, give `original=` and `holdout=`; for a clear "
                 "table, audit the release that `protect` makes of it"
@@ -95,39 +91,10 @@ def audit(
         options: ReadOptions = {**reading, "skip_bad_rows": True}
         sides = Source(original, options), Source(holdout, options)
         claimed = None if epsilon is None else PrivacyTerms(epsilon).guarantee()
-        result, page = _test_membership(release, sides, key, claimed), "membership"
+        result, page = audit_membership(release, sides, key, claimed), "membership"
     if html is not None:
         from hideleaf.report.pages import write_page
 
         measured, stated = original is not None, statement(result.privacy)
         write_page(html, f"{page}.html", audit=result, statement=stated, measured=measured)
     return result
-
-
-def _model_in(subject: PathName | list[PathName]) -> PathName | None:
-    first = sources_of(subject)[0]
-    if not (isinstance(first, str | os.PathLike) and Path(first).is_file()):
-        return None
-    with Path(first).open("rb") as file:
-        return first if is_safetensors(file.read(16)) else None
-
-
-def _test_membership(
-    subject: PathName | list[PathName],
-    sides: tuple[Source, Source],
-    key: KeyLike,
-    claimed: Guarantee | None,
-) -> MembershipResult:
-    from hideleaf.owner.audit.model_attacks import attack_model
-    from hideleaf.owner.audit.synthetic_attacks import attack_synthetic
-
-    if path := _model_in(subject):
-        model = open_model(path)
-        rows = (side.rows_for_model(model.plan, str(path), key, labelled=True) for side in sides)
-        own = getattr(model, "privacy", None) or model.plan.public.guarantee
-        return judge("model", *attack_model(model, *rows), claimed or own)
-    if (source := Source(subject, {})).release:
-        raise HideleafError("a release shows its rows; leave out `holdout=` to audit it")
-    own, table = claimed_guarantee(sources_of(subject)[0]), source.table()
-    tables = (side.table(table.names) for side in sides)
-    return judge("synthetic table", *attack_synthetic(table, *tables), claimed or own)

@@ -10,7 +10,7 @@ from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.output import PathName
 from hideleaf.tour.story import DemoChapter
 
-_CHAPTERS = ("hashing", "randomizing", "baskets", "catalog", "pir", "auditing")
+_CHAPTERS = ("hashing", "randomizing", "baskets", "catalog", "pir", "auditing", "central")
 _MARKER = "made-by-hideleaf-demo"
 
 

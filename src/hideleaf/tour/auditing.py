@@ -1,4 +1,4 @@
-"""The demo's last chapter: what the first chapter's release gives away."""
+"""The demo's chapter on what the first chapter's release gives away."""
 
 from pathlib import Path
 
@@ -34,7 +34,7 @@ def tell(folder: Path) -> DemoChapter:
         ),
         DemoStep(
             f"And {percent(result.unique_rows)} of the rows are unique. Hashing suits a recipient "
-            "whom you trust not to try; for anyone else, randomize. Run `hideleaf audit` on every "
+            "whom you trust not to try; for anyone else, randomize or read on. Run `hideleaf audit` on every "
             "release before you send it."
         ),
     ]
