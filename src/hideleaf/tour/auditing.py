@@ -34,8 +34,8 @@ def tell(folder: Path) -> DemoChapter:
         ),
         DemoStep(
             f"And {percent(result.unique_rows)} of the rows are unique. Hashing suits a recipient "
-            "whom you trust not to try; for anyone else, randomize or read on. Run `hideleaf audit` on every "
-            "release before you send it."
+            "whom you trust not to try; for anyone else, use an epsilon. Run `hideleaf audit` on "
+            "every release before you send it."
         ),
     ]
     return DemoChapter("See what a release gives away", steps, {"unique_rows": result.unique_rows})
