@@ -183,3 +183,40 @@ def test_bad_rows_can_be_skipped_and_counted(tmp_path, content, options):
 def test_other_commands_still_refuse_a_column_of_lists():
     with pytest.raises(hideleaf.TableError, match="flatten"):
         list(Table(LISTS).batches())
+
+
+def test_a_blank_row_among_marks_is_an_empty_basket(tmp_path):
+    (tmp_path / "t").write_text("a,b\n,\nx,x\n\nx,\n,\n\n")
+    assert mined(tmp_path / "t")[frozenset("a")] == 0.5
+    assert mined(tmp_path / "t", blank_rows="drop")[frozenset("a")] == 1
+    assert mined({"a": ["x", None], "b": ["x", None]})[frozenset("a")] == 0.5
+    (tmp_path / "t").write_text("a,b\n1,1\n,\n0,1\n")
+    assert mined(tmp_path / "t")[frozenset("a")] == 0.5
+
+
+def test_blank_lines_are_mentioned_and_can_be_counted(tmp_path):
+    (tmp_path / "t").write_text("a,b\n\nb,a,c\n\n")
+    assert "1 blank row" in hideleaf.mine(tmp_path / "t", min_support=0.1).notes[0]
+    assert mined(tmp_path / "t", blank_rows="keep")[frozenset("a")] == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize("header", ["id,item", "Transaction,Item", "basket,product", "item,till"])
+@pytest.mark.parametrize("count", [3, len(BASKETS)])
+def test_two_columns_of_ids_and_items_need_no_flags(tmp_path, header, count):
+    rows = [(number, item) for number, basket in enumerate(BASKETS[:count]) for item in basket]
+    step = -1 if header.startswith("item") else 1
+    write_rows(tmp_path / "t", [header.split(","), *(row[::step] for row in rows)])
+    assert mined(tmp_path / "t") == plain_supports(BASKETS[:count])
+
+
+@pytest.mark.parametrize("options", [{}, {"item": "items"}, {"group": "id", "item": "items"}])
+@pytest.mark.parametrize("dialect", [{}, {"delimiter": "\t", "quotechar": "'"}, {"delimiter": ";"}])
+@pytest.mark.parametrize("baskets", [BASKETS, [["tea"], ["jam"], ["tea", "jam"], ["tea"], ["ham"]]])
+def test_a_list_in_a_cell_is_never_one_item(tmp_path, baskets, dialect, options):
+    rows = [("id", "items"), *enumerate(map(json.dumps, baskets))]
+    for first in (0,) if "group" in options or dialect else (0, 1):
+        write_rows(tmp_path / "t", [row[first:] for row in rows], **dialect)
+        assert mined(tmp_path / "t", **options) == plain_supports(baskets)
+    assert mined({"id": range(len(baskets)), "items": baskets}, **options) == plain_supports(
+        baskets
+    )

@@ -51,3 +51,28 @@ def test_any_query_is_answered_or_refused(index, query, p):
 def test_a_long_query_is_refused(index):
     with pytest.raises(HideleafError, match="2,000 characters"):
         index.search("a" * 2001)
+
+
+PARTS = ["3.3nF", "3.3uF", "3.3pF", "220nF", "220pF", "12.5nH", "3.3Ω", "3.3kΩ", "3.3MΩ", "6P8"]
+
+
+@pytest.mark.parametrize(
+    ("query", "part"),
+    [
+        *zip(["3N3", "3U3", "3P3F", "220N", "220P", "12n5"], PARTS, strict=False),
+        *zip(["3.3 kilohm", "3.3MEG", "6.8pF"], PARTS[-3:], strict=True),
+        ("3.3 Meg Ohms", "3.3MΩ"),
+        ("opto 4N35", "opto 4N35"),
+    ],
+)
+def test_parts_as_engineers_spell_them(tmp_path, query, part):
+    texts = [*PARTS, "opto 4N35", "opto 4N25", "4.35nF"]
+    catalog.index({"id": texts, "text": texts}, output=tmp_path / "index")
+    first, *others = catalog.search(tmp_path / "index", query).hits
+    assert (first.id, first.distance) == (part, pytest.approx(0, abs=1e-12))
+    assert all(other.distance > 0.01 for other in others)
+
+
+def test_a_capital_n_is_newtons_where_the_index_has_forces(tmp_path):
+    catalog.index({"id": ["a", "b"], "text": ["100nF", "spring 0.1kN"]}, output=tmp_path / "index")
+    assert catalog.search(tmp_path / "index", "100N").hits[0].id == "b"

@@ -15,6 +15,7 @@ from hideleaf import HideleafError, PlanError, StoredFileError, TableError
 from hideleaf.joint._agreement import join
 from hideleaf.joint._id3 import FRACTION_BITS, MAX_ROWS, TIE_MARGIN, log_factors
 from hideleaf.joint._process import run_in_child
+from hideleaf.joint._tree import _require_one_form
 
 COLUMNS = ["noise", "size", "twin", "colour"]
 TERMS = f'[tree]\nlabel = "kind"\ncolumns = {COLUMNS}\ndepth = 3\nshare_values = true\n'
@@ -102,3 +103,9 @@ def test_the_frozen_tree_still_predicts(tmp_path):
         (tmp_path / "tree.json").write_text(changed)
         with pytest.raises(StoredFileError):
             hideleaf.joint.predict(tmp_path / "tree.json", rows, output=tmp_path / "out.csv")
+
+
+def test_values_that_the_owners_saved_in_two_forms_are_not_two_categories():
+    with pytest.raises(HideleafError, match="'size' in different forms"):
+        _require_one_form("size", {"1.00": "", "s": ""}, {"1": "", "s": ""})
+    _require_one_form("size", {"007": "", "7": ""}, {"7": "", "8": ""})

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from hideleaf.core.arrays import Array
-from hideleaf.core.cells.bins import Binner
+from hideleaf.core.cells.bins import Binner, quantities
+from hideleaf.core.cells.forms import warn_of_percentages, warn_of_unlisted_forms
 from hideleaf.core.guarantee import Guarantee
 from hideleaf.core.model_file import ModelFile
 from hideleaf.core.plans import SealedPlan
@@ -54,6 +55,13 @@ class AdditiveModel:
                 binning, **{k: v for k, v in spelled.items() if v is not None}
             )
             bins = Binner(binning)(batch[name])[~batch.skipped]
+            if binning.kind == "text":
+                warn_of_unlisted_forms(batch, name, binning.values)
+            elif binning.kind == "number" and binning.edges:
+                usual_size = float(np.median(np.abs(binning.edges)))
+                warn_of_percentages(
+                    batch, name, quantities(binning, batch[name][:1024]), usual_size
+                )
             if binning.kind != "text" and name not in self._warned and (bins == OTHER_BIN).any():
                 self._warned.add(name)
                 log.warning(

@@ -19,6 +19,7 @@ from hideleaf.catalog._units import CODE, LENGTH
 STOP_WORDS = frozenset(["a", "an", "the", "of", "is", "about", "around", "approx", "de", "von"])
 CONJUNCTIONS = frozenset(["and", "or", "with", "for", "und", "mit", "con"])
 
+_SMALL_PREFIXES = str.maketrans("NUP", "nup")
 _SIDES = {"w": "width", "d": "depth", "h": "height", "l": "length"}
 _LETTERS = rf"(?:{ALPHANUMERIC}|[\u0300-\u036f\u0900-\u0dff])+"
 _TOKEN = re.compile(
@@ -53,7 +54,7 @@ class Extraction:
     words: list[str] = field(default_factory=list)
     """Words and identifiers, folded."""
     codes: list[Number] = field(default_factory=list)
-    """The longer runs of digits inside identifiers."""
+    """The longer runs of digits inside identifiers, and the values that some may spell."""
     searchable: list[str] = field(default_factory=list)
     """What goes to the keyword index."""
 
@@ -109,7 +110,12 @@ def pieces_of(word: str) -> str:
 def _read_word(word: str) -> tuple[str, str, tuple[Number, ...]]:
     folded = word.casefold()
     runs = (float(run) for run in re.findall(r"(?<![0-9.])[1-9][0-9]{2,14}(?![0-9.])", word))
-    return folded, pieces_of(folded), tuple(Number(word, CODE, run, run, run) for run in runs)
+    numbers = [Number(word, CODE, run, run, run) for run in runs]
+    # In capitals `4N7` may be a name, so it stays a word too. `4N25` is far more often one.
+    if re.fullmatch("[0-9]{1,3}[NUP][0-9][FH]?", word):
+        value = read_quantity(word.translate(_SMALL_PREFIXES), None)[0]
+        numbers.append(value._replace(text=word))
+    return folded, pieces_of(folded), tuple(numbers)
 
 
 def _normalized(text: str) -> str:

@@ -26,7 +26,10 @@ _IN_WORDS = {
 }  # fmt: skip
 _RELATION = re.compile(rf"\b({'|'.join(_IN_WORDS)}) (?=[-+$€£¥₹]?\.?[0-9])", re.I | re.A)
 _BETWEEN = re.compile(r"\bbetween ([-+$€£¥₹]?[0-9]\S*(?: \S+)?) and (?=[-+$€£¥₹]?[0-9])", re.I)
-_SHORTHAND = re.compile(r"(?<![^ <>=])([0-9]{1,3}(?:[.,][0-9]{1,2})?)([up])(?![^ ,;])")
+_SHORTHAND = re.compile(
+    r"(?<![^ <>=])(?P<whole>[0-9]{1,3})(?:(?P<decimals>[.,][0-9]{1,2})?(?P<last>[upUPN])"
+    r"|(?P<point>[nupNUPµμ])(?P<fraction>[0-9]{1,2})(?: ?(?P<unit>[FH]))?)(?![^ ,;])"
+)
 
 
 @dataclass(frozen=True)
@@ -100,17 +103,17 @@ def parse_query(
     known_columns: KnownColumns,
     is_hint: Callable[[str, bool], bool],
     has_word: Callable[[str], bool],
+    has_forces: bool,
 ) -> Query:
     """`is_hint` tells whether the index uses a word, known as an attribute or not, as one.
 
-    `has_word` tells whether any document has a word.
+    `has_word` tells whether any document has a word, and `has_forces` whether any has newtons.
     """
     if len(text) > MAX_QUERY:
         raise HideleafError(f"the query is over the limit of {MAX_QUERY:,} characters")
     text = _BETWEEN.sub(r"\1 to ", " ".join(text.replace("_", " ").split()))
     text = _RELATION.sub(lambda found: _IN_WORDS[found[1].lower()], text)
-    # `22p` and `10u` are pico and micro, unless they are names here, as `720p` and `2U` may be.
-    text = _SHORTHAND.sub(lambda found: found[0] if has_word(found[0]) else _in_full(found), text)
+    text = _SHORTHAND.sub(lambda found: _in_full(found, has_word, has_forces), text)
     clauses, words = _clauses(known_columns.punctuated(text), decimal)
     if len(clauses) > MAX_TERMS:
         raise HideleafError(f"the query is over the limit of {MAX_TERMS} numbers")
@@ -132,8 +135,15 @@ def parse_query(
     return Query(np.array(terms, TERM), labels, informative if informative or terms else keywords)
 
 
-def _in_full(shorthand: re.Match[str]) -> str:
-    return shorthand[1].replace(",", ".") + ("μ" if shorthand[2] == "u" else "e-12")
+def _in_full(found: re.Match[str], has_word: Callable[[str], bool], has_forces: bool) -> str:
+    """Spell out `22p`, `100N` or `4U7`, unless it means something else here, as `720p` may."""
+    is_name = has_word(found[0].casefold()) and len(found["fraction"] or "") != 1
+    if is_name or (found["last"] == "N" and has_forces):
+        return found[0]
+    decimals = f".{found['fraction']}" if found["point"] else found["decimals"] or ""
+    letter = (found["point"] or found["last"]).lower()
+    prefix = {"n": "n", "p": "p" if found["unit"] else "e-12"}.get(letter, "μ")
+    return found["whole"] + decimals.replace(",", ".") + prefix + (found["unit"] or "")
 
 
 def _clauses(text: str, decimal: str | None) -> tuple[list[_Clause], list[str]]:

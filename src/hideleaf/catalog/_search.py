@@ -8,10 +8,12 @@ import numpy as np
 
 from hideleaf.catalog._extract import pieces_of
 from hideleaf.catalog._hints import hint_codes
+from hideleaf.catalog._lists import values_of
 from hideleaf.catalog._query import KnownColumns, Query, parse_query
 from hideleaf.catalog._ranking import Ranking
 from hideleaf.catalog._store import SEPARATOR, StoredIndex
 from hideleaf.catalog._threshold import walk
+from hideleaf.catalog._units import FORCE
 from hideleaf.core.arrays import Array
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.headers import damaged
@@ -114,8 +116,9 @@ class Index:
         return SearchResult(hits, keywords, [w for w in parsed.keywords if w not in keywords])
 
     def _parse(self, query: str) -> Query:
+        forces = values_of(FORCE) in self._stored.lists
         return parse_query(
-            query, self._stored.decimal, self._columns, self._is_hint, self._has_word
+            query, self._stored.decimal, self._columns, self._is_hint, self._has_word, forces
         )
 
     def _has_word(self, word: str) -> bool:

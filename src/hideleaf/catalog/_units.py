@@ -15,7 +15,7 @@ DIMENSIONS = (
 )  # fmt: skip
 NONE, CODE = 0, 1
 """A number with no unit; and digits inside an identifier, which match exactly or not at all."""
-LENGTH, DATA = DIMENSIONS.index("length"), DIMENSIONS.index("data")
+LENGTH, DATA, FORCE = map(DIMENSIONS.index, ("length", "data", "force"))
 
 _PREFIXES = {
     "p": ("pico", -12), "n": ("nano", -9), "u": ("micro", -6), "m": ("milli", -3),
@@ -117,6 +117,7 @@ class Unit(NamedTuple):
     """The offset: this unit's reading at the base unit's zero, such as 32 for °F."""
 
 
+_OHMS = ("ohm", "ohms", "Ω")
 NO_UNIT = Unit(NONE, Fraction(1))
 
 
@@ -132,7 +133,10 @@ def _spellings() -> Iterator[tuple[str, Unit]]:
             yield from ((letter + s, scaled) for letter in letters for s in symbols.split())
             yield from ((prefix_name + word, scaled) for word in words)
     yield "R", Unit(DIMENSIONS.index("resistance"), Fraction(1))
-    for letter, power in {"k": 3, "M": 6, "μ": -6, "n": -9}.items():
+    for name, power in {"kil": 3, "kilo": 3, "meg": 6, "mega": 6, "gig": 9, "milli": -3}.items():
+        ohms = Unit(DIMENSIONS.index("resistance"), Fraction(10) ** power, True)
+        yield from ((name + gap + end, ohms) for gap in ("", "_", "-") for end in _OHMS)
+    for letter, power in {"k": 3, "M": 6, "meg": 6, "μ": -6, "n": -9}.items():
         yield letter, Unit(NONE, Fraction(10) ** power, True)
 
 

@@ -26,7 +26,7 @@ Sources = Annotated[
 ]
 Tables = Annotated[
     list[str],
-    argument("TABLE...", "CSV, Parquet, JSON Lines or .xlsx files; `-` is standard input."),
+    argument("TABLE...", "CSV, Parquet, JSON Lines, .xlsx, SPSS or Stata files; `-` is a pipe."),
 ]
 ModelPath = Annotated[str, argument("MODEL", "A file that `train` wrote.")]
 Output = Annotated[str, option("FILE", "The file to write.", "--output", "-o")]
@@ -56,12 +56,15 @@ PLAN_HELP = "A TOML plan, or a release or model whose plan is to be used."
 _READING: dict[str, tuple[Any, str, str | None, str]] = {
     "names": (str | None, "--names", "A,B,C", "Column names, for a file with no header."),
     "header_row": (int | None, "--header-row", "N", "The row that holds the header."),
+    "header_rows": (int | None, "--header-rows", "N", "How many rows the header takes."),
     "delimiter": (str | None, "--delimiter", "CHAR", "The separator; `tab` is a tab."),
     "encoding": (str | None, "--encoding", "NAME", "The text's encoding, if not UTF-8."),
     "sheet": (str | None, "--sheet", "NAME", "The spreadsheet's sheet to read."),
     "decimal": (str | None, "--decimal", "MARK", "The decimal mark: a point or a comma."),
     "day_first": (bool | None, "--day-first/--month-first", None, "How to read 01/02/2024."),
-    "totals": (str | None, "--totals", "drop|keep", "What to do with a closing totals row."),
+    "missing": (str | None, "--missing", "A,B,C", "Marks that stand for a missing value."),
+    "totals": (str | None, "--totals", "drop|keep", "What to do with rows of totals."),
+    "blank_rows": (str | None, "--blank-rows", "drop|keep", "What to do with empty rows."),
     "skip_bad_rows": (bool | None, "--skip-bad-rows", None, "Count bad rows and carry on."),
 }
 

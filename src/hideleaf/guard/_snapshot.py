@@ -35,7 +35,7 @@ def take_snapshot(table: TableLike, policy: Policy, reading: ReadOptions) -> Sna
     names = list(dict.fromkeys(name for name, _ in wanted))
     pieces: dict[tuple[str, str], list[pa.Array]] = {key: [] for key in wanted}
     rows = skipped = 0
-    for whole in Table(table, reading, names).batches(names):
+    for whole in Table(table, reading, names, guess=False).batches(names):
         batch = whole.without_skipped()
         rows, skipped = rows + len(batch), skipped + len(whole) - len(batch)
         for name, kind in wanted:

@@ -127,6 +127,13 @@ def _read(table: TableLike, group: str, item: str, reading: ReadOptions) -> tupl
     customers = pa.concat_arrays(names).dictionary_encode()
     if not 0 < len(customers.dictionary) <= MAX_CUSTOMERS:
         raise TableError(f"there must be from 1 to {MAX_CUSTOMERS:,} customers", opened.source)
+    if pc.match_substring_regex(customers.dictionary, r"^(0\d+|\d+\.00+)$").true_count:
+        log.warning(
+            "%s: ids in column %r are padded with zeros, which a spreadsheet may drop; they match "
+            "only if the other owner's are written alike",
+            opened.source,
+            group,
+        )
     # Sorted by item, so that blank items, whose code is negative, come before the first bound.
     purchases = np.unique(
         np.concatenate(codes).astype(np.int64) << 32 | customers.indices.to_numpy()

@@ -16,6 +16,7 @@ from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.headers import read_header
 from hideleaf.spec.output import PathName, check_output
+from hideleaf.spec.values import by_value, keyed_by_value
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def predict(
 
     def classified() -> Iterator[pa.RecordBatch]:
         nonlocal unanswered
-        for batch in Table(table, reading, needed).batches(needed):
+        for batch in Table(table, reading, needed, blanks="places").batches(needed):
             classes = np.full(len(batch), "", object)
             _descend(root, batch, np.flatnonzero(~batch.skipped), classes)
             unanswered += int((classes == "").sum())
@@ -84,7 +85,8 @@ def _descend(node: dict[str, Any], batch: Batch, rows: NDArray[Any], classes: ND
         classes[rows] = node["class"]
         return
     branches = {fold(value): child for value, child in node["branches"].items()}
+    by_values = keyed_by_value(branches)
     cells, places = distinct(batch[node["column"]].take(rows))
     for place, cell in enumerate(cells):
-        if child := branches.get(fold(cell)):
+        if child := branches.get(fold(cell)) or by_values.get(by_value(fold(cell))):
             _descend(child, batch, rows[places == place], classes)

@@ -1,5 +1,6 @@
 """`joint tree`: one decision tree from two owners' rows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
@@ -19,6 +20,7 @@ from hideleaf.spec.errors import HideleafError, TableError
 from hideleaf.spec.extras import require_extra
 from hideleaf.spec.headers import write_header
 from hideleaf.spec.output import PathName, check_output, replacing
+from hideleaf.spec.values import by_value
 
 TREE_KIND, TREE_FORMAT = "joint tree", 1
 MAX_VALUES = 1000
@@ -129,6 +131,19 @@ class _OwnRows:
             pieces.append(np.array([numbers[value] for value in keys], np.int16)[places])
 
 
+def _require_one_form(name: str, first: Mapping[str, str], second: Mapping[str, str]) -> None:
+    """One owner's `1.00` or `25%` is the other's `1` or `0.25`, saved another way."""
+    only_first, only_second = (
+        {by_value(text) for text in own.keys() - other.keys()}
+        for own, other in ((first, second), (second, first))
+    )
+    if (only_first & only_second) - {""}:
+        raise HideleafError(
+            f"the owners write the same values of {name!r} in different forms, as a spreadsheet "
+            "and its CSV may; save both tables one way, or list the agreement's `values`"
+        )
+
+
 async def _grow(
     roster: Roster, owners: list[int], terms: TreeTerms, own: Values, codes: list[NDArray[Any]]
 ) -> dict[str, Any]:
@@ -144,6 +159,8 @@ async def _grow(
             merged = dict(sorted((received[owners[1]][name] | received[owners[0]][name]).items()))
             if not merged:
                 raise HideleafError("every row of both owners was skipped; check the tables")
+            if name not in terms.values:
+                _require_one_form(name, *(received[owner][name] for owner in owners))
             numbers = {value: number for number, value in enumerate(merged)}
             values[name] = list(merged.values())
             shared_codes.append(np.array([numbers[x] for x in own[name]], np.int16)[own_codes])

@@ -14,7 +14,7 @@ from hideleaf.core.cells.numbers import read_numbers
 from hideleaf.core.cells.tokens import Tokenizer
 from hideleaf.core.tables import Batch
 from hideleaf.spec.canonical import fold, spell, words
-from hideleaf.spec.dates import date_part, read_date
+from hideleaf.spec.dates import date_part, read_moment
 from hideleaf.spec.learner import PlainLearner
 from hideleaf.spec.tokens import (
     EXACT_LEVEL,
@@ -108,12 +108,12 @@ class Explainer:
         """Return, for each level and row, what each token stands for."""
         cells = batch[name].to_pylist()
         if column.kind == "number":
-            numbers = read_numbers(batch, name).tolist()
+            numbers = read_numbers(batch, name, 0, column.percent, column.unit).tolist()
             return [[[_range(column, level.name, n)] for n in numbers] for level in column.levels]
         if column.kind == "date":
             day_first = batch.options.get("day_first")
             moments = [
-                None if skipped else read_date(fold(cell), column.date_format, day_first)
+                None if skipped else read_moment(fold(cell), column.date_format, day_first)
                 for cell, skipped in zip(cells, batch.skipped, strict=True)
             ]
             return [

@@ -48,7 +48,7 @@ class ClearTable:
         asked = columns or (list(self._plan.columns) if self._plan else [])
         named = [name for name in (*asked, label, person) if name]
         # Whether a row is ragged, or looks like a total, must not decide whether a job succeeds.
-        table = self._table = source.table(named, totals="keep", skip_bad_rows=True)
+        table = self._table = source.table(named, guess=False, totals="keep", skip_bad_rows=True)
         self.label, self.person = (name and table.find(name) for name in (label, person))
         chosen = {table.find(name) for name in (named if asked else table.names)}
         self.names = [name for name in table.names if name in chosen]

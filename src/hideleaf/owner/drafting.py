@@ -37,7 +37,7 @@ def draft(sample: Sequence[Batch], goal: Goal) -> str:
         sections.append(column_table(label, "the label, released in the clear", {"method": "keep"}))
     if weight and weight != label:
         sections.append(column_table(weight, "each row's weight, in the clear", {"method": "keep"}))
-    for name, guess in guess_kinds(sample, features, label).items():
+    for name, guess in guess_kinds(sample, features, label, for_hashing=True).items():
         if guess.warning:
             log.warning("%s: column %r %s", sample[0].source, name, guess.warning)
         kind = guess.settings.get("as", "code" if guess.settings.get("digits") else "text")

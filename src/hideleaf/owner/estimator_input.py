@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from hideleaf.core.plans import read_plan
-from hideleaf.core.tables import Table, TableLike, is_frame
+from hideleaf.core.tables import Table, TableLike, as_frame, is_frame
 from hideleaf.owner.drafting import Goal
 from hideleaf.owner.keys import KeyLike
 from hideleaf.owner.planning import draft_for_training
@@ -31,6 +31,7 @@ def with_columns(rows: Any, added: Mapping[str, Any]) -> TableLike:
     count = len(rows)
     if any(len(column) != count for column in added.values()):
         raise ValueError("X, y and sample_weight must have the same number of rows")
+    rows = as_frame(rows)
     if hasattr(rows, "iloc"):
         return rows.reset_index(drop=True).assign(**added)
     if is_frame(rows):
@@ -42,7 +43,7 @@ def with_columns(rows: Any, added: Mapping[str, Any]) -> TableLike:
         return [row | {name: added[name][at] for name in added} for at, row in enumerate(rows)]
     matrix = np.asarray(rows, None if isinstance(rows, np.ndarray) else object)
     if matrix.ndim != 2:
-        raise ValueError("X must be a DataFrame, a 2-D array or a list of dicts")
+        raise ValueError("X must be a DataFrame, a Series, a 2-D array or a list of dicts")
     return {**{str(place): column for place, column in enumerate(matrix.T)}, **added}
 
 

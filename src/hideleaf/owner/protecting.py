@@ -136,7 +136,7 @@ def _noting_blank_rows(batches: Iterable[Batch], table: Table | BasketTable) -> 
     if blank := max(blank, table.blank_rows):
         log.warning(
             "%s blank row(s) have no report, which epsilon does not hide; if they are people, "
-            "write ? in their cells",
+            "pass `blank_rows='keep'`",
             f"{blank:,}",
         )
 

@@ -109,9 +109,16 @@ class Source:
             raise HideleafError(f"{self.release.source} is a release already; give a clear table")
         return Parts(self._parts)
 
-    def table(self, expected: Collection[str] = (), **defaults: Unpack[ReadOptions]) -> Table:
+    def table(
+        self, expected: Collection[str] = (), guess: bool = True, **defaults: Unpack[ReadOptions]
+    ) -> Table:
         given: Any = {name: value for name, value in self._options.items() if value}
-        return Table(self.parts(), self._options | defaults | given, expected)
+        return Table(self.parts(), self._options | defaults | given, expected, guess=guess)
+
+    def _planned(self, keyed: KeyedPlan, labelled: bool) -> Table:
+        """Rows with no label are to be scored, and their scores put back beside them."""
+        needed = needed_columns(keyed, labelled)
+        return Table(self.parts(), self._options, needed, blanks="litter" if labelled else "places")
 
     def table_for(
         self, keyed: KeyedPlan, labelled: bool = True, layout: BasketLayout | None = None
@@ -121,7 +128,7 @@ class Source:
             return BasketTable(self.parts(), *basket, layout or BasketLayout(), self._options)
         if layout and layout != BasketLayout():
             raise HideleafError("this plan has no basket column; leave out the options for baskets")
-        return self.table(needed_columns(keyed, labelled))
+        return self._planned(keyed, labelled)
 
     def protected(self, keyed: KeyedPlan, labelled: bool = True) -> Release | ProtectedTable:
         """Return the rows as a release would hold them, however often they are read."""
@@ -136,8 +143,7 @@ class Source:
         """Return the rows for a model to score, or refuse them. Clear rows are not randomized."""
         if self.release is None:
             keyed = KeyedPlan.of_sealed(plan, key, plan_source)
-            table = self.table(needed_columns(keyed, labelled))
-            return ProtectedTable(table, keyed, labelled, truthful=True)
+            return ProtectedTable(self._planned(keyed, labelled), keyed, labelled, truthful=True)
         plan.require_same(self.release.plan, plan_source, self.release.source)
         if key is not None:
             KeyedPlan.of_sealed(plan, key, plan_source)

@@ -5,7 +5,7 @@ import datetime
 import re
 
 from hideleaf.spec.errors import AmbiguousError
-from hideleaf.spec.numbers import MISSING_SPELLINGS
+from hideleaf.spec.numbers import MISSING_SPELLINGS, is_missing
 
 NOT_A_DATE = "this cell is not a date in a known spelling (a plan's `format` can describe it)"
 AMBIGUOUS_ORDER = (
@@ -25,6 +25,40 @@ _DATE = re.compile(
     r"(?::(?P<second>[0-9]{2})(?:[.,][0-9]+)?)?"
     r" ?(?P<half>am|pm)? ?(?:z|utc|gmt)?(?P<offset>[+-][0-9]{2}(?::?[0-9]{2})?)?)?"
 )
+# Hours from UTC. IST and AST each name zones that are far apart, and are left out.
+_ZONES = {
+    "gmt": 0, "utc": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3,
+    "msk": 3, "hkt": 8, "sgt": 8, "awst": 8, "jst": 9, "kst": 9, "aest": 10, "aedt": 11,
+    "nzst": 12, "nzdt": 13, "edt": -4, "est": -5, "cdt": -5, "cst": -6, "mdt": -6, "mst": -7,
+    "pdt": -7, "pst": -8, "akdt": -8, "akst": -9, "hst": -10,
+}  # fmt: skip
+_TIMESTAMP = re.compile(
+    r"(?P<day>.{4,40}?)(?:,? at |,? |t)(?P<time>[0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?)(?:[.,][0-9]+)?"
+    rf" ?(?:(?P<half>[ap])\.? ?m\.?)? ?(?P<zone>{'|'.join(_ZONES)})?"
+    r" ?(?:(?P<sign>[-+\u2212])(?P<hours>[0-9]{1,2}):?(?P<minutes>[0-9]{2})?)?"
+    r"(?: \([^()]*\))?(?P<year> [0-9]{4})?"
+)
+
+
+def read_moment(
+    folded: str, date_format: str | None = None, day_first: bool | None = None
+) -> datetime.datetime | None:
+    """Read as `read_date` does, and also missing marks and the timestamps of forms and logs."""
+    try:
+        return read_date(folded, date_format, day_first)
+    except ValueError:
+        if is_missing(folded):
+            return None
+        if not (stamp := _TIMESTAMP.fullmatch(folded)):
+            raise
+    hours = _ZONES.get(stamp["zone"], 0)
+    offset = f"{hours:+03}"
+    if stamp["sign"]:
+        sign = "+" if stamp["sign"] == "+" else "-"
+        offset = f"{sign}{stamp['hours']:0>2}:{stamp['minutes'] or '00'}"
+    half = f" {stamp['half']}m" if stamp["half"] else ""
+    usual = f"{stamp['day']}{stamp['year'] or ''} {stamp['time']}{half} {offset}"
+    return read_date(usual, date_format, day_first)
 
 
 def read_date(

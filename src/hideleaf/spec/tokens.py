@@ -15,10 +15,11 @@ from cryptography.hazmat.primitives.ciphers.algorithms import AES
 from cryptography.hazmat.primitives.cmac import CMAC
 
 from hideleaf.spec.canonical import fold, words
-from hideleaf.spec.dates import date_part, read_date
+from hideleaf.spec.dates import date_part, read_moment
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.keys import KEY_BYTES, Key
-from hideleaf.spec.numbers import read_number, without_grouping
+from hideleaf.spec.numbers import read_amount, without_grouping
+from hideleaf.spec.values import by_value
 
 DEFAULT_BITS = 32
 BUCKET_WIDTHS = (1, 8)
@@ -73,12 +74,20 @@ class Level:
 class HashedColumn:
     """The released name, levels and subkeys of a column. `settings` is its table in the plan."""
 
+    # A column in an older pickle has none of these.
+    by_value: bool = False
+    percent: bool = False
+    unit: str | None = None
+
     def __init__(self, key: Key, scope: str, name: str, settings: Mapping[str, Any]) -> None:
         self.kind: str = settings.get("as", "text")
         self.bits: int = settings.get("bits", DEFAULT_BITS)
         self.edges: Sequence[float] = settings.get("edges") or ()
         self.date_format: str | None = settings.get("format")
         self.digits: bool = settings.get("digits", False)
+        self.by_value = settings.get("by_value", False)
+        self.percent = settings.get("percent", False)
+        self.unit = fold(settings.get("unit") or "") or None
         self.min_count: int = settings.get("min_count", 1)
         self.vocabulary: Mapping[str, Sequence[int]] | None = None
         """Under `min_count`, once a table has been counted: each field's common tokens, sorted."""
@@ -134,13 +143,15 @@ class HashedColumn:
         if self.kind == "words":
             return [word.encode() for word in words(folded)]
         if self.kind == "date":
-            moment = read_date(folded, self.date_format)
+            moment = read_moment(folded, self.date_format)
             return [date_part(moment, level).encode()] if moment else []
         if self.kind == "number":
-            number, _ = read_number(folded)
+            number, _ = read_amount(folded, None, self.percent, self.unit)
             if math.isnan(number):
                 return []
             if level == EXACT_LEVEL:
                 return [struct.pack(">d", number)]
             return [bucket_message(self.edges, bisect.bisect_right(self.edges, number), int(level))]
-        return [(without_grouping(folded) if self.digits else folded).encode()] if folded else []
+        text = without_grouping(folded) if self.digits else folded
+        text = by_value(text) if self.by_value else text
+        return [text.encode()] if text else []

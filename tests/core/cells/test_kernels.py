@@ -18,7 +18,7 @@ from hideleaf.core.cells.text import fold_cells
 from hideleaf.core.cells.tokens import Tokenizer
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.keys import Key
-from hideleaf.spec.numbers import read_number
+from hideleaf.spec.numbers import read_amount
 from hideleaf.spec.tokens import HashedColumn
 
 TEXTS = st.lists(
@@ -68,7 +68,7 @@ def test_number_parsing_equals_its_twin(cells, decimal):
     batch = batch_of(cells, decimal=decimal, skip_bad_rows=True)
     for cell, number, skipped in zip(cells, read_numbers(batch, "x"), batch.skipped, strict=True):
         try:
-            expected = read_number(fold(cell), decimal)[0]
+            expected = read_amount(fold(cell), decimal)[0]
         except ValueError:
             assert skipped
         else:
@@ -95,6 +95,7 @@ def test_three_decimal_places_are_ordinary():
 
 
 NUMBERS = st.integers(-10, 5000) | st.floats(-1e9, 1e9).map(lambda number: round(number, 2))
+SHOWN = st.sampled_from(["9:30 PM", "1.5E+03", "#N/A", "None", "Not stated", "[c]", "€5", "00"])
 EDGES = [-5, 0, 0.5, *range(1, 20), 4095, 4096, 4097.5, 1e6]
 
 
@@ -104,6 +105,11 @@ EDGES = [-5, 0, 0.5, *range(1, 20), 4095, 4096, 4097.5, 1e6]
         ({}, TEXTS),
         ({"bits": 64}, TEXTS),
         ({"digits": True}, st.lists(st.integers(0, 10**9).map("{:,}".format), min_size=1)),
+        (
+            {"by_value": True},
+            st.lists(SHOWN | st.text("0019.,:%$e+-( apm", max_size=7), min_size=1),
+        ),
+        ({"by_value": True, "digits": True}, st.lists(st.text("0015", max_size=4), min_size=1)),
         ({"as": "words", "bits": 3}, TEXTS),
         ({"as": "words"}, TEXTS),
         (

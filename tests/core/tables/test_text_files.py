@@ -135,7 +135,7 @@ def test_any_cut_into_pieces_equals_the_csv_module(rows, line_end, piece_bytes):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_delimited, "PIECE_BYTES", piece_bytes)
         pieces = _delimited.whole_rows(io.BytesIO(text.getvalue().encode()), b"", grammar)
-        blocks = list(_delimited._blocks("t", pieces, grammar, 2, 1))
+        blocks = list(_delimited._blocks("t", pieces, grammar, _delimited.Widths(2, 2, 2), 1))
     found = [row for b in blocks for row in zip(*(c.to_pylist() for c in b.columns), strict=True)]
     assert found[: len(rows)] == rows
     assert found[len(rows) :] in ([], [("", "")])

@@ -29,7 +29,8 @@ def choose_views(rows: ProtectedRows, labelled: bool = True) -> Views:
     kept = [name for name in public.showing("text") if name not in public.training_columns]
     if not kept or not (sample := rows.head(SAMPLE_ROWS)):
         return {}
-    guesses = guess_kinds(sample, kept, public.label if labelled and public.keeps_label else None)
+    label = public.label if labelled and public.keeps_label else None
+    guesses = guess_kinds(sample, kept, label, for_hashing=True)
     return {name: guess.settings for name, guess in guesses.items()}
 
 

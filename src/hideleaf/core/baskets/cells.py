@@ -4,6 +4,7 @@ import ast
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,7 @@ from hideleaf.spec.errors import TableError
 from hideleaf.spec.numbers import read_number
 
 _MEMBER = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^,\s][^,]*""", re.DOTALL)
+_LIST = re.compile(r"""\[\s*(["'].*["']|[0-9, ]*)\s*\]""", re.DOTALL)
 
 
 def holds_lists(cells: pa.Array) -> bool:
@@ -41,6 +43,21 @@ def listed_items(batch: Batch, column: str, separator: str) -> tuple[Array, pa.A
     return sizes, as_text(cells.flatten(), batch, column)
 
 
+def members_of(batch: Batch, column: str) -> tuple[Array, pa.Array]:
+    """Like `listed_items`, but text is one item unless it is a list as JSON or Python prints it."""
+    cells = batch[column]
+    if not holds_lists(cells):
+        cells = as_text(cells, batch, column)
+        if not pc.starts_with(cells, "[").true_count:
+            return np.ones(len(cells), int), cells
+        texts, places = distinct(cells)
+        lists = [
+            (_members(text, ",") or [""]) if _LIST.fullmatch(text) else [text] for text in texts
+        ]
+        cells = pa.array(lists, pa.list_(pa.string())).take(places)
+    return listed_items(replace(batch, columns={column: cells}), column, ",")
+
+
 def _split_text(cells: pa.Array, batch: Batch, column: str, separator: str) -> pa.Array:
     if not pc.any(pc.match_substring_regex(cells, r"^\s*[\[{]")).as_py():
         return split_cells(cells, separator)
@@ -53,6 +70,8 @@ def _split_text(cells: pa.Array, batch: Batch, column: str, separator: str) -> p
 
 def _members(text: str, separator: str) -> list[str] | None:
     """Read a list as JSON, Python, NumPy or PostgreSQL prints it."""
+    if fold(text) in ("null", "nan", "none"):
+        return []
     if not is_bracketed(text):
         cut_off = text.startswith(("['", '["'))
         return None if cut_off else text.split(None if separator == " " else separator)
@@ -78,6 +97,13 @@ def holds_flags(cells: pa.Array) -> bool:
     if pa.types.is_nested(cells.type):
         return False
     return all(is_flag(fold(cell)) for cell in spell_column(cells).unique().to_pylist())
+
+
+def holds_only_marks(cells: pa.Array) -> bool:
+    """Tell whether a column marks the items that are present, and says nothing of the others."""
+    if pa.types.is_nested(cells.type):
+        return False
+    return {fold(cell) for cell in spell_column(cells).unique().to_pylist()} <= PRESENT | {""}
 
 
 def one_hot_items(batch: Batch, columns: Sequence[str]) -> tuple[Array, Array]:

@@ -23,6 +23,8 @@ _TITLE_ROWS = 5
 _ENOUGH_ROWS = 20
 _REMARK = re.compile(r"#|sep=|.*:($| )")
 _HEADING = re.compile(r"(item|product|article|basket|transaction|col(umn)?|v)(s|\(s\))?[ _]?\d*")
+_ONE_ITEM = re.compile(r"(item|product|article)([ _]?(id|name|code|description))?")
+_HEADING_OF_AN_ITEM = re.compile(r"(item|product|article)[ _]?\d+")
 
 
 class BasketOptions(ReadOptions, total=False):
@@ -81,6 +83,21 @@ def is_bracketed(cell: str) -> bool:
     return cell[:1] + cell[-1:] in ("[]", "{}")
 
 
+def long_form_of(lines: Lines) -> BasketLayout | None:
+    """Recognise two columns: one that is named as an item, and one of ids that repeat."""
+    header, *body = [row for row in lines.head if any(map(str.strip, row))] or [[]]
+    items = [bool(_ONE_ITEM.fullmatch(fold(name))) for name in header]
+    if sorted(items) != [False, True] or _HEADING_OF_AN_ITEM.fullmatch(fold(header[items[0]])):
+        return None
+    ids, goods = ([row[at].strip() for row in body if len(row) == 2] for at in (items[0], items[1]))
+    if len(set(ids)) == len(ids) or len(ids) < 0.9 * len(body) or not all(map(str.strip, header)):
+        return None
+    if set(ids) & set(goods) and not all(map(str.isdigit, ids)):
+        return None
+    log.warning("%s: took each row for one item, and the other column for its basket", lines.source)
+    return BasketLayout("long", header[items[0]].strip(), header[items[1]].strip())
+
+
 def is_table(lines: Lines) -> bool:
     """Tell whether the rows are records under a header, and so not a basket each."""
     rows = [row for row in _folded(lines.head) if any(row)]
@@ -94,12 +111,15 @@ def is_table(lines: Lines) -> bool:
     even = [row for row in body if len(row) == width]
     if len(header) != width or len(even) < max(2, 0.9 * len(body)):
         return False
+    if _holds_lists(header, body):
+        return True
     if width == 1:
         return sum(bool(re.search("[,;|]", row[0])) for row in body) > len(body) / 4
     if all(is_flag(cell) for row in even for cell in row[1:]):
         return not all(map(is_flag, header[1:]))
-    if _is_heading(header) and not any(map(is_bracketed, even[0])):
-        return False
+    if _is_heading(header):
+        # `transaction,item` names two fields, where `item 1,item 2` counts places.
+        return all(name and not name[-1].isdigit() for name in header) and len(set(header)) == width
     # In a table a value stays in one column. In baskets an item may be at any position.
     places = defaultdict(list)
     for row in even:
@@ -115,13 +135,19 @@ def is_table(lines: Lines) -> bool:
     return settled or any(re.search(r"[,;|\[]", cell) for cell in places)
 
 
+def _holds_lists(header: Sequence[str], body: Sequence[Sequence[str]]) -> bool:
+    return sum(any(map(is_bracketed, row)) for row in body) * 2 > len(body) and not any(
+        map(is_bracketed, header)
+    )
+
+
 def rows_above_baskets(lines: Lines, options: ReadOptions) -> int:
     """Return how many rows a title or a heading such as `item 1,item 2` takes."""
     if header_row := options.get("header_row"):
         return header_row
     rows = _folded(lines.head)
     filled = [at for at, row in enumerate(rows) if any(row)]
-    if filled and all(is_bracketed("".join(rows[at])) for at in filled):
+    if sum(is_bracketed("".join(rows[at])) for at in filled) * 2 > len(filled):
         cause = "each line is a list in brackets; save the baskets without brackets, or as JSON "
         raise TableError(cause + 'Lines such as {"items": ["a", "b"]}', lines.source)
     above = max((at + 1 for at in filled[:_TITLE_ROWS] if _is_no_basket(rows, at)), default=0)

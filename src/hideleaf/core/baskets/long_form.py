@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hideleaf.core.arrays import Array
+from hideleaf.core.baskets.cells import as_text, members_of
 from hideleaf.core.baskets.layout import BasketLayout
 from hideleaf.core.baskets.sets import Catalogue
 from hideleaf.core.cells.distinct import distinct, read_distinct
@@ -31,7 +32,7 @@ def read_long_form(table: Table, layout: BasketLayout, catalogue: Catalogue) -> 
     ids, members, codes = [], [], []
     labels: Counter[tuple[int, str]] = Counter()
     rows = returns = skipped = 0
-    for batch in table.batches(list(dict.fromkeys(layout.columns))):
+    for batch in table.batches(list(dict.fromkeys(layout.columns)), as_stored=[layout.item]):
         rows += len(batch)
         # An id is not folded, but a column that pandas made float still names the same basket.
         groups = pc.utf8_trim_whitespace(batch[layout.group]).dictionary_encode()
@@ -40,14 +41,19 @@ def read_long_form(table: Table, layout: BasketLayout, catalogue: Catalogue) -> 
         nameless = pc.equal(names, "").to_numpy(zero_copy_only=False)[places]
         batch.reject(nameless, layout.group, "this row names no basket")
         returned = _returned(batch, layout.quantity) & ~batch.skipped
+        # A row whose item is a list stands for a row for each member.
+        lengths, items = members_of(batch, layout.item)
         returns, skipped = returns + int(returned.sum()), skipped + int(batch.skipped.sum())
-        used = np.flatnonzero(~returned & ~batch.skipped)
+        owners = np.repeat(np.arange(len(batch)), lengths)
+        taken = np.flatnonzero((~returned & ~batch.skipped)[owners])
+        used = owners[taken]
         present, places = np.unique(places[used], return_inverse=True)
         ids.append(names.take(present))
         members.append(places.astype(np.int32))
-        codes.append(catalogue.encode(batch[layout.item].take(used)))
+        codes.append(catalogue.encode(items.take(taken)))
         if layout.item_name:
-            _count_labels(labels, codes[-1], batch[layout.item_name].take(used))
+            labelled = as_text(batch[layout.item_name], batch, layout.item_name)
+            _count_labels(labels, codes[-1], labelled.take(used))
         report_progress(f"read {rows:,} rows")
     # Shops reuse the description for remarks such as "damaged", so the commonest one is taken.
     for (code, label), _ in labels.most_common():

@@ -16,6 +16,7 @@ from hideleaf.core.baskets.layout import (
     BasketLayout,
     is_bracketed,
     is_table,
+    long_form_of,
     rows_above_baskets,
 )
 from hideleaf.core.baskets.long_form import read_long_form
@@ -85,14 +86,16 @@ class BasketReader:
         self.catalogue = Catalogue(items)
         self.baskets = self.returns = self.skipped = self.listed = self.unlisted = 0
         self.options = checked(options or {})
+        self._blank_lines = self._unmarked = 0
         first, *self._others = sources_of(as_table(source))
         self._lines: Lines | None = None
         self._item_columns: list[str] = []
         self.table: Table | None = None
         if self.layout.kind in (None, "lines"):
             self._lines, first = self._open_lines(first)
-        if self._lines and not self.layout.kind and is_table(self._lines):
-            self._lines = None
+        if self._lines and not self.layout.kind:
+            self.layout = long_form_of(self._lines) or self.layout
+            self._lines = None if self.layout.kind or is_table(self._lines) else self._lines
         if self._lines:
             self.source = self._lines.source
             self.layout = BasketLayout("lines", delimiter=self._lines.delimiter)
@@ -146,6 +149,17 @@ class BasketReader:
         notes = []
         if self.layout.delimiter == " " and not self.options.get("delimiter"):
             notes.append("Items were split at spaces; `delimiter=` names another separator.")
+        blank = self.table.blank_rows if self.table and self.layout.kind == "list" else 0
+        if (blank := blank + self._blank_lines) and not self.options.get("blank_rows"):
+            notes.append(
+                f"Passed over {blank:,} blank row(s); `blank_rows='keep'` counts them as baskets."
+            )
+        by_default = self.table and self.table.blanks == "rows" and "blank_rows" not in self.options
+        if by_default and self._unmarked:
+            notes.append(
+                f"Counted {self._unmarked:,} row(s) with no mark as empty baskets; "
+                "`blank_rows='drop'` leaves out blank ones."
+            )
         if self.returns:
             notes.append(f"Left out {self.returns:,} row(s) with a quantity of 0 or less.")
         if self.unlisted:
@@ -188,7 +202,12 @@ class BasketReader:
                 sizes, items = cells.listed_items(batch, CELLS, "")
                 codes = self.catalogue.encode(items)
                 filled = np.concatenate([[0], (codes != BLANK).cumsum()])[sizes.cumsum()]
-                real = (np.diff(filled, prepend=0) > 0) & (batch.rows > above)
+                blank, below = np.diff(filled, prepend=0) == 0, batch.rows > above
+                # Blank lines that end a file are no baskets.
+                between = blank & below & (batch.rows < batch.rows[~blank].max(initial=0))
+                keeps = self.options.get("blank_rows") == "keep"
+                self._blank_lines += int(between.sum())
+                real = (~blank & below) | (between & keeps)
                 rows = Batch({}, batch.rows[real], batch.source, batch.options)
                 yield rows, sizes[real], codes if real.all() else codes[np.repeat(real, sizes)]
 
@@ -208,6 +227,7 @@ class BasketReader:
 
     def _of_one_hot(self, batch: Batch) -> _Rows:
         sizes, positions = cells.one_hot_items(batch, self._item_columns)
+        self._unmarked += int(np.count_nonzero(sizes == 0))
         return batch, sizes, self.catalogue.encode(pa.array(self._item_columns))[positions]
 
     def _find_columns(self, table: Table, likely_column: str) -> None:
@@ -215,7 +235,7 @@ class BasketReader:
         if not layout.kind and fold(likely_column) in map(fold, table.names):
             layout = BasketLayout("list", item=likely_column)
         if layout.kind == "one-hot" and self.catalogue.closed:
-            self._item_columns = self.catalogue.items
+            self._use_marks(table, self.catalogue.items)
             return
         names = [table.find(layout.item)] if layout.item else table.names
         head = table.head(_SAMPLE_ROWS, names, as_stored=names)
@@ -233,12 +253,20 @@ class BasketReader:
         if not ids and not_flags[:1] == names[:1] and len(names) > 1 and _are_ids(sample[names[0]]):
             log.warning("%s: took the first column for the baskets' ids", self.source)
             ids = names[:1]
-        self._item_columns = [name for name in names if name not in ids]
+        columns = [name for name in names if name not in ids]
         unclear = layout.kind != "one-hot" and (set(not_flags) - set(ids) or layout.kind == "list")
-        if unclear or not self._item_columns:
+        if unclear or not columns:
             cause = f"this seems to be a table, with no plain sign of its baskets; {WHICH_LAYOUT}"
             raise TableError(cause, self.source)
+        self._use_marks(table, columns)
         self.layout = BasketLayout("one-hot", group=ids[0] if ids else None)
+
+    def _use_marks(self, table: Table, columns: list[str]) -> None:
+        """Where every cell is a mark or empty, a blank row is an empty basket."""
+        self._item_columns = columns
+        for sample in table.head(_SAMPLE_ROWS, as_stored=table.names)[:1]:
+            if all(map(cells.holds_only_marks, sample.columns.values())):
+                table.blanks = "rows"
 
     def _use_lists(self, sample: Batch, column: str) -> None:
         separator = None
@@ -255,7 +283,7 @@ def _looks_like_lists(column: pa.Array) -> bool:
     if column.type not in (pa.string(), pa.large_string(), pa.string_view()):
         return cells.holds_lists(column)
     texts = [text.strip() for text in column.to_pylist() if text]
-    return bool(texts) and all(map(is_bracketed, texts))
+    return sum(map(is_bracketed, texts)) * 2 > len(texts)
 
 
 def _are_ids(column: pa.Array) -> bool:

@@ -15,6 +15,8 @@ from hideleaf.spec.errors import AmbiguousError
 
 Value = TypeVar("Value")
 
+_OR_MISSING = "name it in `missing=` if it stands for no value, "
+_OR_HEADING = "count its row in `header_rows=` if it is a heading, "
 _FEW = 4
 _WORTH_COMPILING = 16_000
 
@@ -82,5 +84,6 @@ def read_distinct(
     if causes:
         bad = np.zeros(len(batch), bool)
         bad[positions] = np.isin(places, list(causes))
-        batch.reject(bad, column, causes[min(causes)])
+        on_top = bad[0] and batch.rows[0] <= 30
+        batch.reject(bad, column, causes[min(causes)], _OR_MISSING + _OR_HEADING * bool(on_top))
     return values, places

@@ -1,6 +1,8 @@
 """Numbers for a whole column: compiled for plain spellings, and by `spec.numbers` for the rest."""
 
+import functools
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -11,39 +13,48 @@ from hideleaf.core.arrays import Array
 from hideleaf.core.cells.distinct import read_distinct
 from hideleaf.core.kernels import kernel, load_word, text_buffers
 from hideleaf.core.tables import Batch
-from hideleaf.spec.numbers import AMBIGUOUS_MARK, read_number
+from hideleaf.spec.numbers import AMBIGUOUS_MARK, read_amount
 
 # How a cell is spelled. GROUP_LIKE is 1.234, which is a thousand and more in much of Europe.
 EMPTY, WHOLE, FRACTION, GROUP_LIKE, OTHER = range(5)
 EXACT_DIGITS = 15
 
 
-def read_numbers(batch: Batch, column: str, usual_size: float = 0) -> Array:
+def read_numbers(
+    batch: Batch, column: str, usual_size: float = 0, percent: bool = False, unit: str | None = None
+) -> Array:
     """Return a column as floats, NaN where missing, and reject the rows that hold no number.
 
     `usual_size`, where a plan suggests one, helps to notice thousands written with points.
     """
+    read = functools.partial(read_amount, percent=percent, unit=unit)
     if column not in batch.typed:
-        return _read(batch, column, batch.options.get("decimal"), usual_size)
+        return _read(batch, column, read, batch.options.get("decimal"), usual_size)
     # Each cell is read by its own kind, so that no row changes what another means.
     typed, cells = np.isin(batch.rows, batch.typed[column]), batch[column]
     if typed.all():
-        return _read(batch, column, ".")
+        return _read(batch, column, read, ".")
     numbers, texts = (
         replace(batch, columns={column: pc.if_else(part, cells, "")}) for part in (typed, ~typed)
     )
-    written = _read(texts, column, batch.options.get("decimal"), usual_size)
-    return np.where(typed, _read(numbers, column, "."), written)
+    written = _read(texts, column, read, batch.options.get("decimal"), usual_size)
+    return np.where(typed, _read(numbers, column, read, "."), written)
 
 
-def _read(batch: Batch, column: str, decimal: str | None, usual_size: float = 0) -> Array:
+def _read(
+    batch: Batch,
+    column: str,
+    read: Callable[[str, str | None], tuple[float, str | None]],
+    decimal: str | None,
+    usual_size: float = 0,
+) -> Array:
     values, spellings = plain_numbers(batch[column], decimal)
     if spellings.max(initial=EMPTY) < GROUP_LIKE:
         return values
     others = np.flatnonzero(spellings == OTHER)
     unread: tuple[float, str | None] = math.nan, None
     readings, places = read_distinct(
-        batch, column, lambda cell: read_number(cell, decimal), unread, others
+        batch, column, lambda cell: read(cell, decimal), unread, others
     )
     values[others] = np.array([number for number, _ in readings], float)[places]
     group_like = spellings == GROUP_LIKE

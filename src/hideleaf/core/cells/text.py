@@ -8,7 +8,11 @@ from hideleaf.core.arrays import Array
 from hideleaf.core.cells.distinct import distinct
 from hideleaf.core.kernels import kernel, text_buffers
 from hideleaf.spec.canonical import WORD_BREAK, fold
-from hideleaf.spec.numbers import without_grouping
+from hideleaf.spec.numbers import MISSING_MARKS, without_grouping
+from hideleaf.spec.values import by_value
+
+# This spares Python most codes that mix letters and digits.
+_MAYBE_VALUE = rf"^([^a-z]+(e[+-][0-9]+| ?[ap]m)?|[^0-9]{{1,4}}|{MISSING_MARKS})$"
 
 
 def fold_cells(cells: pa.Array) -> pa.Array:
@@ -37,6 +41,25 @@ def ungroup_cells(folded: pa.Array) -> pa.Array:
         return folded
     cells, places = distinct(folded)
     return pa.array([without_grouping(cell) for cell in cells], pa.string()).take(places)
+
+
+def cells_by_value(folded: pa.Array) -> pa.Array:
+    """Apply `spec.values.by_value`, which runs of digits need only for their leading zeros."""
+    offsets, data = text_buffers(folded)
+    used, starts = data[offsets[0] : offsets[-1]], offsets[:-1][np.diff(offsets) > 1]
+    if ((used < ord("0")) | (used > ord("9"))).any():
+        odd = pc.and_not(
+            pc.match_substring_regex(folded, _MAYBE_VALUE), pc.ascii_is_decimal(folded)
+        )
+        cells, places = distinct(folded.filter(odd))
+        values = pa.array(list(map(by_value, cells)), pa.string()).take(places)
+        rest = cells_by_value(pc.if_else(pc.ascii_is_decimal(folded), folded, ""))
+        folded = pc.if_else(pc.ascii_is_decimal(folded), rest, folded)
+        return pc.replace_with_mask(folded, odd, values)
+    if not (data[starts] == ord("0")).any():
+        return folded
+    trimmed = pc.ascii_ltrim(folded, "0")
+    return pc.if_else(pc.equal(trimmed, ""), pc.utf8_slice_codeunits(folded, 0, 1), trimmed)
 
 
 def split_words(folded: pa.Array) -> tuple[Array, pa.Array]:

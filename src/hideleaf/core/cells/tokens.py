@@ -6,12 +6,13 @@ import pyarrow as pa
 from hideleaf.core.arrays import Array
 from hideleaf.core.cells.cmac import BatchCmac, token_type
 from hideleaf.core.cells.distinct import read_distinct
+from hideleaf.core.cells.forms import warn_of_percentages, warn_of_text_form
 from hideleaf.core.cells.numbers import read_numbers
-from hideleaf.core.cells.text import fold_cells, split_words, ungroup_cells
+from hideleaf.core.cells.text import cells_by_value, fold_cells, split_words, ungroup_cells
 from hideleaf.core.cells.token_arrays import merge_rare, token_lists
 from hideleaf.core.kernels import kernel, unsigned
 from hideleaf.core.tables import Batch
-from hideleaf.spec.dates import date_part, read_date
+from hideleaf.spec.dates import date_part, read_moment
 from hideleaf.spec.tokens import EXACT_LEVEL, HashedColumn, bucket_message
 
 SMALL_WHOLE = 4096
@@ -35,6 +36,7 @@ class Tokenizer:
 
     def __init__(self, name: str, column: HashedColumn) -> None:
         self.name, self.column = name, column
+        self._sources: set[str] = set()
         self._cmacs = [BatchCmac(level.subkey) for level in column.levels]
         if column.kind == "number":
             self._edges = np.array(column.edges, float)
@@ -66,8 +68,16 @@ class Tokenizer:
         return self._cmacs[index].tokens(messages, self.column.bits, missing)
 
     def _text(self, batch: Batch) -> list[pa.Array]:
-        folded = fold_cells(batch[self.name])
-        return [_as_arrow(self._hash(0, ungroup_cells(folded) if self.column.digits else folded))]
+        if self._opens_a_file(batch):
+            warn_of_text_form(batch, self.name, self.column)
+        cells = fold_cells(batch[self.name])
+        cells = ungroup_cells(cells) if self.column.digits else cells
+        return [_as_arrow(self._hash(0, cells_by_value(cells) if self.column.by_value else cells))]
+
+    def _opens_a_file(self, batch: Batch) -> bool:
+        is_new = batch.source not in self._sources
+        self._sources.add(batch.source)
+        return is_new
 
     def _tokens_of_buckets(self, index: int, width: int) -> Array:
         edges = self.column.edges
@@ -75,7 +85,10 @@ class Tokenizer:
         return self._hash(index, pa.array([*messages, b""], pa.binary()))
 
     def _number(self, batch: Batch) -> list[pa.Array]:
-        values = read_numbers(batch, self.name, abs(self._edges[len(self._edges) // 2]))
+        middle = abs(self._edges[len(self._edges) // 2])
+        values = read_numbers(batch, self.name, middle, self.column.percent, self.column.unit)
+        if self._opens_a_file(batch):
+            warn_of_percentages(batch, self.name, values, float(np.median(abs(self._edges))))
         buckets = self._find_buckets(values)
         tokens = [table.take(buckets, mode="clip") for table in self._bucket_tokens.values()]
         if len(tokens) < len(self.column.levels):
@@ -89,7 +102,7 @@ class Tokenizer:
     def _date(self, batch: Batch) -> list[pa.Array]:
         date_format, day_first = self.column.date_format, batch.options.get("day_first")
         moments, places = read_distinct(
-            batch, self.name, lambda cell: read_date(cell, date_format, day_first), None
+            batch, self.name, lambda cell: read_moment(cell, date_format, day_first), None
         )
         parts = [
             pa.array([date_part(at, level.name) if at else "" for at in moments], pa.string())

@@ -13,22 +13,26 @@ import pyarrow.compute as pc
 from hideleaf.core.arrays import Array
 from hideleaf.core.cells.distinct import distinct
 from hideleaf.core.cells.numbers import OTHER, plain_numbers, read_numbers
-from hideleaf.core.cells.text import fold_cells
+from hideleaf.core.cells.text import cells_by_value, fold_cells
 from hideleaf.core.kinds._edges import choose_edges
-from hideleaf.core.kinds._integers import judge_integers
+from hideleaf.core.kinds._forms import are_choices, shared_unit, unit_in
+from hideleaf.core.kinds._integers import judge_integers, named_as_code
 from hideleaf.core.tables import Batch
 from hideleaf.spec.canonical import fold_label
-from hideleaf.spec.dates import AMBIGUOUS_ORDER, ISO_FORMAT, read_date
+from hideleaf.spec.dates import AMBIGUOUS_ORDER, ISO_FORMAT, read_moment
 from hideleaf.spec.errors import AmbiguousError
-from hideleaf.spec.numbers import MISSING_SPELLINGS, read_number
+from hideleaf.spec.numbers import MISSING_MARKS, MISSING_SPELLINGS, read_number
 from hideleaf.spec.tokens import DEFAULT_DATE_PARTS
+from hideleaf.spec.values import CLOCK
 
 SAMPLE_ROWS = 65_536
 # Judging a few hundred distinct cells is enough, and keeps Python out of the hot path.
 _CELLS_JUDGED = 300
 _MIN_SHARE = 0.9
 _MAX_NUMBERED_CLASSES = 20
-_WITH_UNIT = re.compile(r"[-+]?[0-9][0-9.,]* ?[a-z°µμ/²]{1,6}")
+_MIN_SHARE_BY_VALUE = 0.1
+_MAX_UNITS = 8
+_TIMESTAMP_LIKE = re.compile(r"(?=.{12,48}$)(?=.*\b[12][0-9]{3}\b).*[0-9]:[0-9]{2}")
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,10 +44,15 @@ class Guess:
 
 
 def guess_kinds(
-    sample: Sequence[Batch], columns: Sequence[str], label: str | None = None
+    sample: Sequence[Batch],
+    columns: Sequence[str],
+    label: str | None = None,
+    *,
+    for_hashing: bool = False,
 ) -> dict[str, Guess]:
+    """`for_hashing` allows the readings that only a hashed column's settings can ask for."""
     target = _target(sample, label) if label else None
-    return {column: _guess(sample, column, target) for column in columns}
+    return {column: _guess(sample, column, target, for_hashing) for column in columns}
 
 
 def guess_task(sample: Sequence[Batch], label: str) -> str:
@@ -72,11 +81,13 @@ def _target(sample: Sequence[Batch], label: str) -> Array:
     return np.asarray(classes == np.bincount(classes).argmax(), float)
 
 
-def _guess(sample: Sequence[Batch], column: str, target: Array | None) -> Guess:
-    folded = fold_cells(_joined(sample, column))
-    tally = folded.value_counts()
-    present = pc.invert(pc.is_in(tally.field("values"), pa.array(sorted(MISSING_SPELLINGS))))
-    cells, counts = tally.field("values").filter(present), tally.field("counts").filter(present)
+def _guess(sample: Sequence[Batch], column: str, target: Array | None, hashing: bool) -> Guess:
+    tally = fold_cells(_joined(sample, column)).value_counts()
+    absent = pc.or_(
+        pc.is_in(tally.field("values"), pa.array(sorted(MISSING_SPELLINGS))),
+        pc.match_substring_regex(tally.field("values"), f"^({MISSING_MARKS})$"),
+    )
+    cells, counts = (tally.field(each).filter(pc.invert(absent)) for each in ("values", "counts"))
     if not len(cells):
         return Guess({}, "empty in every sampled row")
     counts = counts.to_numpy()
@@ -86,25 +97,71 @@ def _guess(sample: Sequence[Batch], column: str, target: Array | None) -> Guess:
     texts = cells.take(judged).to_pylist()
     unusual_share = counts[unusual].sum() / counts.sum()
 
-    def share(test: Callable[[str], bool]) -> float:
-        passed = [test(text) for text in texts]
+    def share(test: Callable[[str], object]) -> float:
+        passed = [bool(test(text)) for text in texts]
         return float(unusual_share * np.average(passed, weights=counts[judged])) if texts else 0.0
 
     if share(_is_date) >= _MIN_SHARE:
         return _guess_date(sample, column, cells.to_pylist())
+    decimal = sample[0].options.get("decimal")
+    if decimal != "," and texts and are_choices([*texts, *_bare(cells, spellings)]):
+        return _guess_choices(texts, hashing, decimal)
     numeric = 1 - unusual_share + share(_is_number)
+    strays = [text for text in texts if not _is_number(text)]
     # A stray word among numbers is a fault to report; letters among digits make a code.
-    coded = sum(bool(re.search("[0-9]", text)) and not _is_number(text) for text in texts)
-    strays = sum(not _is_number(text) for text in texts)
-    if (numeric >= _MIN_SHARE or (strays == 1 and len(cells) > 4)) and coded < 3:
+    coded = [text for text in strays if re.search("[0-9]", text)]
+    units = {unit for text in coded if (unit := unit_in(text))}
+    measured = 0 < len(units) <= _MAX_UNITS and len(cells) > 5 and all(map(unit_in, coded))
+    measured = measured and numeric + share(unit_in) >= _MIN_SHARE and not named_as_code(column)
+    if hashing and measured and (unit := shared_unit(units, numeric > 0)):
+        guess = _guess_number(sample, column, target, hashing, unit)
+        if numeric > 0:
+            return replace(guess, warning="has a unit on some numbers, and takes it for all")
+        return guess
+    if (numeric >= _MIN_SHARE or (len(strays) == 1 and len(cells) > 4)) and len(coded) < 3:
         if pc.any(pc.match_substring_regex(cells, r"^(0[0-9]+|\+?[0-9]{16,})$")).as_py():
-            return Guess({}, "digits with leading zeros, or too many for a quantity: a code")
-        return _guess_number(sample, column, target)
-    guess = _guess_text(cells, counts)
-    if len(cells) > 5 and numeric + share(lambda text: bool(_WITH_UNIT.fullmatch(text))) == 1:
-        warning = "holds numbers with units, and is read as text; drop the units to use their size"
-        return replace(guess, warning=warning)
+            guess = Guess({}, "digits with leading zeros, or too many for a quantity: a code")
+        else:
+            guess = _guess_number(sample, column, target, hashing)
+    else:
+        guess = _guess_text(cells, counts)
+        if measured:
+            warning = (
+                "holds numbers with units, and is read as text; use one unit to keep their size"
+            )
+        elif share(_TIMESTAMP_LIKE.match) >= _MIN_SHARE:
+            warning = (
+                'seems to hold dates in an unknown spelling; give it as = "date" and a `format`'
+            )
+        elif not coded and len(strays) <= 5 and len(cells) > 20 and numeric > 0.5:
+            warning = "holds numbers and a few marks, and is read as text; `missing=` names marks"
+        else:
+            warning = None
+        guess = replace(guess, warning=warning)
+    valued = numeric + share(lambda text: re.fullmatch(CLOCK, text)) >= _MIN_SHARE_BY_VALUE
+    if hashing and valued and "as" not in guess.settings:
+        return _by_value(guess, cells)
     return guess
+
+
+def _bare(cells: pa.Array, spellings: Array) -> list[str]:
+    return list(cells.filter(spellings != OTHER)[:_CELLS_JUDGED].to_pylist())
+
+
+def _guess_choices(texts: list[str], hashing: bool, decimal: str | None) -> Guess:
+    doubt = decimal is None and all(map(_is_number, texts))
+    warning = "seems to hold lists of choices; if they are numbers, pass `decimal=','`"
+    settings = {"as": "words"} if hashing else {}
+    return Guess(
+        settings, "lists of choices, each of which gets a token", warning if doubt else None
+    )
+
+
+def _by_value(guess: Guess, cells: pa.Array) -> Guess:
+    # `007` and `7` in one column are two codes, which must stay apart.
+    if "digits" not in guess.settings and len(cells_by_value(cells).unique()) < len(cells):
+        return guess
+    return replace(guess, settings={**guess.settings, "by_value": True})
 
 
 def _is_number(text: str) -> bool:
@@ -117,7 +174,7 @@ def _is_number(text: str) -> bool:
 
 def _date_in(text: str, day_first: bool | None) -> datetime.datetime | None:
     try:
-        return read_date(text, day_first=day_first)
+        return read_moment(text, day_first=day_first)
     except ValueError:
         return None
 
@@ -128,20 +185,39 @@ def _is_date(text: str) -> bool:
     )
 
 
-def _guess_number(sample: Sequence[Batch], column: str, target: Array | None) -> Guess:
-    # The cells that are not numbers are reported when the rows are protected, not here.
-    numbers = np.concatenate([read_numbers(batch.lenient(), column) for batch in sample])
+def _guess_number(
+    sample: Sequence[Batch],
+    column: str,
+    target: Array | None,
+    hashing: bool,
+    unit: str | None = None,
+) -> Guess:
+    def read(percent: bool) -> Array:
+        # The cells that are not numbers are reported when the rows are protected, not here.
+        return np.concatenate(
+            [read_numbers(batch.lenient(), column, 0, percent, unit) for batch in sample]
+        )
+
+    numbers = read(False)
     known = ~np.isnan(numbers)
-    numbers = numbers[known]
-    if not len(numbers):
+    if not known.any():
         return Guess({}, "no number in the spelling that `decimal=` names")
+    signed = np.array(pc.match_substring(_joined(sample, column), "%"), bool) & known
+    bare = np.abs(numbers[known & ~signed & (numbers != 0)])
+    # A spreadsheet stores 25% as 0.25, so small fractions may be shown as percentages.
+    small = not len(bare) or (np.median(bare) < 2 and (bare % 1).any())
+    percent = bool(hashing and small and not unit and (signed.any() or len(bare)))
+    numbers = (read(True) if percent and signed.any() else numbers)[known]
     reason, exact = "numbers with fractions", False
-    if (numbers == np.floor(numbers)).all():
+    if unit or signed.any():
+        reason = "amounts with a unit" if unit else "percentages"
+    elif (numbers == np.floor(numbers)).all():
         verdict = judge_integers(column, numbers, None if target is None else target[known])
         if not verdict.is_quantity:
             return Guess({"digits": True}, verdict.reason)
         reason, exact = verdict.reason, verdict.exact
-    settings = {"as": "number", **({"exact": True} if exact else {})}
+    chosen = {"as": "number", "exact": exact, "percent": percent, "unit": unit}
+    settings = {name: value for name, value in chosen.items() if value}
     return Guess({**settings, "edges": choose_edges(numbers)}, reason)
 
 

@@ -8,10 +8,12 @@ import numpy as np
 
 from hideleaf.core.arrays import Array
 from hideleaf.core.cells.distinct import distinct
+from hideleaf.core.cells.forms import warn_of_percentages
 from hideleaf.core.cells.numbers import read_numbers
 from hideleaf.core.tables import Batch
 from hideleaf.spec.canonical import fold, fold_label
 from hideleaf.spec.numbers import MISSING_SPELLINGS
+from hideleaf.spec.values import by_value, keyed_by_value
 
 NO_STATE = -1
 MISSING, OTHER = "(missing)", "(other)"
@@ -59,7 +61,9 @@ class Bins:
     def read(self, batch: Batch, column: str) -> Reading:
         # Skipping a row for this cell would show something of it, so it counts as missing instead.
         apart = Batch(batch.columns, batch.rows, batch.source, batch.options, batch.typed)
-        numbers = read_numbers(apart, column, usual_size=(abs(self.low) + abs(self.high)) / 2)
+        usual_size = (abs(self.low) + abs(self.high)) / 2
+        numbers = read_numbers(apart, column, usual_size)
+        warn_of_percentages(batch, column, numbers, usual_size)
         absent = np.isnan(numbers)
         start = self.low - self.whole / 2
         inside = np.where(absent, self.low, numbers).clip(self.low, self.high)
@@ -84,6 +88,7 @@ class Values:
         self._other = len(values) if other else NO_STATE
         self._missing = len(self.names) - 1 if missing else NO_STATE
         self._states = {fold(value): state for state, value in enumerate(values)}
+        self._by_value = keyed_by_value(self._states)
 
     def read(self, batch: Batch, column: str) -> Reading:
         cells, places = distinct(batch[column])
@@ -96,4 +101,5 @@ class Values:
         return Reading(states.take(places), found)
 
     def _find(self, cell: str) -> int:
-        return self._states.get(fold(cell), self._states.get(fold_label(cell), NO_STATE))
+        same_value = self._by_value.get(by_value(fold(cell)), NO_STATE)
+        return self._states.get(fold(cell), self._states.get(fold_label(cell), same_value))

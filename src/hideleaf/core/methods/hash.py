@@ -14,9 +14,12 @@ MAX_EDGES = 4095
 _KIND_OF_SETTING = {
     "edges": "number",
     "exact": "number",
+    "percent": "number",
+    "unit": "number",
     "format": "date",
     "parts": "date",
     "digits": "text",
+    "by_value": "text",
 }
 
 
@@ -34,14 +37,17 @@ class Hash(_Tokens):
     bits: int = Field(DEFAULT_BITS, ge=1, le=64)
     min_count: int = Field(1, ge=1, le=1_000_000)
     digits: bool = False
+    by_value: bool = False
     edges: list[float] | None = Field(None, min_length=1, max_length=MAX_EDGES)
     exact: bool = False
+    percent: bool = False
+    unit: str | None = Field(None, max_length=64)
     format: str | None = None
     parts: list[Literal["year", "month", "weekday", "day", "hour"]] | None = Field(
         None, min_length=1
     )
 
-    descriptive: ClassVar[set[str]] = {"digits", "format"}
+    descriptive: ClassVar[set[str]] = {"digits", "format", "unit"}
 
     @model_validator(mode="after")
     def _settings_suit_the_kind(self) -> Self:

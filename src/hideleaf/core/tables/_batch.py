@@ -24,6 +24,8 @@ class Batch:
     typed: Mapping[str, NDArray[np.int64]] = field(default_factory=dict)
     """By column, the rows that held typed numbers, whose mark is a point whatever options say."""
     skipped: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
+    formatted: frozenset[str] = frozenset()
+    """The columns that were stored as numbers or times, which text may have in another form."""
 
     def __post_init__(self) -> None:
         if len(self.skipped) != len(self.rows):
@@ -41,13 +43,18 @@ class Batch:
     def error(self, index: int, column: str | None, cause: str) -> TableError:
         return TableError(cause, self.source, int(self.rows[index]), column)
 
-    def reject(self, bad: NDArray[np.bool_], column: str | None, cause: str) -> None:
-        """Raise for the first bad row or, under `skip_bad_rows`, mark them all as skipped."""
+    def reject(
+        self, bad: NDArray[np.bool_], column: str | None, cause: str, other: str = ""
+    ) -> None:
+        """Raise for the first bad row or, under `skip_bad_rows`, mark them all as skipped.
+
+        `other` offers a remedy that costs no row.
+        """
         if self.options.get("skip_bad_rows"):
             self.skipped[bad] = True
         elif bad.any():
-            row, remedy = int(self.rows[bad.argmax()]), "mend it, or pass `skip_bad_rows=True`"
-            raise TableError(cause, self.source, row, column, remedy)
+            remedy = f"mend it, {other}or pass `skip_bad_rows=True`"
+            raise TableError(cause, self.source, int(self.rows[bad.argmax()]), column, remedy)
 
     def take(self, indexes: NDArray[Any]) -> "Batch":
         """Return the rows at these positions."""

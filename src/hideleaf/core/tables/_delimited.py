@@ -1,24 +1,30 @@
 """CSV and its kin. The text is cut at the ends of rows, so that Arrow parses pieces in parallel."""
 
 import csv
+import functools
 import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from hideleaf.core.parallel import WORKERS, ordered_map
-from hideleaf.core.tables._header import HEAD_ROWS, empty_file, find_header
+from hideleaf.core.tables._header import HEAD_ROWS, empty_file, find_header, usual_width
+from hideleaf.core.tables._headings import filled
 from hideleaf.core.tables._input import HEAD_BYTES, reading
-from hideleaf.core.tables._options import MAX_COLUMNS, MAX_ROW_BYTES, TOO_LONG, ReadOptions
+from hideleaf.core.tables._non_rows import is_blank
+from hideleaf.core.tables._options import MAX_COLUMNS, MAX_ROW_BYTES, TOO_LONG, Request
 from hideleaf.core.tables._part import Block, Part, row_numbers
 from hideleaf.core.tables._separator import DELIMITERS, likeliest_separator
 from hideleaf.spec.errors import TableError
 
 # A few large pieces are faster than many small ones, as threads swap the GIL less often.
 PIECE_BYTES, PARSERS = 6 << 20, max(1, WORKERS - 1)
+_UNREAD = "\0"
 
 
 class Grammar:
@@ -52,46 +58,67 @@ class Grammar:
         rows: list[list[str]] = []
         starts = [0]
         while len(rows) < count and (row := self.row.match(text, starts[-1])):
-            line = self.without_padding(row[0]).decode()
-            reader = csv.reader(io.StringIO(line, newline=""), delimiter=self.delimiter.decode())
-            try:
-                rows.append(next(reader, []))
-            except csv.Error:
-                # A cell too long for the csv module is no header, and Arrow can still read it.
-                rows.append([])
+            rows.append(self.cells(self.without_padding(row[0]).decode()))
             starts.append(row.end())
         return rows, starts
 
+    def cells(self, line: str) -> list[str]:
+        reader = csv.reader(io.StringIO(line, newline=""), delimiter=self.delimiter.decode())
+        try:
+            return next(reader, [])
+        except csv.Error:
+            # A cell too long for the csv module is no header, and Arrow can still read it.
+            return []
 
-def open_delimited(
-    source: str,
-    stream: io.BufferedIOBase,
-    start: bytes,
-    expected: Collection[str],
-    options: ReadOptions,
-) -> Part:
+
+@dataclass(frozen=True)
+class Widths:
+    """How many cells a row may have. Spreadsheets end some rows in empty ones, and not others."""
+
+    named: int
+    """Up to the last column that has a name."""
+    header: int
+    usual: int
+    """What most rows have. These are read fastest."""
+    doubtful: int | None = None
+    """A rare row of this width more likely has an unquoted comma than a stray one."""
+
+    def allow(self, cells: list[str]) -> bool:
+        fits = self.named <= len(cells) != self.doubtful and not filled(cells[self.header :])
+        return fits and _UNREAD not in cells
+
+    def fault(self, count: int) -> str:
+        hint = "is the file cut off" if count < self.header else "an unquoted comma"
+        return f"this row has {count} cell(s) where the header has {self.header} ({hint}?)"
+
+
+def open_delimited(source: str, stream: io.BufferedIOBase, start: bytes, request: Request) -> Part:
     """Open UTF-8 text, of which `start` (HEAD_BYTES, or all there is) has been read."""
-    whole_file = len(start) < HEAD_BYTES
+    options, whole_file = request.options, len(start) < HEAD_BYTES
     if whole_file and not start.strip(b" \r\n" + DELIMITERS.encode()):
         raise empty_file(source)
     if not whole_file and not re.search(rb"[\r\n]", start):
         raise TableError("the first row is over the limit of 1 MiB", source, 1)
     head = start + b"\n" if whole_file else start.removesuffix(b"\r")
     count = HEAD_ROWS + (options.get("header_row") or 0)
-    names = [*expected, *(options.get("names") or ())]
-    grammar = Grammar(
-        options.get("delimiter")
-        or likeliest_separator(lambda delimiter: Grammar(delimiter).head(head, count)[0], names)
+    names = [*request.expected, *(options.get("names") or ())]
+    first_rows = functools.cache(lambda delimiter: Grammar(delimiter).head(head, count))
+    # Separators that the text lacks all split it alike, so one of them is parsed for all.
+    absent = [mark for mark in DELIMITERS if mark.encode() not in head]
+    delimiter = options.get("delimiter") or likeliest_separator(
+        lambda mark: first_rows(absent[0] if mark in absent else mark)[0], names
     )
-    rows, starts = grammar.head(head, count)
+    grammar, (rows, starts) = Grammar(delimiter), first_rows(delimiter)
     if whole_file and starts[-1] < len(head) and len(rows) < count:
         raise _open_quote(source, len(rows) + 1)
-    if max(map(len, rows), default=0) > MAX_COLUMNS:
-        raise TableError(f"the table is over the limit of {MAX_COLUMNS:,} columns", source)
-    header = find_header(rows, expected, options, source)
-    pieces = whole_rows(stream, start[starts[header.rows_above_data] :], grammar)
-    blocks = _blocks(source, pieces, grammar, len(header.names), header.rows_above_data + 1)
-    return Part(source, header.names, blocks, written_by_hand=True)
+    header = find_header(rows, request, source)
+    above, width = min(header.rows_above_data, len(rows)), len(header.names)
+    named, usual = max(filled(header.names), default=0) + 1, usual_width(rows[above:])[0]
+    usual = usual if named <= usual <= MAX_COLUMNS else width
+    widths = Widths(named, width, usual, width + 1 if request.guess and usual <= width else None)
+    pieces = whole_rows(stream, start[starts[above] :], grammar)
+    blocks = _blocks(source, pieces, grammar, widths, above + 1)
+    return Part(source, header.names, blocks, written_by_hand=True, spare=header.spare)
 
 
 def _open_quote(source: str, row: int) -> TableError:
@@ -123,30 +150,80 @@ def whole_rows(
 
 
 def _blocks(
-    source: str, pieces: Iterator[bytearray | None], grammar: Grammar, width: int, next_row: int
+    source: str, pieces: Iterator[bytearray | None], grammar: Grammar, widths: Widths, first: int
 ) -> Iterator[Block]:
     with reading(source):
         for parsed in ordered_map(
-            lambda piece: piece and _parse(piece, grammar, width), pieces, PARSERS
+            lambda piece: piece and _parse(piece, grammar, widths), pieces, PARSERS
         ):
             if not parsed:
-                raise TableError(f"{TOO_LONG} (the file may be cut off); mend it", source, next_row)
-            columns, misfits = parsed
-            rows = row_numbers(next_row, len(columns[0]) + len(misfits))
-            faults = {int(rows[index]): cause for index, cause in misfits.items() if cause}
-            yield Block(columns, np.delete(rows, list(misfits)), faults)
-            next_row += len(rows)
+                raise TableError(f"{TOO_LONG} (the file may be cut off); mend it", source, first)
+            yield replace(
+                parsed,
+                rows=parsed.rows + first,
+                faults={row + first: cause for row, cause in parsed.faults.items()},
+                ragged={row + first: cells for row, cells in parsed.ragged.items()},
+                empty_lines=parsed.empty_lines + first,
+            )
+            first += len(parsed.rows) + len(parsed.faults) + len(parsed.empty_lines)
 
 
-def _parse(piece: bytearray, grammar: Grammar, width: int) -> tuple[list[pa.Array], dict[int, str]]:
-    """Return a piece's columns, and the cause (empty, if blank) for each row of another width."""
-    misfits: dict[int, str] = {}
+def _parse(piece: bytearray, grammar: Grammar, widths: Widths) -> Block:
+    """Return a piece's rows, numbered from 0, in the header's columns."""
+    columns, misfits = _split(piece, grammar, widths.usual)
+    block = Block(columns, row_numbers(0, len(columns[0]) + len(misfits)))
+    if misfits:
+        block.rows = np.delete(block.rows, list(misfits))
+    # Arrow gives an empty line as a row of empty cells.
+    if len(columns) > 1 and _has_empty_row(columns):
+        lines = enumerate(grammar.row.finditer(piece))
+        misfits |= {row: [] for row, line in lines if line[0][0] in b"\r\n"}
+    for cells in columns[widths.header :]:
+        for at in np.flatnonzero(~is_blank(cells)).tolist():
+            misfits[int(block.rows[at])] = [each[at].as_py() for each in columns]
+    padding = [pa.repeat("", len(block.rows))] * (widths.header - len(columns))
+    block.columns = (columns + padding)[: widths.header]
+    return _with_misfits(block, misfits, widths) if misfits else block
+
+
+def _has_empty_row(columns: list[pa.Array]) -> bool:
+    empty = np.ones(len(columns[0]), bool)
+    for cells in columns:
+        empty &= pc.binary_length(cells).to_numpy() == 0
+        if not empty.any():
+            return False
+    return True
+
+
+def _with_misfits(block: Block, misfits: dict[int, list[str]], widths: Widths) -> Block:
+    block = block.take(np.flatnonzero(~np.isin(block.rows, list(misfits))))
+    empty, fitted = [], {}
+    for row, cells in misfits.items():
+        if len(cells) < 2 and not filled(cells):
+            empty.append(row)
+        elif widths.allow(cells) or not filled(cells):
+            fitted[row] = (cells + [""] * widths.header)[: widths.header]
+        else:
+            block.faults[row], block.ragged[row] = widths.fault(len(cells)), cells
+    block.empty_lines = np.array(empty, np.int64)
+    if not fitted:
+        return block
+    block.columns = [
+        pa.concat_arrays([cells, pa.array(more, pa.string())])
+        for cells, more in zip(block.columns, zip(*fitted.values(), strict=True), strict=True)
+    ]
+    block.rows = np.concatenate([block.rows, list(fitted)])
+    return block.take(np.argsort(block.rows))
+
+
+def _split(
+    piece: bytearray, grammar: Grammar, width: int
+) -> tuple[list[pa.Array], dict[int, list[str]]]:
+    """Return the columns of the rows of this width, and the cells of each other row."""
+    misfits: dict[int, list[str]] = {}
 
     def note_misfit(row: arrow_csv.InvalidRow) -> str:
-        blank = not re.search(rf'[^\s"{re.escape(grammar.delimiter.decode())}]', row.text)
-        cause = f"this row has {row.actual_columns} cell(s) where the header has {width}"
-        hint = " (is the file cut off?)" if row.actual_columns < width else " (an unquoted comma?)"
-        misfits[row.number - 1] = "" if blank else cause + hint
+        misfits[row.number - 1] = grammar.cells(row.text) or [_UNREAD] * row.actual_columns
         return "skip"
 
     if not piece.isascii():

@@ -65,6 +65,12 @@ class Input:
     def is_workbook(self) -> bool:
         return self.start.startswith(_WORKBOOK_STARTS)
 
+    @property
+    def statistical_program(self) -> str | None:
+        if re.match(rb"\$FL[23]@\(#\)", self.start):
+            return "SPSS"
+        return "Stata" if re.match(rb"<stata_dta>|[h-s][\x01\x02]\x01", self.start) else None
+
     def reusable(self) -> "Input | Path | str":
         """Return what can be opened later: a file's path, or a pipe as it stands."""
         if self.path is None:
@@ -103,8 +109,8 @@ def open_input(source: str | os.PathLike[str]) -> Input:
         raise TableError(f"{cause}; give the path of a table", name) from None
     path = Path(source) if source != "-" and Path(source).is_file() else None
     opened = Input(name, file, file.peek(256)[:256], path)
-    if path is None and (opened.is_parquet or opened.is_workbook):
-        # These formats keep their index at the end.
+    if path is None and (opened.is_parquet or opened.is_workbook or opened.statistical_program):
+        # These formats are not read from start to end.
         opened.file = tempfile.TemporaryFile()  # noqa: SIM115
         shutil.copyfileobj(file, opened.file)
         opened.file.seek(0)

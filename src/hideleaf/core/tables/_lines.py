@@ -48,7 +48,7 @@ def open_lines(
     opened = open_input(source) if isinstance(source, str | os.PathLike) else source
     if not isinstance(opened, Input):
         return None, source
-    if opened.is_parquet:
+    if opened.is_parquet or opened.statistical_program:
         return None, opened.reusable()
     if opened.is_workbook:
         return _of_sheet(opened, options), opened.path or opened

@@ -1,37 +1,48 @@
-"""Lines that stand among the data and are not rows: blanks, and a closing totals row."""
+"""Lines that stand among the data and are not rows: blanks, notes at the foot, and totals."""
 
-import re
-from collections.abc import Callable, Iterator
+import functools
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from hideleaf.core.tables._header import NUMBER_LIKE
-from hideleaf.core.tables._options import ReadOptions
+from hideleaf.core.tables._headings import NOTE_START, NUMBER_LIKE, filled
+from hideleaf.core.tables._options import Request
 from hideleaf.core.tables._part import Block, Part
-from hideleaf.spec.canonical import fold
-from hideleaf.spec.errors import TableError
+from hideleaf.core.tables._totals import TotalsRows
 from hideleaf.spec.notices import log
 
-_TOTALS_WORD = re.compile(r"((grand|sub) ?)?(total[se]?|sum|summe|gesamt|totaal|合计|合計|итого):?")
+MAX_NOTE_ROWS = 100
+_WORDS_OF_A_SENTENCE = 4
 
 
-def data_blocks(
-    part: Part, options: ReadOptions, count_blanks: Callable[[int], None]
-) -> Iterator[Block]:
+def data_blocks(part: Part, request: Request) -> Iterator[Block]:
     blocks = part.blocks
     # In a typed table of one column, a null is an answer that is missing.
     if part.written_by_hand or len(part.names) > 1:
-        blocks = (_without_blanks(block, count_blanks) for block in blocks)
-    blocks = (block for block in blocks if len(block.rows) or block.faults)
-    if part.written_by_hand and options.get("totals") != "keep":
-        blocks = _without_totals(blocks, part.source, options)
-    return blocks
+        blocks = map(_without_blanks, blocks)
+    if not part.written_by_hand or request.options.get("totals") == "keep":
+        yield from blocks
+        return
+    totals = TotalsRows(part.source, request)
+    held: deque[Block] = deque()
+    for block in blocks:
+        held.append(block)
+        # The notes may begin in the block before a short last one.
+        while len(held) > (1 if len(block.rows) >= MAX_NOTE_ROWS else 2):
+            yield totals.without(held.popleft(), closing=False)
+    if held:
+        last = functools.reduce(Block.followed_by, held)
+        last = _without_notes(last, part.source) if request.guess else last
+        yield totals.without(last, closing=True)
+    totals.report()
 
 
-def _is_blank(cells: pa.Array) -> NDArray[np.bool_]:
+def is_blank(cells: pa.Array) -> NDArray[np.bool_]:
     if cells.type in (pa.large_string(), pa.string_view()) or pa.types.is_dictionary(cells.type):
         cells = cells.cast(pa.string())
     if cells.type == pa.string():
@@ -41,16 +52,16 @@ def _is_blank(cells: pa.Array) -> NDArray[np.bool_]:
     return np.asarray(blank.to_numpy(zero_copy_only=False))
 
 
-def _without_blanks(block: Block, count_blanks: Callable[[int], None]) -> Block:
-    blank = np.flatnonzero(_is_blank(block.columns[0]))
+def _without_blanks(block: Block) -> Block:
+    blank = np.flatnonzero(is_blank(block.columns[0]))
     for cells in block.columns[1:]:
         if len(blank):
-            blank = blank[_is_blank(takeable(cells).take(blank))]
+            blank = blank[is_blank(takeable(cells).take(blank))]
     if not len(blank):
         return block
-    count_blanks(len(blank))
     block.columns = [takeable(cells) for cells in block.columns]
-    return block.take(np.delete(np.arange(len(block.rows)), blank))
+    rest = block.take(np.delete(np.arange(len(block.rows)), blank))
+    return replace(rest, blank_rows=block.rows[blank])
 
 
 def takeable(cells: pa.Array) -> pa.Array:
@@ -60,30 +71,63 @@ def takeable(cells: pa.Array) -> pa.Array:
     return cells.cast(pa.string()) if cells.type == pa.string_view() else cells
 
 
-def _without_totals(blocks: Iterator[Block], source: str, options: ReadOptions) -> Iterator[Block]:
-    last = next(blocks, None)
-    if last is None:
-        return
-    for block in blocks:
-        yield last
-        last = block
-    if len(last.rows) and _ends_in_totals(last):
-        if options.get("totals") != "drop":
-            raise TableError(
-                "the last row looks like a totals row, not like data; remove it, or pass "
-                "`totals='drop'` or `totals='keep'`",
-                source,
-                int(last.rows[-1]),
-            )
-        log.warning("%s: left out the totals in row %d", source, last.rows[-1])
-        last = last.take(np.arange(len(last.rows) - 1))
-    yield last
+def _without_notes(block: Block, source: str) -> Block:
+    """Drop the closing lines that fill only a row's first cells, from the first that is a note."""
+    lines = _sparse_lines_at_the_end(block)
+    above = block.take(np.flatnonzero(block.rows < min(lines))) if lines else None
+    if above is None or not _mostly_full(above):
+        return block
+    start, before = None, int(above.rows[-1])
+    for number, cells in lines.items():
+        start = number if number > before + 1 else start
+        before = number
+        if any(_is_note(cells[at].strip(), above.columns[at]) for at in filled(cells)):
+            start = start or number
+            break
+    else:
+        return block
+    log.warning(
+        "%s: took the lines from row %d on for notes, not for data; `totals='keep'` keeps them",
+        source,
+        start,
+    )
+    return replace(
+        block.take(np.flatnonzero(block.rows < start)),
+        faults={row: cause for row, cause in block.faults.items() if row < start},
+        blank_rows=block.blank_rows[block.blank_rows < above.rows[-1]],
+    )
 
 
-def _ends_in_totals(block: Block) -> bool:
-    closing = [(fold(cells[-1].as_py()), cells) for cells in block.columns]
-    named = [(text, cells) for text, cells in closing if text and not NUMBER_LIKE.fullmatch(text)]
-    if len(named) != 1 or len(closing) == 1 or not _TOTALS_WORD.fullmatch(named[0][0]):
+def _sparse_lines_at_the_end(block: Block) -> dict[int, list[str]]:
+    """Return, by row number, the first two cells of each closing line that could be a note."""
+    width, last = len(block.columns), block.rows[-MAX_NOTE_ROWS:].tolist()
+    places = dict(zip(last[::-1], range(-1, -MAX_NOTE_ROWS - 1, -1), strict=False))
+    lines = {}
+    for number in sorted([*last, *block.ragged], reverse=True)[:MAX_NOTE_ROWS]:
+        if number in block.ragged:
+            # The commas of a note that nobody quoted cut it into cells.
+            cells = block.ragged[number][:1]
+        else:
+            cells = [column[places[number]].as_py() for column in block.columns]
+            if filled(cells[2:]) or len(filled(cells)) == width:
+                break
+        lines[number] = cells[:2]
+    return dict(sorted(lines.items()))
+
+
+def _mostly_full(block: Block) -> bool:
+    """Where sparse rows are common, one more at the end is no sign of a note."""
+    blank = np.array([is_blank(cells[-MAX_NOTE_ROWS:]) for cells in block.columns])
+    sparse = blank[2:].all(axis=0) & blank.any(axis=0)
+    return bool(sparse.sum() * 4 < blank.shape[1])
+
+
+def _is_note(text: str, column: pa.Array) -> bool:
+    """A note opens as notes do, or is a sentence, and its column has nothing of the kind."""
+    others = column[-1000:].unique().to_pylist()
+    if NUMBER_LIKE.fullmatch(text) or text in others:
         return False
-    word, cells = named[0]
-    return all(fold(other) != word for other in cells[:-1].unique().to_pylist())
+    if NOTE_START.match(text):
+        return not any(map(NOTE_START.match, others))
+    longest = max(len(other.split()) for other in others)
+    return len(text.split()) >= max(_WORDS_OF_A_SENTENCE, longest + 2) and longest < 8

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Collection, Sequence
 
-from hideleaf.core.tables._header import Rows, names_found, usual_width
+from hideleaf.core.tables._header import names_found, usual_width
+from hideleaf.core.tables._headings import Rows
 from hideleaf.spec.canonical import fold
 
 DELIMITERS = ",;\t|"

@@ -1,29 +1,34 @@
 """One or several sources of any kind, read as batches of text."""
 
 import dataclasses
-import difflib
 import itertools
 import os
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from hideleaf.core.locations import files_in
 from hideleaf.core.tables._batch import Batch
+from hideleaf.core.tables._blanks import BlankRows, Blanks
 from hideleaf.core.tables._delimited import open_delimited
 from hideleaf.core.tables._input import Input, Text, open_input, reading
-from hideleaf.core.tables._non_rows import data_blocks, takeable
-from hideleaf.core.tables._options import MAX_COLUMNS, ReadOptions, checked
+from hideleaf.core.tables._lost_digits import warn_of_lost_digits
+from hideleaf.core.tables._names import distinct_names, positions_of
+from hideleaf.core.tables._non_rows import data_blocks, is_blank, takeable
+from hideleaf.core.tables._options import MAX_COLUMNS, ReadOptions, Request, checked
 from hideleaf.core.tables._part import Block, Part
 from hideleaf.core.tables._records import open_json_lines, open_records
 from hideleaf.core.tables._sample import first_rows
 from hideleaf.core.tables._spelling import spell_column
-from hideleaf.core.tables._typed import is_frame, open_frame, open_parquet
-from hideleaf.spec.canonical import fold
+from hideleaf.core.tables._typed import as_frame, is_frame, open_frame, open_parquet
+from hideleaf.spec.canonical import spell
 from hideleaf.spec.errors import NoRowsError, TableError
+from hideleaf.spec.notices import log
 from hideleaf.spec.output import is_url
 
 TableLike = Any
@@ -50,26 +55,37 @@ def sources_of(table: TableLike) -> list[Any]:
 
 
 class Table:
-    """An open table. `expected` names columns that it should have, which helps find its header."""
+    """An open table. `expected` names columns that it should have, which helps find its header.
+
+    Central privacy needs `guess=False`: then no row is taken for a heading, a note or a total
+    unless an option says so, and none changes how another is read.
+    """
 
     def __init__(
-        self, table: TableLike, options: ReadOptions | None = None, expected: Collection[str] = ()
+        self,
+        table: TableLike,
+        options: ReadOptions | None = None,
+        expected: Collection[str] = (),
+        *,
+        guess: bool = True,
+        blanks: Blanks = "litter",
     ) -> None:
         self.options = checked(options or {})
-        self._expected = expected
+        self._request = Request(self.options, expected, guess)
+        self.blanks = blanks
         self.blank_rows = 0
         """How many rows of empty cells have been passed over."""
         self._sources = sources_of(table)
         self.rereadable = all(map(_is_rereadable, self._sources))
         first = self._open(self._sources[0])
         self.source = first.source
-        self.names = [name for name in first.names if name.strip()]
+        self.names = [name for at, name in enumerate(first.names) if at not in first.spare]
         self._unread: Iterator[tuple[Part, Block]] | None = self._blocks(first)
         self._read_ahead: deque[tuple[Part, Block]] = deque()
 
     def find(self, name: str) -> str:
         """Return a column's name as the table spells it."""
-        return self.names[_positions(self.names, [name], self.source)[name]]
+        return self.names[positions_of(self.names, [name], self.source)[name]]
 
     def batches(
         self, columns: Sequence[str] | None = None, *, as_stored: Collection[str] = ()
@@ -101,11 +117,8 @@ class Table:
 
     def _blocks(self, first: Part) -> Iterator[tuple[Part, Block]]:
         for part in itertools.chain([first], map(self._open, self._sources[1:])):
-            for block in data_blocks(part, self.options, self._count_blanks):
+            for block in data_blocks(part, self._request):
                 yield part, block
-
-    def _count_blanks(self, rows: int) -> None:
-        self.blank_rows += rows
 
     def _as_batches(
         self,
@@ -114,11 +127,25 @@ class Table:
         as_stored: Collection[str],
     ) -> Iterator[Batch]:
         wanted = self.names if columns is None else columns
-        current, any_rows = None, False
+        current, any_rows, self.blank_rows = None, False, 0
         for part, block in blocks:
             if part is not current:
-                current, positions = part, _positions(part.names, wanted, part.source)
-            if len(batch := self._batch(part, block, positions, frozenset(as_stored))):
+                current, positions = part, positions_of(part.names, wanted, part.source)
+                blanks = BlankRows(part, self.options, self.blanks)
+                # A first column of row numbers has been seen to hold nothing else.
+                watched = (
+                    set(part.spare - {0}) if columns is None and self._request.guess else set()
+                )
+                if self._request.guess:
+                    warn_of_lost_digits(block, positions, part.source)
+            for position in [at for at in watched if not is_blank(block.columns[at]).all()]:
+                watched.remove(position)
+                message = "%s: column %d has data but no name, and is left out; name it"
+                log.warning(message, part.source, position + 1)
+            kept = blanks.kept(block)
+            self.blank_rows += len(block.blank_rows) * (not len(kept))
+            batch = self._batch(part, block, positions, frozenset(as_stored))
+            if len(batch := _with_rows_set_aside(batch, block.faults, kept)):
                 any_rows = True
                 yield batch
         if not any_rows:
@@ -135,14 +162,17 @@ class Table:
             except (TypeError, ValueError, OverflowError, pa.ArrowException):
                 cause = "the cells are not single values of text, number or date; flatten them"
                 raise TableError(cause, part.source, column=name) from None
+            if marks := self.options.get("missing"):
+                columns[name] = _without_marks(columns[name], marks)
         found = {name: block.typed_rows(position) for name, position in positions.items()}
         typed = {name: rows for name, rows in found.items() if len(rows)}
-        batch = Batch(columns, block.rows, part.source, self.options, typed)
-        return _with_faults(batch, block.faults) if block.faults else batch
+        formatted = frozenset(name for name, at in positions.items() if block.is_formatted(at))
+        return Batch(columns, block.rows, part.source, self.options, typed, formatted=formatted)
 
     def _open(self, source: Any) -> Part:
         if isinstance(source, str | os.PathLike):
             source = open_input(source)
+        source = as_frame(source)
         if isinstance(source, Input):
             part = self._open_file(source)
         elif isinstance(source, Text):
@@ -155,11 +185,11 @@ class Table:
             part = open_records(IN_MEMORY, source)
         else:
             raise TableError("a table is a path, a pandas, Polars or Arrow table, or dicts")
-        if not part.names:
+        if len(part.names) == len(part.spare):
             raise TableError("the table is empty; give one with columns and rows", part.source)
         if len(part.names) > MAX_COLUMNS:
             raise TableError(f"the table is over the limit of {MAX_COLUMNS:,} columns", part.source)
-        return part
+        return dataclasses.replace(part, names=distinct_names(part.names))
 
     def _open_file(self, opened: Input) -> Part:
         if opened.is_parquet:
@@ -167,14 +197,18 @@ class Table:
         if opened.is_workbook:
             from hideleaf.core.tables._workbook import open_workbook
 
-            return open_workbook(opened, self._expected, self.options)
+            return open_workbook(opened, self._request)
+        if opened.statistical_program:
+            from hideleaf.core.tables._statistical import open_statistical
+
+            return open_statistical(opened, self._request)
         return self._open_text(opened.text(self.options.get("encoding")))
 
     def _open_text(self, text: Text) -> Part:
         with reading(text.name):
             if text.is_json:
                 return open_json_lines(text.name, text.stream, text.start)
-            return open_delimited(text.name, text.stream, text.start, self._expected, self.options)
+            return open_delimited(text.name, text.stream, text.start, self._request)
 
 
 def _is_rereadable(source: Any) -> bool:
@@ -196,33 +230,27 @@ def _rows_of_columns(columns: Mapping[Any, Any]) -> Iterator[Mapping[Any, Any]]:
     return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
 
 
-def _positions(names: Sequence[str], wanted: Iterable[str], source: str) -> dict[str, int]:
-    found = defaultdict(list)
-    for position, name in enumerate(names):
-        found[fold(name)].append(position)
-    for name in wanted:
-        if fold(name) not in found:
-            # The other names are not listed: if the header is missing, they are cells.
-            hint = "check the name, the separator and the header (`names=` supplies one)"
-            if similar := difflib.get_close_matches(fold(name), found, 1, 0.75):
-                hint = f"column {found[similar[0]][0] + 1} has a similar name"
-            cause = f"there is no column {name!r} among the {len(names)} found; {hint}"
-            raise TableError(cause, source)
-        if len(found[fold(name)]) > 1:
-            raise TableError("two columns have this name; rename one", source, column=name)
-    return {name: found[fold(name)][0] for name in wanted}
+def _without_marks(cells: pa.Array, marks: Sequence[str]) -> pa.Array:
+    if cells.type != pa.string():
+        return cells
+    listed = [spell(mark).strip() + end for mark in marks for end in ("", ".0")]
+    marked = pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), pc.utf8_lower(listed))
+    return pc.if_else(marked, "", cells)
 
 
-def _with_faults(batch: Batch, faults: Mapping[int, str]) -> Batch:
-    """Raise for the first row that could not be split, or put an empty row in the place of each."""
-    rows = np.concatenate([batch.rows, list(faults)])
-    padding = pa.repeat("", len(faults))
+def _with_rows_set_aside(batch: Batch, faults: Mapping[int, str], blanks: NDArray[Any]) -> Batch:
+    """Put an empty row in each of these places, or raise for the first that could not be split."""
+    if not (count := len(faults) + len(blanks)):
+        return batch
+    rows = np.concatenate([batch.rows, blanks, np.array(list(faults), np.int64)])
+    padding = pa.repeat("", count)
     columns = {
         name: pa.concat_arrays(
-            [cells, padding if cells.type == pa.string() else pa.nulls(len(faults), cells.type)]
+            [cells, padding if cells.type == pa.string() else pa.nulls(count, cells.type)]
         )
         for name, cells in batch.columns.items()
     }
     whole = dataclasses.replace(batch, columns=columns, rows=rows).take(np.argsort(rows))
-    whole.reject(np.isin(whole.rows, list(faults)), None, faults[min(faults)])
+    if faults:
+        whole.reject(np.isin(whole.rows, list(faults)), None, faults[min(faults)])
     return whole

@@ -16,6 +16,11 @@ def is_frame(source: object) -> bool:
     return hasattr(source, "__arrow_c_stream__") or _is_pandas(source)
 
 
+def as_frame(source: Any) -> Any:
+    """Return a pandas or Polars Series as a table of one column, and anything else as it is."""
+    return source.to_frame() if hasattr(type(source), "to_frame") else source
+
+
 def frame_names(frame: Any) -> list[str]:
     names = frame.columns if _is_pandas(frame) else getattr(frame, "schema", ())
     return [str(getattr(name, "name", name)) for name in names]

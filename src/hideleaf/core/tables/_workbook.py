@@ -1,16 +1,20 @@
 """Spreadsheets, which are read a whole sheet at a time."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from hideleaf.core.tables._header import HEAD_ROWS, empty_file, find_header, names_found
 from hideleaf.core.tables._input import Input
-from hideleaf.core.tables._options import ReadOptions
+from hideleaf.core.tables._options import ReadOptions, Request
 from hideleaf.core.tables._part import BATCH_ROWS, Block, Part, row_numbers
 from hideleaf.spec.canonical import fold, spell
 from hideleaf.spec.errors import TableError
+from hideleaf.spec.notices import log
 
 
 def open_sheet(opened: Input, expected: Collection[str], options: ReadOptions) -> CalamineSheet:
@@ -24,13 +28,38 @@ def open_sheet(opened: Input, expected: Collection[str], options: ReadOptions) -
         ) from None
 
 
-def open_workbook(opened: Input, expected: Collection[str], options: ReadOptions) -> Part:
-    sheet = open_sheet(opened, expected, options)
-    head = _head(sheet, HEAD_ROWS + (options.get("header_row") or 0))
-    header = find_header(head, expected, options, opened.name)
-    data = itertools.islice(sheet.iter_rows(), header.rows_above_data, None)
-    blocks = _blocks(data, header.rows_above_data + 1)
-    return Part(opened.name, header.names, blocks, written_by_hand=True)
+def open_workbook(opened: Input, request: Request) -> Part:
+    sheet = open_sheet(opened, request.expected, request.options)
+    head = _head(sheet, HEAD_ROWS + (request.options.get("header_row") or 0))
+    header = find_header(head, request, opened.name)
+    start = header.rows_above_data
+    rows: Iterator[list[Any]] = itertools.islice(sheet.iter_rows(), start, None)
+    if merged := [area for area in sheet.merged_cell_ranges or () if area[0][0] >= start]:
+        if request.guess:
+            rows = _unmerged(rows, merged, start, (sheet.start or (0, 0))[1])
+        else:
+            log.warning("%s: a merged cell counts in its first row alone; unmerge it", opened.name)
+    names = (header.names + [""] * sheet.width)[: len(head[0])]
+    spare = header.spare | set(range(len(header.names), len(names)))
+    return Part(opened.name, names, _blocks(rows, start + 1), written_by_hand=True, spare=spare)
+
+
+def _unmerged(
+    rows: Iterator[list[Any]], merged: Sequence[Any], start: int, first_column: int
+) -> Iterator[list[Any]]:
+    """Give each cell of a merged area its value. One that is alone in its row is only a note."""
+    starting = defaultdict(list)
+    for (top, left), (bottom, right) in merged:
+        if left >= first_column:
+            starting[top].append((bottom, left - first_column, right + 1 - first_column))
+    areas: list[tuple[int, int, int, Any]] = []
+    for number, row in enumerate(rows, start):
+        areas = [area for area in areas if area[0] >= number]
+        areas += [(*area, row[area[1]]) for area in starting.get(number, ()) if area[1] < len(row)]
+        for _, left, right, value in areas:
+            if right - left == 1 or any(cell != "" for cell in row[:left] + row[right:]):
+                row[left:right] = [value] * len(row[left:right])
+        yield row
 
 
 def _choose_sheet(
@@ -63,5 +92,13 @@ def _head(sheet: CalamineSheet, count: int) -> list[list[str]]:
 
 def _blocks(rows: Iterator[Sequence[object]], next_row: int) -> Iterator[Block]:
     while group := list(itertools.islice(rows, BATCH_ROWS)):
-        yield Block.of_values(list(zip(*group, strict=True)), row_numbers(next_row, len(group)), {})
+        columns = list(zip(*group, strict=True))
+        block = Block.of_values(columns, row_numbers(next_row, len(group)), {})
+        formatted = (at for at, values in enumerate(columns) if _may_be_formatted(values))
+        yield replace(block, formatted=frozenset(formatted))
         next_row += len(group)
+
+
+def _may_be_formatted(values: Sequence[object]) -> bool:
+    some = [value for value in values[:HEAD_ROWS] if value != ""]
+    return sum(not isinstance(value, str | bool) for value in some) * 10 > len(some)
