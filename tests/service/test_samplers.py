@@ -12,10 +12,19 @@ import numpy as np
 import pytest
 from basket_samples import column as basket
 from collector_samples import SURVEY
+from sampled_samples import (
+    PADDED,
+    ROWS,
+    follows,
+    follows_prefix_hashing,
+    report_chances,
+    small_plan,
+)
 from scipy import stats
 
 import hideleaf
 from hideleaf.core.methods.randomize import Randomize
+from hideleaf.owner.sealing import KeyedPlan
 from hideleaf.spec.canonical import fold
 
 DRAWS, FALSE_ALARM = 40_000, 1e-6
@@ -44,14 +53,19 @@ TALLY = """async ([column, answer, draws]) => {
 
 
 @pytest.fixture(scope="module")
-def tally(browser, tmp_path_factory):
+def seeded_page(browser, tmp_path_factory):
     with hideleaf.serve(plan=SURVEY, store=tmp_path_factory.mktemp("store"), port=0) as served:
         page = browser.new_page()
         page.add_init_script(SEEDED)
         page.goto(served.url)
-        yield lambda column, answer, draws=DRAWS: json.loads(
-            page.evaluate(TALLY, [column, answer, draws])
-        )
+        yield page
+
+
+@pytest.fixture(scope="module")
+def tally(seeded_page):
+    return lambda column, answer, draws=DRAWS: json.loads(
+        seeded_page.evaluate(TALLY, [column, answer, draws])
+    )
 
 
 def fits(seen, reports, chances):
@@ -147,3 +161,62 @@ def test_an_answer_matches_the_value_that_it_would_in_python(tally):
     for answer in answers:
         expected = states.get(fold(str(answer)), len(values))
         assert tally(column.stored(), answer, 1)[0] == {str(expected): 1}, answer
+
+
+DRAW = """async ([plan, answers, draws]) => {
+  const client = await import("/v1/client.js");
+  const { sampling, columns } = plan;
+  const sampler = sampling
+    ? client.unguardedQuestions(sampling, columns)
+    : client.unguardedRandomizer(plan);
+  const given = sampling ? (name) => answers[name] : answers;
+  const reports = Array.from({ length: draws }, () => sampler.sample(given));
+  return JSON.stringify([reports, sampler.epsilon]);
+}"""
+
+
+@pytest.fixture(scope="module")
+def draw(seeded_page):
+    return lambda plan, answers, draws=DRAWS // 2: json.loads(
+        seeded_page.evaluate(DRAW, [plan, answers, draws])
+    )
+
+
+def offered(epsilon, answers):
+    return KeyedPlan(small_plan(epsilon, answers), None).sealed.stored["public"]
+
+
+@pytest.mark.parametrize("answers", [1, 2])
+def test_sampled_questions_have_the_chances_whose_epsilon_was_enumerated(draw, answers):
+    for row in ROWS[::5]:
+        reports, charged = draw(offered(2, answers), row)
+        assert follows(reports, report_chances(row, 2, answers)) and charged == 2
+
+
+def test_the_check_notices_answers_that_take_too_much_epsilon(draw):
+    assert not follows(draw(offered(2, 2), ROWS[0])[0], report_chances(ROWS[0], 1, 2))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"answers": 0.5},
+        {"answers": 6},
+        {"epsilon": "1"},
+        {"questions": [{"columns": ["c"], "subset": 3}]},
+        {"questions": [{"columns": ["c"], "subset": 1, "weight": -1}]},
+        {"questions": [{"columns": ["constructor"], "subset": 1}]},
+    ],
+)
+def test_questions_that_are_not_valid_are_refused(draw, change):
+    plan = offered(1, 1)
+    with pytest.raises(Exception, match="Refusal"):
+        draw(plan | {"sampling": plan["sampling"] | change}, ROWS[0], 1)
+
+
+def test_a_text_has_the_chances_whose_epsilon_was_enumerated(draw):
+    column = {"method": "discover", "epsilon": 2, "max_bytes": 3, "window": 30}
+    for text, symbols in PADDED.items():
+        reports, charged = draw(column, text)
+        assert follows_prefix_hashing(reports, symbols, 2, 30) and charged == 2
+    assert not follows_prefix_hashing(draw(column | {"epsilon": 2.2}, "")[0], PADDED[""], 2, 30)

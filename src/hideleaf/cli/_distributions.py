@@ -55,12 +55,26 @@ def reconstruct(
 def _describe_reconstruction(result: "hideleaf.ReconstructResult") -> Iterator[str]:
     loss = f" at {result.privacy}" if result.privacy else ""
     yield f"{result.column}, from {result.rows:,} rows{loss}:"
-    yield from _describe_distribution(result)
+    if result.bands:
+        yield from _describe_distribution(result)
+    if result.smallest_share is not None:
+        yield from _describe_search(result.smallest_share, bool(result.bands))
     for group in result.groups or ():
         size = f"{group.group.share:.1%} of people, {_percentages(group.group.interval)}"
         yield ""
         yield f"Where {result.by} is {_name(group.group)} ({size}):"
         yield from _describe_distribution(group)
+
+
+def _describe_search(smallest: float, found: bool) -> Iterator[str]:
+    from hideleaf.analyst.distributions.discovery import FALSE_FIND_CHANCE
+
+    if found:
+        yield f"The chance that nobody holds one of these is at most {FALSE_FIND_CHANCE:.0%}."
+    else:
+        yield "No string stands out from the noise."
+    if smallest < 1:
+        yield f"A string with under {_rounded(100 * smallest)}% of people may have been missed."
 
 
 def _describe_distribution(found: "Distribution") -> Iterator[str]:

@@ -124,7 +124,7 @@ class ReleaseFile:
         if "part" in header:
             (folders or CompleteFolders()).require(opened.path, header["part"], opened.name)
         plan = SealedPlan.from_stored(header["plan"], opened.name)
-        schema = plan.public.release_schema(labelled=plan.public.label in found)
+        schema = plan.public.release_schema(labelled=plan.public.label_field in found)
         rows = sum(metadata.row_group(group).num_rows for group in range(metadata.num_row_groups))
         if (
             any(found.get(field.name) != field.type for field in schema)
@@ -195,12 +195,14 @@ class Release:
         if rare_markers(plan):
             self.plan, self._merge_rare = plan, merging_rare(plan)
 
-    def holds(self, field: str) -> bool:
+    def holds(self, name: str) -> bool:
+        column = self.plan.public.columns.get(name)
+        field = column.field_names(name)[0] if column else name
         return all(field in file.fields for file in self._files)
 
     def require_label(self) -> None:
         for file in self._files:
-            if file.plan.public.label not in file.fields:
+            if file.plan.public.label_field not in file.fields:
                 raise TableError("this release has no label; ask for one that has", file.source)
 
     def carry_id(self, column: str) -> None:

@@ -8,15 +8,18 @@ import pyarrow as pa
 from hideleaf.core.cells.labels import Classes
 from hideleaf.core.cells.targets import reject_bad_targets
 from hideleaf.core.cells.tokens import Tokenizer
-from hideleaf.core.mechanisms.randomness import drawing_from
+from hideleaf.core.mechanisms.randomness import drawing_from, random_bytes
 from hideleaf.core.methods.base import Protector
 from hideleaf.core.methods.keep import Keep
-from hideleaf.core.methods.randomized import Randomizer
+from hideleaf.core.methods.randomized import StateReader
+from hideleaf.core.methods.sample import Sample
+from hideleaf.core.methods.sampling import Interviewer
 from hideleaf.core.parallel import ordered_map
 from hideleaf.core.protected import ID_FIELD, Result
 from hideleaf.core.tables import Batch, Table
 from hideleaf.owner.basket_protecting import BasketTable
 from hideleaf.owner.sealing import KeyedPlan
+from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.notices import log, report_progress
 
 
@@ -48,11 +51,25 @@ class ProtectedTable:
         self.plan, self.source = keyed.sealed, table.source
         self._table, self._labelled = table, labelled
         self._columns = needed_columns(keyed, labelled)
-        if truthful and keyed.plan.basket:
-            # No model reads baskets, so rows that are scored need none.
-            self._columns.remove(keyed.plan.basket[0])
-        self._protectors = [_protector(keyed, name, truthful, counting) for name in self._columns]
-        self._randomizers = [each for each in self._protectors if isinstance(each, Randomizer)]
+        if truthful:
+            # No model reads these, so rows that are scored need none.
+            for name in keyed.plan.showing("baskets", "strings"):
+                self._columns.remove(name)
+        sampled = {} if truthful else keyed.plan.of_type(Sample)
+        self._protectors = [
+            _protector(keyed, name, truthful, counting)
+            for name in self._columns
+            if name not in sampled
+        ]
+        readers: list[object] = list(self._protectors)
+        if sampled and (questionnaire := keyed.plan.questionnaire):
+            if not sampled.keys() <= set(self._columns):
+                raise HideleafError(
+                    "this plan's questions ask for the label; it cannot be left out"
+                )
+            self._protectors.append(interviewer := Interviewer(questionnaire, sampled))
+            readers += interviewer.readers
+        self._randomizers = [each for each in readers if isinstance(each, StateReader)]
         self._once, self._read = keyed.plan.randomizes and not truthful, False
         self.rereadable = table.rereadable and not self._once
         self.skipped = 0
@@ -80,8 +97,11 @@ class ProtectedTable:
         if self._once:
             batches = _noting_blank_rows(batches, self._table)
 
+        # Each batch draws from a stream of its own, so the order of the threads changes nothing.
+        secret = self._stream_key or random_bytes(32).tobytes()
+
         def protect(numbered: tuple[int, Batch]) -> Result:
-            with drawing_from(self._stream_key, numbered[0]):
+            with drawing_from(secret, numbered[0]):
                 batch = self._protect(numbered[1])
             return function(batch)
 

@@ -29,7 +29,8 @@ class ProtectResult:
     left_out: int
     """How many of the table's columns the plan does not name."""
     epsilons: dict[str, float]
-    """The columns that `epsilon` covers, each with its part of it."""
+    """The columns that `epsilon` covers, each with its part of it. Sampled columns have one
+    part between them, which each shows."""
     noise_epsilons: dict[str, float | None]
     """Each `noise` column's equivalent epsilon at a delta of 1e-5, or None if it has none."""
     domains_from_data: list[str]

@@ -47,6 +47,8 @@ class KeyedPlan:
             private = unseal(secret, sealed.stored["sealed"], sealed.stored["public"], source)
         settings = {"format": 1, "label": public.label, "task": public.task, **private}
         settings["weight"] = public.weight
+        if asked := public.questionnaire:
+            settings["sampling"] = asked.sampling.stored()
         plan = parse_plan({**settings, "columns": columns | private["columns"]}, source)
         return cls(plan, secret, sealed)
 
@@ -70,9 +72,15 @@ class KeyedPlan:
                 hashed["rare"] = [level.rare for level in column.levels]
             columns[column.released_name] = hashed
         label = plan.label_column and plan.label_column.strip()
-        public = {"label": label, "task": plan.task, "columns": dict(sorted(columns.items()))}
+        public: dict[str, Any] = {
+            "label": label,
+            "task": plan.task,
+            "columns": dict(sorted(columns.items())),
+        }
         if plan.weight_column:
             public["weight"] = plan.weight_column.strip()
+        if asked := plan.questionnaire:
+            public["sampling"] = asked.sampling.stored()
         settings = plan.protective()
         if key is None:
             # A scope changes nothing without tokens, and an unkeyed digest would let it be guessed.

@@ -14,7 +14,9 @@ from hideleaf.report.distributions import Series, draw_distribution, draw_recove
 from hideleaf.spec.output import PathName
 
 
-def draw(output: PathName, result: ReconstructResult, variable: Variable, tally: Array) -> None:
+def draw(
+    output: PathName, result: ReconstructResult, variable: Variable | None, tally: Array
+) -> None:
     estimate = _series("reconstructed, 95% interval", result.bins)
     reports = _reports(variable, tally, estimate) if isinstance(variable, Reported) else None
     groups = [_series(_name(group.group), group.bins) for group in result.groups or ()]
@@ -52,6 +54,7 @@ def _series(name: str, bins: Sequence[Bin]) -> Series:
     shares, intervals = (
         np.array([getattr(each, part) for each in shown]) for part in ("share", "interval")
     )
+    intervals = intervals.reshape(-1, 2)
     if ranges:
         return Series(
             name, np.array([ranges[0].low, *(each.high for each in ranges)]), shares, intervals

@@ -9,10 +9,12 @@ from hideleaf.core.release import Release
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError
 
+_STUDIED = "reports", "answers", "strings", "text"
+
 
 def find_column(release: Release, asked: str) -> str:
     public = release.plan.public
-    names = {fold(name): name for name in public.showing("reports", "text") if release.holds(name)}
+    names = {fold(name): name for name in public.showing(*_STUDIED) if release.holds(name)}
     if fold(asked) in names:
         return names[fold(asked)]
     shown = difflib.get_close_matches(fold(asked), names, 20, 0)

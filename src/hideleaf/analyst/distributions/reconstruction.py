@@ -6,8 +6,10 @@ import numpy as np
 
 from hideleaf.analyst.distributions.choosing import kept_variable, sample_of
 from hideleaf.analyst.distributions.columns import find_column, guarantee_over
+from hideleaf.analyst.distributions.discovery import discover, read_strings
 from hideleaf.analyst.distributions.histograms import (
     GROUP_BANDS,
+    Bin,
     Distribution,
     GroupDistribution,
     distribution_of,
@@ -17,6 +19,7 @@ from hideleaf.analyst.distributions.histograms import (
 from hideleaf.analyst.distributions.variables import Reported, Variable
 from hideleaf.core.arrays import Array
 from hideleaf.core.guarantee import Guarantee
+from hideleaf.core.methods.discover import Discover
 from hideleaf.core.parallel import ByFile
 from hideleaf.core.release import Release
 from hideleaf.spec.errors import HideleafError
@@ -41,12 +44,20 @@ class ReconstructResult(Distribution):
     by: str | None
     groups: list[GroupDistribution] | None
     privacy: Guarantee | None = None
+    smallest_share: float | None = None
+    """For a `discover` column: a string with at least this share is nearly sure to be listed."""
 
 
 def reconstruct_column(
     opened: Release, column: str, by: str | None, by_file: ByFile
-) -> tuple[ReconstructResult, Variable, Array]:
+) -> tuple[ReconstructResult, Variable | None, Array]:
     """Return the result and, for its chart, the column's variable and its tally of reports."""
+    strings = opened.plan.public.of_type(Discover)
+    names = [find_column(opened, name) for name in (column, by) if name is not None]
+    if by is not None and strings.keys() & set(names):
+        raise HideleafError("a `discover` column cannot be studied by groups; leave out `by=`")
+    if names[0] in strings:
+        return _of_strings(opened, names[0], strings[names[0]]), None, np.zeros(0)
 
     def total(*variables: Variable) -> Array:
         return np.asarray(sum(by_file(opened, lambda part: tally_of(part, *variables))))
@@ -73,6 +84,26 @@ def reconstruct_column(
     elif imprecise := sum(map(is_imprecise, groups or ())):
         log.warning("%d group(s) have too few reports, at this noise, to mean much", imprecise)
     return result, variable, tally[0]
+
+
+def _of_strings(release: Release, name: str, column: Discover) -> ReconstructResult:
+    discovery = discover(column.mechanism(), read_strings(release, name, column))
+    bins: list[Bin] = list(discovery.found)
+    reliable = discovery.smallest_share <= MAX_INTERVAL_WIDTH
+    if not reliable:
+        log.warning("%s reports are too few, at this noise, to find much", f"{release.rows:,}")
+    return ReconstructResult(
+        **vars(Distribution(bins, bins, None, None)),
+        column=name,
+        rows=release.rows,
+        epsilon=column.epsilon,
+        smoothing=0.0,
+        reliable=reliable,
+        by=None,
+        groups=None,
+        privacy=guarantee_over(release, [name]),
+        smallest_share=discovery.smallest_share,
+    )
 
 
 def _variable(release: Release, asked: str) -> Variable:

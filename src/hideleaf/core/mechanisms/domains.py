@@ -25,6 +25,8 @@ class Reading:
 
     states: Array
     odd: dict[str, Array]
+    numbers: Array | None = None
+    """A number's cells, moved into its range."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class Bins:
             "unreadable": apart.skipped,
             "out_of_range": (numbers < self.low) | (numbers > self.high),
         }
-        return Reading(states, odd)
+        return Reading(states, odd, inside)
 
 
 class Values:

@@ -45,9 +45,11 @@ class Method(Settings):
 
     method: str
 
-    shows: ClassVar[Literal["text", "tokens", "reports", "baskets"]] = "text"
+    shows: ClassVar[Literal["text", "tokens", "reports", "answers", "strings", "baskets"]] = "text"
     randomizes: ClassVar[bool] = False
     """If so, a second reading of a row would give a second report, and spend privacy again."""
+    shares_epsilon: ClassVar[bool] = False
+    """If so, all such columns of a plan have one report between them, and cost one epsilon."""
 
     @classmethod
     def public_type(cls) -> type["Method"]:
@@ -99,7 +101,9 @@ def uncovered_columns(columns: Mapping[str, Method]) -> list[str]:
 
 def guarantee_of(columns: Mapping[str, Method]) -> Guarantee | None:
     """Return what protects one row of these columns, or None if none of them has a guarantee."""
-    total = composed(column.guarantee() for column in columns.values())
+    apart = [column for column in columns.values() if not column.shares_epsilon]
+    together = [column for column in columns.values() if column.shares_epsilon]
+    total = composed(column.guarantee() for column in apart + together[:1])
     drafted = [DRAFTED_DOMAINS] * any(column.domain_from_data for column in columns.values())
     return total and replace(total, uncovered=uncovered_columns(columns) + drafted)
 

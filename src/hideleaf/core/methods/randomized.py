@@ -15,6 +15,7 @@ import pyarrow as pa
 from pydantic import AfterValidator, Field
 
 from hideleaf.core.mechanisms.channel import Channel
+from hideleaf.core.mechanisms.domains import Bins, Reading, Values
 from hideleaf.core.methods.base import Caution, Codec, Method, Protector, json_integer, json_list
 from hideleaf.core.tables import Batch
 from hideleaf.spec.notices import log
@@ -120,29 +121,25 @@ class ThroughChannel(Randomized):
         return Codec(shape, to_cells, to_json)
 
 
-class Randomizer:
-    """With `truthful`, it gives the true states instead, under a name that no release has."""
+class StateReader:
+    """Reads a column's true states, and counts the odd cells for their owner."""
 
-    def __init__(self, name: str, column: ThroughChannel, truthful: bool) -> None:
-        self.name, self._column, self._truthful = name, column, truthful
-        self._channel = column.channel()
+    def __init__(self, name: str, column: Method, domain: Bins | Values, truthful: bool) -> None:
+        self.name, self._column, self._domain, self._truthful = name, column, domain, truthful
         self._lock = threading.Lock()
         self.counts: Counter[str] = Counter()
 
-    def __call__(self, batch: Batch) -> dict[str, pa.Array]:
-        reading = self._channel.domain.read(batch, self.name)
+    def read(self, batch: Batch) -> Reading:
+        reading = self._domain.read(batch, self.name)
         found = {
             kind: int(np.count_nonzero(flags & ~batch.skipped))
             for kind, flags in reading.odd.items()
         }
         with self._lock:
             self.counts += Counter(found)
-        field = self.name.strip()
-        if not self._truthful:
-            return {field: self._channel.to_field(self._channel.randomize(reading.states))}
-        if "unreadable" in reading.odd:
+        if self._truthful and "unreadable" in reading.odd:
             batch.skipped[reading.odd["unreadable"]] = True
-        return {true_field(field): pa.array(reading.states)}
+        return reading
 
     def warn_of_odd_cells(self) -> None:
         for kind, count in self.counts.items():
@@ -165,3 +162,17 @@ class Randomizer:
             return None if kind == "unreadable" else "each was scored as unknown"
         advice = f" (see `{setting} = true`)" if hasattr(self._column, setting) else ""
         return f"each was replaced by a random value, which flattens estimates{advice}"
+
+
+class Randomizer(StateReader):
+    """With `truthful`, it gives the true states instead, under a name that no release has."""
+
+    def __init__(self, name: str, column: ThroughChannel, truthful: bool) -> None:
+        self._channel = column.channel()
+        super().__init__(name, column, self._channel.domain, truthful)
+
+    def __call__(self, batch: Batch) -> dict[str, pa.Array]:
+        states, field = self.read(batch).states, self.name.strip()
+        if self._truthful:
+            return {true_field(field): pa.array(states)}
+        return {field: self._channel.to_field(self._channel.randomize(states))}

@@ -16,7 +16,10 @@ from hideleaf.core.methods.basket import Basket
 from hideleaf.core.methods.hash import Hash as Hash
 from hideleaf.core.methods.keep import Keep as Keep
 from hideleaf.core.methods.randomized import ThroughChannel
+from hideleaf.core.methods.sample import ANSWERS_FIELD, Sample
+from hideleaf.core.methods.sampling import Questionnaire, Sampling
 from hideleaf.core.settings_file import Settings
+from hideleaf.spec.canonical import fold
 
 Kind = TypeVar("Kind")
 
@@ -39,6 +42,25 @@ class WithColumns(Settings):
 
     if TYPE_CHECKING:
         columns: dict[str, Method]
+
+    def _ask_sampled(self, sampling: Sampling | None, label: str | None) -> None:
+        """Give the sampled columns their questions, and state those in full."""
+        sampled = self.of_type(Sample)
+        if bool(sampled) != bool(sampling):
+            raise ValueError('`[sampling]` and columns with method = "sample" need each other')
+        if sampling:
+            if ANSWERS_FIELD in map(fold, self.columns):
+                raise ValueError(f"{ANSWERS_FIELD!r} cannot name a column beside `[sampling]`")
+            if label and fold(label) not in map(fold, sampled):
+                raise ValueError('beside `[sampling]`, the label needs method = "sample"')
+            questionnaire = Questionnaire(sampling, sampled, label)
+            self.__dict__["sampling"] = questionnaire.sampling
+            for column in sampled.values():
+                column.asked_by(questionnaire)
+
+    @property
+    def questionnaire(self) -> Questionnaire | None:
+        return next((column.questionnaire for column in self.of_type(Sample).values()), None)
 
     def of_type(self, kind: type[Kind]) -> dict[str, Kind]:
         return {name: each for name, each in self.columns.items() if isinstance(each, kind)}

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from hideleaf.core.methods.hash import Hash
+from hideleaf.core.methods.sampling import Sampling
 from hideleaf.core.plans._columns import Column, WithColumns
 from hideleaf.core.settings_file import checked_settings, parse_toml
 from hideleaf.spec.canonical import fold
@@ -22,6 +23,7 @@ class Plan(WithColumns):
     task: Literal["classify", "regress"] = "classify"
     weight: str | None = None
     scope: str = ""
+    sampling: Sampling | None = None
     columns: dict[str, Column] = Field(min_length=1)
 
     descriptive: ClassVar[set[str]] = {"title"}
@@ -48,6 +50,7 @@ class Plan(WithColumns):
             weight = self.columns.get(self.weight_column or "")
             if not weight or weight.method != "keep" or self.weight_column == self.label_column:
                 raise ValueError('`weight` must name a column, not the label, with method = "keep"')
+        self._ask_sampled(self.sampling, self.label)
         return self
 
     @property
@@ -73,6 +76,7 @@ class Plan(WithColumns):
             "label": self.label and fold(self.label),
             "columns": columns,
             **({"weight": fold(self.weight)} if self.weight else {}),
+            **({"sampling": asked.sampling.protective()} if (asked := self.questionnaire) else {}),
         }
 
 

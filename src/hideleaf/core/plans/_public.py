@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import pyarrow as pa
-from pydantic import ValidationError
+from pydantic import ValidationError, model_validator
 
 from hideleaf.core.methods.hash import HashedFields
+from hideleaf.core.methods.sampling import Sampling
 from hideleaf.core.plans._columns import PublicColumn, WithColumns
 from hideleaf.spec.errors import MismatchError, StoredFileError
 
@@ -18,7 +19,13 @@ class PublicPlan(WithColumns):
     label: str | None = None
     task: Literal["classify", "regress"] = "classify"
     weight: str | None = None
+    sampling: Sampling | None = None
     columns: dict[str, PublicColumn]
+
+    @model_validator(mode="after")
+    def _has_its_questions(self) -> Self:
+        self._ask_sampled(self.sampling, self.label)
+        return self
 
     @property
     def hashed(self) -> dict[str, HashedFields]:
@@ -37,18 +44,25 @@ class PublicPlan(WithColumns):
     def keeps_label(self) -> bool:
         return self.label in self.showing("text")
 
+    @property
+    def label_field(self) -> str | None:
+        """The field that holds the label or its reports."""
+        column = self.columns.get(self.label or "")
+        return column.field_names(self.label or "")[0] if column else None
+
     def release_schema(self, labelled: bool = True) -> pa.Schema:
         """Return a release's fields: hashed ones by name, then the others, then the label."""
         hashed = self.hashed
         names = sorted(
             self.columns, key=lambda name: (name == self.label, name not in hashed, name)
         )
-        return pa.schema(
-            pa.field(field, self.columns[name].field_type(), False)
+        types = {
+            field: self.columns[name].field_type()
             for name in names
             if labelled or name not in self.training_columns
             for field in self.columns[name].field_names(name)
-        )
+        }
+        return pa.schema(pa.field(field, kind, False) for field, kind in types.items())
 
 
 @dataclass(frozen=True, repr=False)

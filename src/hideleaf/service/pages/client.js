@@ -14,6 +14,10 @@
  * @property {string[]} [values]
  * @property {boolean} [other]
  * @property {number} [subset]
+ * @property {number[]} [edges]
+ * @property {string[]} [common]
+ * @property {number} [max_bytes]
+ * @property {number} [window]
  * @property {string[]} [items]
  * @property {string[]} [names]
  * @property {string} [operator]
@@ -31,6 +35,19 @@
  * @property {(answer: Answer) => Report} sample A fresh report, which costs `epsilon` each time.
  * @property {(report: Report) => string[]} spell What a report says, as text.
  *
+ * @typedef {object} Sampling The questions through which a plan's sampled columns are reported.
+ * @property {number} epsilon
+ * @property {number} [answers]
+ * @property {{columns: string[], weight?: number, subset?: number, reach?: number}[]} questions
+ *
+ * @typedef {object} Part One field of a report, and the columns that it is made from.
+ * @property {string} name
+ * @property {string[]} columns
+ * @property {number} epsilon
+ * @property {unknown[]} settings
+ * @property {(answerTo: (column: string) => Answer) => Report} sample
+ * @property {(report: Report, column: string) => string[]} spell
+ *
  * @typedef {{name: string, column: Column}} Question
  * @typedef {{if: string[], then: string[]}} Rule
  * @typedef {{rules: Rule[], names?: Record<string, string>}} Rules
@@ -46,6 +63,9 @@ const FORMAT = 1;
 const STEPS = 2 ** 53;
 const MISSING = "(missing)";
 const OTHER = "(other)";
+const REST = "(the rest)";
+const ANSWERS = "(answers)";
+const [PRIME, CUT, END, ONE_CHECKER_IN] = [251, 249, 250, 4];
 const BLANKS = ["", "-", "--", "–", "—", ".", "?", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"];
 
 /** The client will not answer under this plan, or not within the cap. Nothing was sent. */
@@ -130,7 +150,10 @@ function texts(value, max) {
 const noiseRateFor = (epsilon, near, total) =>
   (total / (total + near * Math.expm1(epsilon))) * (1 + 2 ** -40);
 
-/** Square Wave (Li et al., SIGMOD 2020). @param {Column} column @param {number} epsilon @returns {Randomizer} */
+/** @param {Answer} answer */
+const numberIn = (answer) => (typeof answer === "number" ? answer : Number(fold(answer) || NaN));
+
+/** Square Wave (Li et al., SIGMOD 2020). @param {Column} column @param {number} epsilon @returns {Randomizer & {outputs: number}} */
 function ofNumber(column, epsilon) {
   const [low, high] = [0, 1].map((end) => within(column.range?.[end], -1e110, 1e110));
   const bins = wholeWithin(column.bins, 2, 1024);
@@ -146,7 +169,7 @@ function ofNumber(column, epsilon) {
 
   /** The first slot of the answer's window. @param {Answer} answer */
   function windowOf(answer) {
-    const number = typeof answer === "number" ? answer : Number(fold(answer) || NaN);
+    const number = numberIn(answer);
     if (Number.isNaN(number)) return missing ? numbers : integer(bins);
     const inside = Math.min(high, Math.max(low, number));
     return Math.min(bins - 1, Math.floor((inside - start) / step + 1e-9));
@@ -154,6 +177,7 @@ function ofNumber(column, epsilon) {
 
   return {
     epsilon,
+    outputs: numbers + (missing ? 1 : 0),
     settings: [epsilon, low, high, bins, reach, missing],
     sample(answer) {
       const near = windowOf(answer) + integer(width);
@@ -167,32 +191,178 @@ function ofNumber(column, epsilon) {
   };
 }
 
-/** Subset selection, which at size 1 is randomized response. @param {Column} column @param {number} epsilon @returns {Randomizer} */
-function ofCategory(column, epsilon) {
+/**
+ * Subset selection, which at size 1 is randomized response.
+ * @param {number} states @param {number} size @param {number} epsilon
+ * @returns {(truth: number) => Report}
+ */
+function subsetSelection(states, size, epsilon) {
+  const noiseRate = noiseRateFor(epsilon, size, states);
+  return (truth) => {
+    const first = fraction() < noiseRate ? integer(states) : truth;
+    const others = shuffle(upTo(states).filter((state) => state !== first));
+    // Sorting hides which member was drawn first.
+    return size === 1 ? first : [first, ...others.slice(0, size - 1)].sort((a, b) => a - b);
+  };
+}
+
+/** A category's states. `stateOf` gives -1 for an answer that has none. @param {Column} column */
+function statesOf(column) {
   const values = texts(column.values, 1024);
   const names = [...values, ...(column.other ? [OTHER] : []), ...(column.missing ? [MISSING] : [])];
-  const size = wholeWithin(column.subset, 1, names.length - 1);
-  const [noiseRate, find] = [noiseRateFor(epsilon, size, names.length), finder(values)];
+  const find = finder(values);
 
   /** @param {Answer} answer */
   function stateOf(answer) {
     const listed = find(answer);
     if (listed >= 0) return listed;
-    if (BLANKS.includes(fold(answer))) return column.missing ? names.length - 1 : integer(names.length);
-    return column.other ? values.length : integer(names.length);
+    if (BLANKS.includes(fold(answer))) return column.missing ? names.length - 1 : -1;
+    return column.other ? values.length : -1;
+  }
+
+  return { names, stateOf };
+}
+
+/** An answer with no state of its own is given a random one. @param {number} state @param {number} states */
+const orRandom = (state, states) => (state < 0 ? integer(states) : state);
+
+/** @param {Column} column @param {number} epsilon @returns {Randomizer & {outputs: number}} */
+function ofCategory(column, epsilon) {
+  const { names, stateOf } = statesOf(column);
+  const size = wholeWithin(column.subset, 1, names.length - 1);
+  const select = subsetSelection(names.length, size, epsilon);
+  return {
+    epsilon,
+    outputs: names.length,
+    settings: [epsilon, names, size],
+    sample: (answer) => select(orRandom(stateOf(answer), names.length)),
+    spell: (report) => [report].flat().map((state) => names[state]),
+  };
+}
+
+/**
+ * The few states that a sampled column has in a question with other columns.
+ * @param {Column} column @returns {{names: string[], stateOf: (answer: Answer) => number}}
+ */
+function bandsOf(column) {
+  if (!column.range) {
+    const { names, stateOf } = statesOf(column);
+    const common = column.common ? texts(column.common, 1026) : names;
+    const bands = names.map((name) => (common.includes(name) ? common.indexOf(name) : common.length));
+    const rest = bands.includes(common.length) ? [REST] : [];
+    return { names: [...common, ...rest], stateOf: (answer) => bands[stateOf(answer)] ?? -1 };
+  }
+  if (!Array.isArray(column.edges)) throw malformed();
+  const edges = column.edges.map((edge) => within(edge, -1e110, 1e110));
+  const ranges = [`under ${edges[0]}`, ...edges.map((edge, at) => `${edge} ${at + 1 < edges.length ? `to under ${edges[at + 1]}` : "or more"}`)];
+  const missing = column.missing === true;
+  return {
+    names: missing ? [...ranges, MISSING] : ranges,
+    stateOf(answer) {
+      const number = numberIn(answer);
+      if (Number.isNaN(number)) return missing ? ranges.length : -1;
+      return edges.filter((edge) => number >= edge).length;
+    },
+  };
+}
+
+/** Several columns' bands as one category. @param {Column[]} columns @param {unknown} subset @param {number} epsilon */
+function ofBands(columns, subset, epsilon) {
+  const bands = columns.map(bandsOf);
+  const outputs = within(bands.reduce((cells, { names }) => cells * names.length, 1), 2, 1024);
+  const select = subsetSelection(outputs, wholeWithin(subset, 1, outputs - 1), epsilon);
+  const cells = () => bands.reduce((before, { names }) => before.flatMap((each) => names.map((name) => [...each, name])), [/** @type {string[]} */ ([])]);
+  return {
+    outputs,
+    /** @param {Answer[]} answers */
+    sample: (answers) =>
+      select(bands.reduce((cell, { names, stateOf }, at) => cell * names.length + orRandom(stateOf(answers[at]), names.length), 0)),
+    /** @param {number[]} members */
+    spell: (members) => cells().filter((_, cell) => members.includes(cell)).map((names) => names.join(" & ")),
+  };
+}
+
+/**
+ * The sampler of all the sampled columns, which has no memory and no cap. Pages should use `connect`.
+ * It picks its questions without looking at any answer, and gives each an equal part of the epsilon.
+ * @param {Sampling} sampling @param {Record<string, Column>} columns @returns {Part}
+ */
+export function unguardedQuestions(sampling, columns) {
+  if (!Array.isArray(sampling?.questions)) throw malformed();
+  const answers = wholeWithin(sampling.answers ?? 1, 1, Math.min(64, within(sampling.questions.length, 1, 5000)));
+  const each = within(within(sampling.epsilon, 0.001, 3200) / answers, 0.001, 50);
+  const sampled = Object.keys(columns).filter((name) => columns[name].method === "sample");
+  let outputs = 0;
+  const questions = sampling.questions.map(({ columns: names, weight = 1, subset, reach }) => {
+    if (!texts(names, 3).every((name) => sampled.includes(name))) throw malformed();
+    const [first, start] = [columns[names[0]], outputs];
+    let asked;
+    if (names.length > 1) {
+      asked = ofBands(names.map((name) => columns[name]), subset, each);
+    } else {
+      const alone = first.range ? ofNumber({ ...first, reach }, each) : ofCategory({ ...first, subset }, each);
+      asked = {
+        outputs: alone.outputs,
+        sample: (/** @type {Answer[]} */ [answer]) => alone.sample(answer),
+        spell: (/** @type {number[]} */ members) => members.flatMap(alone.spell),
+      };
+    }
+    outputs += asked.outputs;
+    return { ...asked, names, start, weight: wholeWithin(weight, 1, 100_000) };
+  });
+
+  function pick() {
+    const left = [...questions];
+    return upTo(answers).flatMap(() => {
+      let ticket = integer(sum(left.map(({ weight }) => weight)));
+      return left.splice(left.findIndex(({ weight }) => (ticket -= weight) < 0), 1);
+    });
+  }
+
+  const meaning = (/** @type {Column} */ { range, bins, edges, values, other, common, missing }) => [range, bins, edges, values, other, common, missing];
+  return {
+    name: ANSWERS,
+    columns: sampled,
+    epsilon: sampling.epsilon,
+    settings: [sampling, sampled.map((name) => [name, meaning(columns[name])])],
+    sample: (answerTo) =>
+      pick()
+        .flatMap(({ names, start, sample }) => [sample(names.map(answerTo))].flat().map((member) => start + member))
+        .sort((a, b) => a - b),
+    spell(report, column) {
+      const said = questions.flatMap(({ names, start, outputs, spell }) => {
+        const members = [report].flat().map((member) => member - start).filter((member) => member >= 0 && member < outputs);
+        return members.length && names.includes(column) ? spell(members) : [];
+      });
+      return said.length ? said : ["(not sent)"];
+    },
+  };
+}
+
+/** Prefix extension with local hashing (Wang, Li and Jha 2019). @param {Column} column @param {number} epsilon @returns {Randomizer} */
+function ofString(column, epsilon) {
+  const maxBytes = wholeWithin(column.max_bytes, 1, 128);
+  const width = wholeWithin(column.window, 1, PRIME - 1);
+  const noiseRate = noiseRateFor(epsilon, width, PRIME);
+
+  /** The text's bytes, and CUT if it had more. @param {Answer} answer */
+  function symbolsOf(answer) {
+    const [text, room] = [String(answer ?? "").normalize("NFC").trim(), new Uint8Array(maxBytes)];
+    const { read, written } = new TextEncoder().encodeInto(text, room);
+    return [...room.subarray(0, written), ...(read < text.length ? [CUT] : [])];
   }
 
   return {
     epsilon,
-    settings: [epsilon, names, size],
+    settings: [epsilon, "discover", maxBytes, width],
     sample(answer) {
-      const truth = stateOf(answer);
-      const first = fraction() < noiseRate ? integer(names.length) : truth;
-      const others = shuffle(upTo(names.length).filter((state) => state !== first));
-      // Sorting hides which member was drawn first.
-      return size === 1 ? first : [first, ...others.slice(0, size - 1)].sort((a, b) => a - b);
+      const length = integer(ONE_CHECKER_IN) ? 1 + integer(maxBytes) : maxBytes + 1;
+      const coefficients = upTo(maxBytes + 1).map((place) => (place < length ? integer(PRIME) : 0));
+      const symbols = symbolsOf(answer);
+      const near = (sum(coefficients.map((each, place) => each * (symbols[place] ?? END))) + integer(width)) % PRIME;
+      return [length, fraction() < noiseRate ? integer(PRIME) : near, ...coefficients];
     },
-    spell: (report) => [report].flat().map((state) => names[state]),
+    spell: (report) => [`the number ${[report].flat()[1]}, and random numbers that it was mixed with`],
   };
 }
 
@@ -278,11 +448,12 @@ export function unguardedRandomizer(column) {
   if (column.method === "keep" || column.method === "hash") {
     throw new Refusal(`The plan has a "${column.method}" column, which is not randomized.`);
   }
-  if (!["randomize", "basket"].includes(column.method) || column.epsilon === undefined) {
+  if (!["randomize", "basket", "discover"].includes(column.method) || column.epsilon === undefined) {
     throw new Refusal("The plan has a column whose privacy loss has no bound.");
   }
   const epsilon = within(column.epsilon, 0.001, 50);
   if (column.method === "basket") return ofBasket(column, epsilon);
+  if (column.method === "discover") return ofString(column, epsilon);
   return column.range ? ofNumber(column, epsilon) : ofCategory(column, epsilon);
 }
 
@@ -357,8 +528,8 @@ class Survey {
 
   /** @param {URL} root @param {any} offer @param {number} maxEpsilon */
   constructor(root, offer, maxEpsilon) {
-    /** @type {{fingerprint: string, columns: Record<string, Column>}} */
-    const { fingerprint, columns } = offer.plan.public;
+    /** @type {{fingerprint: string, columns: Record<string, Column>, sampling: Sampling}} */
+    const { fingerprint, columns, sampling } = offer.plan.public;
     /** @type {string | null} */
     this.title = offer.title;
     /** @type {Question[]} */
@@ -366,11 +537,15 @@ class Survey {
       name,
       column: columns[name],
     }));
-    this.#parts = this.questions.map(({ name, column }) => {
+    const apart = this.questions.filter(({ column }) => column.method !== "sample");
+    /** @type {Part[]} */
+    const parts = apart.map(({ name, column }) => {
       const randomizer = unguardedRandomizer(column);
-      return { name, randomizer, key: JSON.stringify([root, name, randomizer.settings]) };
+      return { ...randomizer, name, columns: [name], sample: (answerTo) => randomizer.sample(answerTo(name)) };
     });
-    this.epsilon = tidy(sum(this.#parts.map((part) => part.randomizer.epsilon)));
+    if (apart.length < this.questions.length) parts.push(unguardedQuestions(sampling, columns));
+    this.#parts = parts.map((part) => ({ ...part, key: JSON.stringify([root, part.name, part.settings]) }));
+    this.epsilon = tidy(sum(parts.map((part) => part.epsilon)));
     this.maxEpsilon = maxEpsilon;
     this.hasRules = offer.has_rules === true;
     if (!(this.epsilon <= maxEpsilon)) {
@@ -393,7 +568,7 @@ class Survey {
    */
   async prepare(answers) {
     const given = new Map(Object.entries(answers).map(([name, answer]) => [fold(name), answer]));
-    const asked = new Set(this.#parts.map(({ name }) => fold(name)));
+    const asked = new Set(this.questions.map(({ name }) => fold(name)));
     for (const name of given.keys()) {
       if (!asked.has(name)) throw new Refusal(`The plan has no question "${name}".`);
     }
@@ -404,8 +579,8 @@ class Survey {
           `This browser has spent epsilon ${spent} here, and ${cost} more would pass the cap of ${this.maxEpsilon}.`,
         );
       }
-      for (const { name, randomizer, key } of this.#parts) {
-        if (!memory.reports.has(key)) memory.reports.set(key, randomizer.sample(given.get(fold(name))));
+      for (const { sample, key } of this.#parts) {
+        if (!memory.reports.has(key)) memory.reports.set(key, sample((name) => given.get(fold(name))));
       }
       memory.spent = tidy(spent + cost);
       if (!memory.receipts.has(this.#receipt)) {
@@ -440,10 +615,10 @@ class Survey {
     /** @type {Map<string, string[]>} */
     const prepared = new Map();
     let cost = 0;
-    for (const { name, randomizer, key } of this.#parts) {
+    for (const { columns, epsilon, spell, key } of this.#parts) {
       const report = reports.get(key);
-      if (report === undefined) cost += randomizer.epsilon;
-      else prepared.set(name, randomizer.spell(report));
+      if (report === undefined) cost += epsilon;
+      else for (const name of columns) prepared.set(name, spell(report, name));
     }
     return { spent, cost: tidy(cost), prepared, sent: receipts.get(this.#receipt)?.sent ?? false };
   }

@@ -35,6 +35,15 @@ function numberField(question) {
 }
 
 /** @param {Question} question @returns {Field} */
+function textField(question) {
+  const input = element("input", { type: "text", spellcheck: false });
+  const hint = `Optional. Only about the first ${question.column.max_bytes} letters count, and only what many people write can be read.`;
+  const title = element("span", { className: "question" }, wording(question));
+  const read = () => (input.value ? [input.value] : []);
+  return { node: element("label", { className: "field" }, title, input, element("small", {}, hint)), read, spell: read };
+}
+
+/** @param {Question} question @returns {Field} */
 function choiceField(question) {
   const { values = [], other, missing } = question.column;
   const choices = values.map((value) => [value, value]);
@@ -79,7 +88,8 @@ function ticks(question, type, choices) {
 
 /** @param {Question} question */
 function fieldOf(question) {
-  const { items, names, range } = question.column;
+  const { method, items, names, range } = question.column;
+  if (method === "discover") return textField(question);
   if (items) return ticks(question, "checkbox", items.map((item, place) => [item, names?.[place] || item]));
   return range ? numberField(question) : choiceField(question);
 }
