@@ -10,6 +10,8 @@ import pytest
 
 import hideleaf
 from hideleaf import HideleafError, PlanError
+from hideleaf.guard._policy import read_policy
+from hideleaf.guard._snapshot import take_snapshot
 from hideleaf.tour.story import write_census
 
 EXACT = 'method = "classical"\nmin_set = 1'
@@ -101,8 +103,6 @@ def test_the_database_can_open_no_file(office):
     import duckdb
 
     from hideleaf.guard._engine import Engine
-    from hideleaf.guard._policy import read_policy
-    from hideleaf.guard._snapshot import take_snapshot
 
     policy = read_policy(office.policy)
     database = Engine(take_snapshot(office.table, policy, {}), policy).database
@@ -182,3 +182,10 @@ def test_one_cell_does_not_change_how_others_are_read(office, crowd, one, option
     office.rule('method = "classical"\nmin_set = 2', '[columns.x]\nas = "number"')
     table = [{"x": crowd}] * 8 + [{"x": one}]
     assert office.one("SELECT sum(x) FROM t", table, **options).value == total
+
+
+def test_no_row_is_taken_for_a_heading_or_stops_a_query_as_a_total(office, tmp_path, caplog):
+    (tmp_path / "t.csv").write_text("town,age\nWhere?,How old?\n" + "Ayr,30\n" * 9 + "Total,270\n")
+    office.rule(EXACT, "[columns.age]\nrange = [0, 99]\n")
+    assert office.one("SELECT count(*) FROM t", tmp_path / "t.csv").value == 11
+    assert "totals row" in caplog.text

@@ -62,6 +62,9 @@ AROUND = {
         "row 14",
     ),
     "a sentence": (HEADER + BODY + "Figures are rounded to half a tonne.,,\n", "row 14 on"),
+    "a rule": (HEADER + "---,---,---\n" + BODY, "rows 1 to 2"),
+    "a remark below a gap": (HEADER + BODY + ",,\nProvisional figures,,\n", "row 15 on"),
+    "wide footnotes": (HEADER + BODY + "\nSource:,Ports,Yearbook\nOslo,Lima,Riga\n", "row 15 on"),
     "numbered notes": (HEADER + BODY + "\n1,Boats of ten metres or more,\n", "row 15 on"),
 }
 
@@ -84,6 +87,8 @@ def test_what_stands_around_the_rows_is_left_out_with_a_notice(saved, sheet, cap
         HEADER + BODY + "Total,4,2.5\nAyr,1,1.5\nTotal,5,9.5\n" + BODY,
         HEADER + BODY + "Total Recall,4,2.5\n" + BODY,
         "id,remark,fate\n" + "1,fine,\n" * 150 + "2,Note: call me back,\n3,fine,\n",
+        HEADER + BODY + "\nNew Quay,4,2.5\n",
+        "item,price\nlamp,1999\n" + "".join(f"pin{n},{n}\n" for n in range(9)),
         "name,pet\nAnn,cat\n\nBob,dog\n\nCy,eel\n",
     ],
 )
@@ -141,6 +146,9 @@ def test_a_header_that_names_few_columns_is_no_title(saved):
 
 
 def test_rows_of_years_are_no_header(saved):
+    assert (
+        Table(saved("port,2020\n" + "".join(f"P{n},{n}.5\n" for n in range(9)))).names[1] == "2020"
+    )
     with pytest.raises(TableError, match="no header"):
         read_rows(saved("".join(f"Ayr,{1990 + n},{1995 + n}\n" for n in range(9))))
 
@@ -160,6 +168,7 @@ def test_stray_commas_at_the_ends_of_rows_are_nothing(extras):
 def test_an_unquoted_comma_is_no_stray_one(saved):
     with pytest.raises(TableError, match=r"row 14.*unquoted comma"):
         read_rows(saved(HEADER + BODY + "Ayr, North,3,\n"))
+    assert read_rows(saved(HEADER + BODY * 2 + BODY.replace("\n", ",\n"))) == ROWS * 3
 
 
 @pytest.mark.parametrize("above", [False, True])

@@ -198,6 +198,14 @@ def _has_empty_row(columns: list[pa.Array]) -> bool:
 def _with_misfits(block: Block, misfits: dict[int, list[str]], widths: Widths) -> Block:
     block = block.take(np.flatnonzero(~np.isin(block.rows, list(misfits))))
     empty, fitted = [], {}
+    # Unquoted commas would push data past the end, unless the last column were mostly empty.
+    longer = [cells[-1] for cells in misfits.values() if len(cells) == widths.doubtful]
+    if (
+        len(longer) > 2
+        and not filled(longer)
+        and is_blank(block.columns[-1]).sum() * 10 < len(block.rows)
+    ):
+        widths = replace(widths, doubtful=None)
     for row, cells in misfits.items():
         if len(cells) < 2 and not filled(cells):
             empty.append(row)

@@ -141,8 +141,12 @@ def _depth(rows: Rows, first: int, request: Request, source: str) -> int:
             break
         depth += 1
     if depth > 1:
-        message = "%s: took rows %d to %d for the header; `header_rows=` gives another number"
-        log.warning(message, source, first + 1, first + depth)
+        log.warning(
+            "%s: took rows %d to %d for the header; `header_row=` and `header_rows=` say otherwise",
+            source,
+            first + 1,
+            first + depth,
+        )
     return depth
 
 
@@ -157,7 +161,7 @@ def _is_data(rows: Rows, index: int, request: Request) -> bool:
     row, below = rows[index], rows[index + 1 :]
     if not request.guess:
         return looks_like_data(row, below, repeats=2)
-    return looks_like_data(row, below) and not names_periods(row, below)
+    return looks_like_data(row, below) and not names_periods(row, below, fewest=1)
 
 
 def _start_under_given_names(rows: Rows, given: list[str], source: str) -> int:

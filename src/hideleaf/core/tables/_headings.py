@@ -18,6 +18,7 @@ _YEAR = re.compile(r"(1[89]|2[01])[0-9]{2}")
 _PERIOD = re.compile(
     rf"{_YEAR.pattern}([-/][0-9]{{2,4}})?|[0-9]{{1,4}}([-/.])[0-9]{{1,2}}\3[0-9]{{1,4}}"
 )
+_FOUR_DIGITS = re.compile(r"^[0-9]{4}\b|[0-9][-/][0-9]|\.[0-9]+\.")
 _ENOUGH_CELLS = 3
 
 Row = Sequence[str]
@@ -52,17 +53,25 @@ def looks_like_data(row: Row, below: Rows, repeats: int = 1) -> bool:
     return recurring * 2 >= len(row) and (not repeated_whole or below.count(row) > 1)
 
 
-def names_periods(row: Row, below: Rows) -> bool:
+def names_periods(row: Row, below: Rows, fewest: int = 2) -> bool:
     """Tell whether a row's numbers are years or dates in order, above cells that are neither."""
     places = [position for position in filled(row) if NUMBER_LIKE.fullmatch(row[position].strip())]
     names = [row[position].strip() for position in places]
-    if len(set(names)) < 2 or _share(_PERIOD, names) < 1:
+    if len(set(names)) < fewest or _share(_PERIOD, names) < 1:
         return False
+    cells = [cell for place in places for cell in cells_at(place, below)]
+    if len(set(names)) == 1:
+        # One year is a heading only above figures of quite another size.
+        return len(cells) > 2 * _ENOUGH_CELLS and not any(map(_FOUR_DIGITS.search, cells))
     if _share(_YEAR, names) == 1:
         steps = [int(later) - int(year) for year, later in itertools.pairwise(names)]
         if min(steps) < 0 < max(steps) or min(map(abs, steps)) > 10:
             return False
-    return _share(_PERIOD, [cell for place in places for cell in cells_at(place, below)]) < 0.5
+    return _share(_PERIOD, cells) < 0.5
+
+
+def _is_rule(row: Row) -> bool:
+    return bool(re.fullmatch("[-= ]*[-=][-= ]*", "".join(row)))
 
 
 def signs_of_heading(row: Row, below: Rows, above: Row = ()) -> int:
@@ -70,8 +79,8 @@ def signs_of_heading(row: Row, below: Rows, above: Row = ()) -> int:
 
     `above` is the header's first row, if this may be a further one.
     """
-    if names_periods(row, below):
-        return len(row)
+    if names_periods(row, below) or (above and _is_rule(row) and not any(map(_is_rule, below))):
+        return max(2, len(row))
     below = [other for other in below if filled(other)]
     signs: set[str | int] = set()
     for position, name in enumerate(map(str.strip, row)):

@@ -1,6 +1,7 @@
 """Lines that stand among the data and are not rows: blanks, notes at the foot, and totals."""
 
 import functools
+import itertools
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
@@ -72,16 +73,17 @@ def takeable(cells: pa.Array) -> pa.Array:
 
 
 def _without_notes(block: Block, source: str) -> Block:
-    """Drop the closing lines that fill only a row's first cells, from the first that is a note."""
-    lines = _sparse_lines_at_the_end(block)
+    """Drop the closing lines that are unlike the rows, from the first note or the gap above it."""
+    lines = _closing_lines(block)
     above = block.take(np.flatnonzero(block.rows < min(lines))) if lines else None
     if above is None or not _mostly_full(above):
         return block
     start, before = None, int(above.rows[-1])
+    unbroken = (np.diff(above.rows[-MAX_NOTE_ROWS:]) == 1).all()
     for number, cells in lines.items():
-        start = number if number > before + 1 else start
-        before = number
-        if any(_is_note(cells[at].strip(), above.columns[at]) for at in filled(cells)):
+        start, before = number if number > before + 1 else start, number
+        set_off = bool(start and unbroken)
+        if any(_is_note(cells[at].strip(), above.columns[at], set_off) for at in filled(cells)):
             start = start or number
             break
     else:
@@ -98,19 +100,31 @@ def _without_notes(block: Block, source: str) -> Block:
     )
 
 
-def _sparse_lines_at_the_end(block: Block) -> dict[int, list[str]]:
+def _closing_lines(block: Block) -> dict[int, list[str]]:
     """Return, by row number, the first two cells of each closing line that could be a note."""
-    width, last = len(block.columns), block.rows[-MAX_NOTE_ROWS:].tolist()
+    last = block.rows[-MAX_NOTE_ROWS:].tolist()
     places = dict(zip(last[::-1], range(-1, -MAX_NOTE_ROWS - 1, -1), strict=False))
+
+    def cells_of(number: int) -> list[str]:
+        return [column[places[number]].as_py().strip() for column in block.columns]
+
+    def numbers_in(cells: list[str]) -> int:
+        return sum(bool(NUMBER_LIKE.fullmatch(cell)) for cell in cells)
+
+    numbers = sorted([*last, *block.ragged])[-MAX_NOTE_ROWS:]
+    gaps = [row for row, later in itertools.pairwise(numbers) if later > row + 1 and row in places]
     lines = {}
-    for number in sorted([*last, *block.ragged], reverse=True)[:MAX_NOTE_ROWS]:
+    for number in reversed(numbers):
         if number in block.ragged:
             # The commas of a note that nobody quoted cut it into cells.
-            cells = block.ragged[number][:1]
-        else:
-            cells = [column[places[number]].as_py() for column in block.columns]
-            if filled(cells[2:]) or len(filled(cells)) == width:
-                break
+            lines[number] = block.ragged[number][:1]
+            continue
+        cells = cells_of(number)
+        sparse = not filled(cells[2:]) and len(filled(cells)) < len(cells)
+        # Below a gap, a line of any width may be a note if it lacks the figures of a row.
+        set_off = gaps and gaps[-1] < number
+        if not (sparse or (set_off and 2 * numbers_in(cells) < numbers_in(cells_of(gaps[-1])))):
+            break
         lines[number] = cells[:2]
     return dict(sorted(lines.items()))
 
@@ -122,12 +136,14 @@ def _mostly_full(block: Block) -> bool:
     return bool(sparse.sum() * 4 < blank.shape[1])
 
 
-def _is_note(text: str, column: pa.Array) -> bool:
-    """A note opens as notes do, or is a sentence, and its column has nothing of the kind."""
+def _is_note(text: str, column: pa.Array, set_off: bool) -> bool:
+    """A note opens as notes do, or has several words, and its column has nothing of the kind."""
     others = column[-1000:].unique().to_pylist()
     if NUMBER_LIKE.fullmatch(text) or text in others:
         return False
     if NOTE_START.match(text):
         return not any(map(NOTE_START.match, others))
-    longest = max(len(other.split()) for other in others)
-    return len(text.split()) >= max(_WORDS_OF_A_SENTENCE, longest + 2) and longest < 8
+    longest, words = max(len(other.split()) for other in others), len(text.split())
+    if set_off and words > 1:
+        return True
+    return longest < 2 * _WORDS_OF_A_SENTENCE and words >= max(_WORDS_OF_A_SENTENCE, longest + 2)
