@@ -1,5 +1,7 @@
 """scikit-learn estimators under central differential privacy. `hideleaf.sklearn` exports them."""
 
+import contextlib
+import json
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -55,17 +57,13 @@ class _Private(BaseEstimator):  # type: ignore[misc]
         with curating(clear, terms, "train", notes) as (table, domain):
             model = train_additive(table, domain, notes).model
         assert domain.label
-        # The classes are those that were found privately, and only their type is taken from `y`.
-        self._adopt(model, list(domain.label.binning.values), y.dtype.kind)
+        self._adopt(model, list(domain.label.binning.values))
         return self
 
-    def _adopt(self, model: AdditiveModel, classes: list[str], kind: str) -> None:
+    def _adopt(self, model: AdditiveModel, classes: list[str]) -> None:
         self._model, self.privacy_ = model, model.privacy
         if model.classes:
-            names = np.array(classes)
-            if kind in "biuf":
-                names = np.char.lower(names) == "true" if kind == "b" else names.astype(f"{kind}8")
-            self.classes_, self._order = np.unique(names, return_index=True)
+            self.classes_, self._order = np.unique(_typed(classes), return_index=True)
 
     def save(self, path: PathName) -> None:
         """Write a model that every hideleaf command can use."""
@@ -74,12 +72,12 @@ class _Private(BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def load(cls, path: PathName) -> Self:
-        """Open a model that `save` or `hideleaf train --epsilon` wrote. Its classes are text."""
+        """Open a model that `save` or `hideleaf train --epsilon` wrote."""
         model = open_model(path)
         if not isinstance(model, AdditiveModel) or model.plan.public.task != cls._task:
             raise StoredFileError(f"{path} holds no additive model that can {cls._task}")
         estimator = cls(model.privacy.epsilon, delta=model.privacy.delta)
-        estimator._adopt(model, model.classes, "U")
+        estimator._adopt(model, model.classes)
         return estimator
 
     def _margins(self, X: Any) -> Array:
@@ -88,8 +86,19 @@ class _Private(BaseEstimator):  # type: ignore[misc]
         return np.vstack([self._model.margins(batch) for batch in batches])
 
 
+def _typed(classes: list[str]) -> Array:
+    """The type follows from the classes that were found, since one row can change that of `y`."""
+    with contextlib.suppress(ValueError):
+        values = [json.loads(each) for each in classes]
+        if all(isinstance(each, int | float) for each in values):
+            return np.array(values)
+    return np.array(classes)
+
+
 class PrivateClassifier(ClassifierMixin, _Private):  # type: ignore[misc]
     """The model of `hideleaf train --epsilon`, for classes. Fitted, it is safe to hand to anyone.
+
+    `classes_` has those that stand out from the noise, as numbers or booleans if all read as such.
 
     Args:
         epsilon: The privacy loss of each `fit`.

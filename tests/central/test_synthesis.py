@@ -54,6 +54,7 @@ def test_the_command_writes_the_rows_that_are_asked_for(staff, cli, tmp_path):
 
 def test_another_spelling_of_the_file_gives_the_same_table(staff, tmp_path):
     frame = staff.rows.select(["bonus", "hired"]).to_pandas(date_as_object=False)
+    frame["pay"] = [f"{each:,.0f}".replace(",", ".") for each in staff.rows["pay"].to_pylist()]
     frame.to_csv(tmp_path / "de.csv", sep=";", decimal=",", date_format="%d.%m.%Y", index=False)
     made = hideleaf.synthesize(tmp_path / "de.csv", epsilon=2).table
     for name in frame:

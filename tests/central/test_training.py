@@ -75,6 +75,26 @@ def test_odd_cells_stop_nothing_and_never_come_out(staff, tmp_path, label):
     assert hideleaf.predict(tmp_path / "model", table, skip_bad_rows=True).rows >= 12_000
 
 
+@pytest.mark.parametrize("share", [1, 0.1])
+def test_a_long_tailed_label_keeps_its_mean_and_gets_a_word(tmp_path, caplog, share):
+    generator = np.random.default_rng(2)
+    x = generator.normal(size=30_000).round(2)
+    y = generator.lognormal(7 + x / 2, 1).round(2) * (generator.random(len(x)) < share)
+    hideleaf.train(rows := pa.table({"x": x, "y": y}), label="y", epsilon=1, output=tmp_path / "m")
+    predicted = hideleaf.predict(tmp_path / "m", rows).table["prediction"].to_numpy()
+    assert predicted.mean() == pytest.approx(y.mean(), rel=0.2)
+    assert "long tail" in caplog.text
+
+
+def test_amounts_that_seldom_repeat_are_not_taken_for_ids(tmp_path):
+    generator = np.random.default_rng(3)
+    for _ in range(5):
+        pay = generator.normal(20_000, 4000, 4000).round().astype(int)
+        rows = {name: generator.choice(["a", "b"], 4000) for name in "cdefgh"}
+        rows = pa.table(rows | {"pay": pay, "rich": pay > 20_000})
+        assert hideleaf.train(rows, label="rich", epsilon=1, output=tmp_path / "m").log_loss < 0.5
+
+
 def test_a_model_of_noise_says_so(tmp_path, caplog):
     rows = workers(5000, 4)[0].select(["age", "trade"])
     rows = rows.append_column("coin", pa.array(np.random.default_rng(1).choice(["a", "b"], 5000)))
@@ -157,10 +177,10 @@ def test_whole_columns_are_binned_as_single_cells_are(kind, decimal, cells):
 def test_the_estimators(staff, tmp_path):
     frame = staff.rows.to_pandas()
     X, y = frame[["name", "age", "trade"]], (frame["insured"] == "yes").astype(int)
-    y[0] = 77
+    y = y.where(y.index > 0).mask(y.index == 1, 77)
     fitted = clone(PrivateClassifier(2)).fit(X, y)
-    assert fitted.classes_.tolist() == [0, 1]
-    assert fitted.score(X, y) > 0.72
+    assert repr(fitted.classes_.tolist()) == "[0, 1]"
+    assert fitted.score(X[2:], y[2:]) > 0.72
     stored = pickle.dumps(fitted)
     assert b"person 1-" not in stored
     fitted.save(tmp_path / "model")

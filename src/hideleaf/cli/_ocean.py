@@ -9,7 +9,6 @@ import typer
 import hideleaf
 from hideleaf.cli._console import call, listed, show
 from hideleaf.cli._options import (
-    Budget,
     Delta,
     Epsilon,
     Json,
@@ -54,7 +53,6 @@ def pack(
     delta: Delta = None,
     person: Person = None,
     ledger: LedgerPath = None,
-    budget: Budget = None,
     label: Label = None,
     task: Task = None,
     as_json: Json = False,
@@ -88,7 +86,6 @@ def run(
     delta: Delta = None,
     person: Person = None,
     ledger: LedgerPath = None,
-    budget: Budget = None,
     label: Label = None,
     task: Task = None,
     as_json: Json = False,

@@ -63,7 +63,8 @@ class Accountant:
     @property
     def spent(self) -> Guarantee:
         """What the measurements so far have cost, with epsilon rounded up."""
-        loss = epsilon_for((1 - self.left) * self.rho, self.guarantee.delta / 2)
-        return replace(
-            self.guarantee, epsilon=min(self.guarantee.epsilon, math.ceil(loss * 1e4) / 1e4)
-        )
+        share = 1 - self.left
+        loss = epsilon_for(share * self.rho, self.guarantee.delta / 2)
+        # Delta alone can cover a tiny rho, and then refusals could be repeated for ever.
+        loss = math.ceil(max(loss, share * self.guarantee.epsilon) * 1e4) / 1e4
+        return replace(self.guarantee, epsilon=min(self.guarantee.epsilon, loss))

@@ -5,7 +5,6 @@ for each measured pair with an earlier column. The parameters are fitted on rows
 proportional fitting with a ridge that grows with the noise.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,10 +12,10 @@ import numpy as np
 from scipy import sparse
 
 from hideleaf.core.arrays import Array
+from hideleaf.curator.balancing import MAX_COLUMNS, balanced_draw
 from hideleaf.curator.measurements import Marginal
 
-RIDGE = 0.25
-_GOLDEN = (math.sqrt(5) - 1) / 2
+RIDGE = 0.12
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,18 +35,6 @@ class MeasuredPair:
             1, self.counts.sum()
         )
         return max(1.0, float(abs(self.counts - apart).sum()) - 0.8 * self.sigma * self.counts.size)
-
-
-def spread_draw(odds: Array, kinds: Array, generator: np.random.Generator) -> Array:
-    """Draw for each row from the `odds` of its kind. Rows of a kind get evenly spread quantiles,
-    which leaves far less sampling error than independent draws do."""
-    quantiles = np.empty(len(kinds))
-    order = np.lexsort((generator.random(len(kinds)), kinds))
-    quantiles[order] = (generator.random() + _GOLDEN * np.arange(len(kinds))) % 1
-    ends = odds.cumsum(axis=1, dtype=float)
-    ends = ends / ends[:, -1:] + np.arange(len(odds))[:, None]
-    places = np.searchsorted(ends.ravel(), kinds + quantiles, "right") - kinds * odds.shape[1]
-    return np.asarray(places.clip(0, odds.shape[1] - 1))
 
 
 class _Conditional:
@@ -93,15 +80,15 @@ class _Conditional:
             odds *= correction
             odds /= odds.sum(axis=1, keepdims=True)
 
-    def draw(self, rows: Array, generator: np.random.Generator) -> Array:
+    def draw(self, rows: Array, others: Sequence[int], generator: np.random.Generator) -> Array:
         kinds, groups = self._kinds(rows)
         logs = np.zeros((kinds.max() + 1, len(self._own)), np.float32)
         for pair, parameters, each in zip(self._pairs, self._parameters, groups, strict=True):
             logs += parameters.astype(np.float32)[:, pair.marginal.groups[1]][each]
         logs[:, self._own == 0] = -np.inf
-        return spread_draw(
-            self._own * np.exp(logs - logs.max(axis=1, keepdims=True)), kinds, generator
-        )
+        odds = self._own * np.exp(logs - logs.max(axis=1, keepdims=True))
+        earlier = dict.fromkeys([*(pair.marginal.columns[0] for pair in self._pairs), *others])
+        return balanced_draw(odds, kinds, rows[:, list(earlier)[:MAX_COLUMNS]], generator)
 
 
 def _step(fitted: Array, measured: Array, parameters: Array, ridge: float) -> Array:
@@ -138,8 +125,8 @@ class Chain:
     def draw(self, count: int, generator: np.random.Generator, sweeps: int = 0) -> Array:
         """With `sweeps`, fit each column on the way."""
         rows = np.zeros((count, len(self._steps)), np.uint16, order="F")
-        for column, conditional in self._steps.items():
+        for done, (column, conditional) in enumerate(self._steps.items()):
             if sweeps:
                 conditional.fit(rows, sweeps)
-            rows[:, column] = conditional.draw(rows, generator)
+            rows[:, column] = conditional.draw(rows, list(self._steps)[:done], generator)
         return rows

@@ -54,6 +54,19 @@ class ColumnDomain:
         centres[binning.first_point : binning.first_interval] = binning.points
         return np.asarray(centres)
 
+    def spread(self) -> tuple[float, float, float]:
+        """Return the mean, the standard deviation, and how many of those hold all but 0.5%."""
+        starts, stops, counts = self.spans.T
+        own, points = self.span_bins(), slice(self.binning.first_point, self.binning.first_interval)
+        counts = counts * self.counts[own] / np.bincount(own, counts)[own] if len(own) else counts
+        middles = (starts + np.maximum(starts, stops - self.step)) / 2
+        values = np.append(middles, self.binning.points)
+        counts = np.append(counts, self.counts[points]) + 1e-9
+        mean = float(np.average(values, weights=counts))
+        deviation = float(np.average((values - mean) ** 2, weights=counts)) ** 0.5 or self.step
+        reach = np.quantile(abs(values - mean), 0.995, weights=counts, method="inverted_cdf")
+        return mean, deviation, float(reach) / deviation
+
     def set_counts(self, noisy: Array, sigma: float, rows: float) -> None:
         """Keep the nearest counts that are possible. Noise alone must not make cells go missing."""
         possible = ~np.isnan(self.centres())

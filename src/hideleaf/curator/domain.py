@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -71,6 +71,11 @@ def learn_domain(table: PrivateTable, known: Known, label: str | None, task: str
         )
         for column, counts in zip(unlisted, noisy.totals, strict=True):
             _judge_kind(column, counts, noisy.sigma, known)
+        # Where one column proves a decimal comma, 47.081 in another is in the thousands.
+        if {column.binning.decimal for column in unlisted} - {None} == {","}:
+            known = replace(known, decimal=",")
+            for column, counts in zip(unlisted, noisy.totals, strict=True):
+                _judge_kind(column, counts, noisy.sigma, known)
     target = next((column for column in columns if column.name == label), None)
     if target:
         _learn_label(table, target, task, rows * rate, target.name in known.values)
@@ -209,19 +214,18 @@ def _is_quantity(table: PrivateTable, label: ColumnDomain, rows: float) -> bool:
 
 
 def _find_ids(table: PrivateTable, ordered: Sequence[ColumnDomain], width: int) -> None:
-    """Whole numbers that never repeat are ids if packed closely, or long and unlike times."""
+    """Whole numbers that never repeat are ids if amounts would, or if long and unlike times."""
     suspects = []
     for column in ordered:
-        if (
-            column.binning.kind == "number"
-            and not (column.precision or column.binning.points)
-            and column.learned
-        ):
-            low, high, rows = column.spans[0, 0], column.spans[-1, 1], column.spans[:, 2].sum()
-            suspects += [column] * bool(rows / 2 < high - low < 10 * rows or 1e8 <= low < high / 2)
+        whole = column.binning.kind == "number" and not (column.precision or column.binning.points)
+        if whole and column.learned:
+            starts, stops, counts = column.spans.T
+            chance = (counts + (stops - starts) * np.expm1(-counts / (stops - starts))).sum()
+            # The repeats to expect, were it not an id.
+            expected = counts.sum() if 1e8 <= starts[0] < stops[-1] / 2 else chance
+            suspects += [(column, expected)] * bool(expected > counts.sum() / 20)
     if suspects:
-        noisy = table.repeats([each.name for each in suspects], REPEATS * len(suspects) / width)
-        for column, (repeats,) in zip(suspects, noisy.totals, strict=True):
-            column.is_id = bool(
-                repeats < min((CLEAR - 1) * noisy.sigma + 1, column.spans[:, 2].sum() / 2)
-            )
+        names = [column.name for column, _ in suspects]
+        totals, sigma = table.repeats(names, REPEATS * len(suspects) / width)
+        for (column, expected), (repeats,) in zip(suspects, totals, strict=True):
+            column.is_id = bool(repeats < min((CLEAR - 1) * sigma + 1, expected - CLEAR * sigma))

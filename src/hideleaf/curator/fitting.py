@@ -24,6 +24,9 @@ FIRST_LOOK, OVERLAP, CLOSING = 0.1, 0.01, 0.02
 # The priors are fitted again after each stage. Each has its steps and its part of the budget.
 STAGES = ((5, 0.1), (7, 0.2), (14, 0.7))
 MOMENTUM, MAX_MOVE = 0.35, 1.0
+# Errors are clipped at this many of their standard deviations. A long tail gets more, at the price
+# of noise, because clipping it pulls predictions from the mean towards the median.
+MIN_CLIP, MAX_CLIP = 2.5, 8.0
 _RESOLUTION = 200
 LENGTH, SPREAD, GAIN = range(-3, 0)
 
@@ -235,11 +238,11 @@ def _constant(label: ColumnDomain) -> tuple[Iterate, float]:
     """Return the model that ignores every column, and how many rows have a label."""
     nothing = np.zeros((0, 1))
     if label.binning.kind != "text":
-        centres = label.centres()
-        counts, centres = label.counts[~np.isnan(centres)] + 1e-9, centres[~np.isnan(centres)]
-        center = float(np.average(centres, weights=counts))
-        scale = math.sqrt(np.average((centres - center) ** 2, weights=counts)) or label.step
-        return Iterate(nothing, np.zeros(1), nothing, np.zeros(0), center, scale, 2.5), counts.sum()
+        center, scale, reach = label.spread()
+        model = Iterate(nothing, np.zeros(1), nothing, np.zeros(0), center, scale, reach)
+        return model._replace(clip=min(MAX_CLIP, max(MIN_CLIP, reach))), label.counts[
+            label.binning.first_point :
+        ].sum() + 1e-9
     counts = label.counts[FIRST_VALUE_BIN:]
     counts = counts.clip(min=0.001 * label.counts.sum())
     shares = counts / counts.sum()

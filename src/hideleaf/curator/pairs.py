@@ -17,10 +17,11 @@ from hideleaf.curator.measurements import Marginal, PrivateTable, tallies
 from hideleaf.spec.notices import report_progress
 
 GROUPS = (4, 10, 24, 100)
-ROUNDS, PAIRS_A_COLUMN, CHOOSING = 6, 2.4, 0.08
+ROUNDS, PAIRS_A_COLUMN, CHOOSING = 10, 3.6, 0.08
 # The error that measuring leaves in a cell, in sigmas. Fitting takes it below the noise's own 0.8.
-COST = 0.6
+COST = 0.35
 MAX_PAIRS_SCORED, MAX_CELLS = 400, 5000
+SWEEPS, LAST_SWEEPS = 5, 15
 MIN_FITTED_ROWS, MAX_FITTED_ROWS = 10_000, 40_000
 
 
@@ -48,7 +49,7 @@ def fit_chain(
             for groups in itertools.product(groupings[left], groupings[right])
             if math.prod((candidate := Marginal((left, right), groups)).shape) <= MAX_CELLS
         ]
-        synthetic = Chain(counts, measured).draw(drawn, generator, sweeps=5)
+        synthetic = Chain(counts, measured).draw(drawn, generator, sweeps=SWEEPS)
         estimates = [(tally * rows / drawn).round() for tally in tallies(candidates, synthetic)]
         costs = np.array([COST * sigma * estimate.size for estimate in estimates])
         places = table.worst_marginals(
@@ -60,7 +61,7 @@ def fit_chain(
             MeasuredPair(*pair, noisy.sigma) for pair in zip(chosen, noisy.totals, strict=True)
         ]
     chain = Chain(counts, measured)
-    chain.draw(drawn, generator, sweeps=15)
+    chain.draw(drawn, generator, sweeps=LAST_SWEEPS)
     return chain
 
 

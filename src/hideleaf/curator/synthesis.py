@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from hideleaf.analyst.distributions.trees import softmax
 from hideleaf.core.arrays import Array
-from hideleaf.curator.chain import spread_draw
+from hideleaf.curator.balancing import balanced_draw
 from hideleaf.curator.column import ColumnDomain
 from hideleaf.curator.domain import Domain
 from hideleaf.curator.fitting import fit_additive
@@ -98,7 +98,9 @@ class Synthesizer:
         margins = sum(
             (e[column] for e, column in zip(self._fit.effects, bins.T, strict=True)), self._fit.bias
         )
-        labels = spread_draw(label.counts[None], np.zeros(len(bins), int), self._generator)
+        labels = balanced_draw(
+            label.counts[None], np.zeros(len(bins)), bins[:, :0], self._generator
+        )
         if label.binning.kind == "text":
             rows = np.flatnonzero(labels >= FIRST_VALUE_BIN)
             odds = softmax(margins[rows])
@@ -106,10 +108,8 @@ class Synthesizer:
             for _ in range(10):
                 odds = odds * (label.counts[FIRST_VALUE_BIN:] + 1e-9) / (odds.sum(axis=0) + 1e-300)
                 odds /= odds.sum(axis=1, keepdims=True)
-            ranks = odds[:, -1].argsort().argsort()
-            labels[rows] = FIRST_VALUE_BIN + spread_draw(
-                odds[ranks.argsort()], ranks, self._generator
-            )
+            drawn = balanced_draw(odds, np.arange(len(rows)), bins[rows], self._generator)
+            labels[rows] = FIRST_VALUE_BIN + drawn
         else:
             centres = label.centres()[labels]
             rows = np.flatnonzero(~np.isnan(centres))

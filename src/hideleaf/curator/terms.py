@@ -54,11 +54,11 @@ class PrivacyTerms:
                 ledger.set_budget("command", self.budget)
             yield ledger
 
-    def require_funds(self, ledger: Ledger, epsilon: float) -> None:
+    def require_funds(self, ledger: Ledger) -> None:
         """A ledger that was never given a budget pays for one run."""
-        if as_written(epsilon) > (left := ledger.remaining(default=self.epsilon)):
+        if as_written(self.epsilon) > (left := ledger.remaining(default=self.epsilon)):
             raise HideleafError(
-                f"this costs epsilon {epsilon:g}, and the budget of {self.ledger} has "
+                f"this costs epsilon {self.epsilon:g}, and the budget of {self.ledger} has "
                 f"{float(left):g} left; lower `epsilon=`, or raise the total with `budget=` and in "
                 "any policy that uses this ledger"
             )
@@ -81,7 +81,7 @@ def charging(
         )
         return
     with terms.open_ledger() as ledger:
-        terms.require_funds(ledger, terms.epsilon)
+        terms.require_funds(ledger)
     try:
         yield
     except Exception:
@@ -93,8 +93,9 @@ def charging(
 
 def _charge(terms: PrivacyTerms, cost: Guarantee, job: str) -> str:
     with terms.open_ledger() as ledger:
-        # Another run may have spent it meanwhile.
-        terms.require_funds(ledger, cost.epsilon)
+        # Another run may have spent it meanwhile. Asking for the whole, whatever the cost, keeps
+        # that refusal from telling how this run would have ended.
+        terms.require_funds(ledger)
         ledger.charge(secrets.token_hex(16), cost, job=job)
         return (
             f"{terms.ledger} has now paid epsilon {float(ledger.spent):g} and delta "

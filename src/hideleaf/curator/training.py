@@ -17,6 +17,8 @@ from hideleaf.spec.headers import canonical_json
 from hideleaf.spec.wording import listed, percent
 
 LABEL_COUNTS, COUNTS = 0.008, 0.04
+# In standard deviations. A bell curve reaches 2.8.
+LONG_TAIL = 3.5
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,6 +42,12 @@ def train_additive(table: PrivateTable, domain: Domain, notes: list[str]) -> Tra
         notes.append(
             "this model cannot be told from a constant guess; if the columns do bear on the label, "
             "give more rows, fewer columns or a larger `epsilon=`"
+        )
+    if numeric and label.spread()[2] > LONG_TAIL:
+        notes.append(
+            "the label has a long tail, and rare extremes must count for little: predictions lean "
+            "away from them, and the real RMSE is higher than this estimate; its logarithm would "
+            "be learned better"
         )
     classes = [" ".join(each.split()).removesuffix(".") for each in label.binning.values]
     ends = [*label.binning.points, *label.spans[:, :2].ravel().tolist()]

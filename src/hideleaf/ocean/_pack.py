@@ -15,19 +15,23 @@ from hideleaf.ocean._release import Privacy, open_labelled, privacy_of
 from hideleaf.ocean._table import TableOffer
 from hideleaf.spec.notices import log
 from hideleaf.spec.output import PathName, check_output, replacing
+from hideleaf.spec.wording import listed
 
 SUMMARY_FORMAT = 1
 # The node puts a path that is relative to `/` in place of $ALGO, so `data` is /data.
 ENTRYPOINT = "sh $ALGO"
 SCRIPT = "exec python -m hideleaf ocean run --data data\n"
+# A consumer can set a job's variables, and the shell and Python obey some that would run code.
+TABLE_ENTRYPOINT = "/usr/bin/env -i PATH=/usr/local/bin:/usr/bin:/bin /bin/sh $ALGO"
+TABLE_SCRIPT = "NUMBA_CACHE_DIR=/tmp/numba exec python -I -m hideleaf ocean run --data data"
 _SECONDS_FOR_AN_ORDER = 86_400
 _DESCRIPTIONS = {
     "release": "Trains on one hideleaf release, and returns the model and its figures.",
     "table": "Returns a model or a synthetic table under central differential privacy.",
 }
 _NODE = (
-    "The node sees the clear rows, and must not tell anyone the file's size or checksum; "
-    "see docs/ocean.md"
+    "The node sees the clear rows. It must refuse a consumer's own code and variables, and tell "
+    "nobody the file's size or checksum; see docs/ocean.md"
 )
 _COUNTED = f"jobs are refused until the node gives them the ledger's file. {_NODE}"
 _UNCOUNTED = f"with no `ledger=`, nothing limits the jobs, and their epsilons add up. {_NODE}"
@@ -63,7 +67,6 @@ def pack(
     delta: float | None = None,
     person: str | None = None,
     ledger: PathName | None = None,
-    budget: float | None = None,
     label: str | None = None,
     task: str | None = None,
     **terms: Unpack[Terms],
@@ -79,7 +82,6 @@ def pack(
         delta: The probability with which that guarantee may fail. By default 1e-6.
         person: The column that tells people apart, to protect all the rows of each.
         ledger: The path, as a job sees it, of a ledger that the node keeps between jobs.
-        budget: The total epsilon that the ledger allows.
         label: The column to be predicted. Without one, a job can only synthesize.
         task: `classify` or `regress`. By default it follows the label's values.
         **terms: `name`, `description`, `author`, `license`, `chain_id`, `node`, `nft`,
@@ -94,21 +96,23 @@ def pack(
     """
     given = {name: value for name, value in terms.items() if value is not None}
     offer = Offer.checked(given)
-    if table := TableOffer.of(label, task, epsilon, delta, person, ledger, budget):
-        table.read_through(Path(release)).warn_of_people()
+    if table := TableOffer.of(label, task, epsilon, delta, person, ledger):
+        (clear := table.read_through(Path(release))).warn_of_people()
+        log.warning("consumers will see these column names: %s", listed(clear.names, 500))
         privacy, parameters = table.privacy(), table.consumer_parameters()
-        script = f"{SCRIPT.rstrip()} {shlex.join(table.flags())}\n"
+        entrypoint, script = TABLE_ENTRYPOINT, f"{TABLE_SCRIPT} {shlex.join(table.flags())}\n"
         log.warning(_COUNTED if ledger else _UNCOUNTED)
     else:
         opened = open_labelled(release)
         # Reading every page checks it, so that the published checksum is not a damaged file's.
         sum(opened.map(len))
-        privacy, parameters, script = privacy_of(opened), [_MODEL_PARAMETER], SCRIPT
+        privacy, parameters = privacy_of(opened), [_MODEL_PARAMETER]
+        entrypoint, script = ENTRYPOINT, SCRIPT
     with Path(release).open("rb") as file:
         checksum = hashlib.file_digest(file, "sha256").hexdigest()
     # A clear table's checksum would confirm a guess of its one unknown row.
-    dataset = _dataset(offer, privacy, None if table else checksum, script)
-    algorithm = _algorithm(offer, parameters, "table" if table else "release")
+    dataset = _dataset(offer, privacy, None if table else checksum, entrypoint, script)
+    algorithm = _algorithm(offer, entrypoint, parameters, "table" if table else "release")
     contents = {
         "dataset.json": json.dumps(dataset, indent=2) + "\n",
         "algorithm.json": json.dumps(algorithm, indent=2) + "\n",
@@ -124,7 +128,9 @@ def pack(
     return PackResult(dataset["id"], algorithm["id"], checksum, privacy, missing, folder)
 
 
-def _dataset(offer: Offer, privacy: Privacy, checksum: str | None, script: str) -> dict[str, Any]:
+def _dataset(
+    offer: Offer, privacy: Privacy, checksum: str | None, entrypoint: str, script: str
+) -> dict[str, Any]:
     summary = {"format": SUMMARY_FORMAT, "sha256": checksum, "privacy": asdict(privacy)}
     metadata = {
         "type": "dataset",
@@ -136,7 +142,7 @@ def _dataset(offer: Offer, privacy: Privacy, checksum: str | None, script: str) 
     trusted = {
         "did": offer.did(offer.algorithm_nft),
         "filesChecksum": _sha256(script),
-        "containerSectionChecksum": _sha256(ENTRYPOINT + offer.container["checksum"]),
+        "containerSectionChecksum": _sha256(entrypoint + offer.container["checksum"]),
     }
     compute = {
         "allowRawAlgorithm": False,
@@ -149,7 +155,9 @@ def _dataset(offer: Offer, privacy: Privacy, checksum: str | None, script: str) 
     return _ddo(offer, offer.nft, metadata, service)
 
 
-def _algorithm(offer: Offer, parameters: list[dict[str, Any]], dataset: str) -> dict[str, Any]:
+def _algorithm(
+    offer: Offer, entrypoint: str, parameters: list[dict[str, Any]], dataset: str
+) -> dict[str, Any]:
     metadata = {
         "type": "algorithm",
         "name": "Train a hideleaf model",
@@ -157,7 +165,7 @@ def _algorithm(offer: Offer, parameters: list[dict[str, Any]], dataset: str) -> 
         "license": "Apache-2.0",
         "algorithm": {
             "language": "sh",
-            "container": {"entrypoint": ENTRYPOINT, **offer.container},
+            "container": {"entrypoint": entrypoint, **offer.container},
             "consumerParameters": parameters,
         },
     }

@@ -49,7 +49,6 @@ def run(
     delta: float | None = None,
     person: str | None = None,
     ledger: PathName | None = None,
-    budget: float | None = None,
     label: str | None = None,
     task: str | None = None,
 ) -> RunResult:
@@ -65,7 +64,6 @@ def run(
         delta: The probability with which that guarantee may fail. By default 1e-6.
         person: The column that tells people apart, to protect all the rows of each.
         ledger: The path, as a job sees it, of a ledger that the node keeps between jobs.
-        budget: The total epsilon that the ledger allows.
         label: The column to be predicted. Without one, a job can only synthesize.
         task: `classify` or `regress`. By default it follows the label's values.
 
@@ -85,7 +83,7 @@ def run(
         raise HideleafError(
             f"{inputs} holds {len(files):,} data files; start the job on one dataset, the release"
         )
-    table = TableOffer.of(label, task, epsilon, delta, person, ledger, budget)
+    table = TableOffer.of(label, task, epsilon, delta, person, ledger)
     example = {"job": table.jobs[0], "epsilon": epsilon} if table else {"model": "auto"}
     asked = _parameters(inputs / PARAMETERS, example)
     job = _table_job(table, files[0], asked) if table else _release_job(files[0], asked)
