@@ -62,6 +62,18 @@ def test_another_spelling_of_the_file_gives_the_same_table(staff, tmp_path):
         assert stats.ks_2samp(*sides).statistic < 0.03
 
 
+def test_one_row_neither_names_a_column_nor_takes_others_with_it(tmp_path):
+    records = [{"town": "Leeds", "clinic_ref": 7}] + [{"town": "York"}] * 2000
+    assert hideleaf.synthesize(records, epsilon=2).columns == ["town"]
+    path = tmp_path / "towns.csv"
+    path.write_text("age,town\n30,Leeds,UK\n" + "31,York,\n" * 2000)
+    made = hideleaf.synthesize(path, epsilon=2)
+    assert (made.columns, made.rows) == (["age", "town"], pytest.approx(2000, abs=200))
+    path.write_text('age,town,x\n30,"Leeds,a\n' + "31,York,a\n" * 2000 + '32,"Hull",a,b\n')
+    with pytest.raises(hideleaf.TableError, match="stray quote"):
+        hideleaf.synthesize(path, epsilon=2)
+
+
 def test_the_pages_in_a_browser(staff, tmp_path):
     markup = "<img src=x onerror=alert(1)>"
     rows = {markup: [markup, "plain"] * 2000, "size": [1, 2, 3, 4] * 1000}

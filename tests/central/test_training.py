@@ -86,13 +86,13 @@ def test_a_long_tailed_label_keeps_its_mean_and_gets_a_word(tmp_path, caplog, sh
     assert "long tail" in caplog.text
 
 
-def test_amounts_that_seldom_repeat_are_not_taken_for_ids(tmp_path):
+def test_an_amount_that_decides_the_label_is_neither_an_id_nor_forgotten(tmp_path):
     generator = np.random.default_rng(3)
     for _ in range(5):
         pay = generator.normal(20_000, 4000, 4000).round().astype(int)
         rows = {name: generator.choice(["a", "b"], 4000) for name in "cdefgh"}
         rows = pa.table(rows | {"pay": pay, "rich": pay > 20_000})
-        assert hideleaf.train(rows, label="rich", epsilon=1, output=tmp_path / "m").log_loss < 0.5
+        assert hideleaf.train(rows, label="rich", epsilon=1, output=tmp_path / "m").log_loss < 0.2
 
 
 def test_a_model_of_noise_says_so(tmp_path, caplog):

@@ -43,10 +43,29 @@ class ColumnDomain:
         places = np.searchsorted(self.binning.edges, self.spans[:, 0], "right")
         return np.asarray(self.binning.first_interval + places)
 
+    def within(self, spans: Array, places: Array) -> Array:
+        """Return the quantity at each of `places`, from 0 to 1, in each of these spans."""
+        starts, stops = self.spans[spans, 0], self.spans[spans, 1]
+        every = [*self.spans[:, 0], *self.binning.points]
+        low, high = min(every, default=0), max(every, default=0)
+        # Real tails thin out, so the outermost spans lean towards the rest.
+        if low < high:
+            leans_up = (starts == low) & (low > 0 or high <= 0)
+            places = np.where(leans_up, (1 - places**3) * (1 - 1e-9), places)
+            # A whole power of ten thins out faster still.
+            wide = (starts > 0) & (stops >= 10 * starts)
+            leaning = np.where(wide, (10**places**3 - 1) / 9, places**3)
+            places = np.where(starts == high, leaning, places)
+        return np.asarray(starts + places * (stops - starts))
+
+    def _middles(self) -> Array:
+        spans, places = np.arange(len(self.spans))[:, None], (np.arange(16) + 0.5) / 16
+        middles = self.within(spans, places).mean(axis=1) - self.step / 2
+        return np.maximum(self.spans[:, 0], middles)
+
     def centres(self) -> Array:
         """Return each bin's typical quantity, or NaN."""
-        binning, (starts, stops, counts) = self.binning, self.spans.T
-        middles = (starts + np.maximum(starts, stops - self.step)) / 2
+        binning, counts, middles = self.binning, self.spans[:, 2], self._middles()
         totals, sizes = (
             np.bincount(self.span_bins(), w, binning.size) for w in (middles * counts, counts)
         )
@@ -56,11 +75,10 @@ class ColumnDomain:
 
     def spread(self) -> tuple[float, float, float]:
         """Return the mean, the standard deviation, and how many of those hold all but 0.5%."""
-        starts, stops, counts = self.spans.T
+        counts = self.spans[:, 2]
         own, points = self.span_bins(), slice(self.binning.first_point, self.binning.first_interval)
         counts = counts * self.counts[own] / np.bincount(own, counts)[own] if len(own) else counts
-        middles = (starts + np.maximum(starts, stops - self.step)) / 2
-        values = np.append(middles, self.binning.points)
+        values = np.append(self._middles(), self.binning.points)
         counts = np.append(counts, self.counts[points]) + 1e-9
         mean = float(np.average(values, weights=counts))
         deviation = float(np.average((values - mean) ** 2, weights=counts)) ** 0.5 or self.step

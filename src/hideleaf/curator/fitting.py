@@ -231,7 +231,9 @@ class _Descent:
                 constant * MAX_LOSS * error,
             )
             weights, bias = model.weights * model.scale, model.center + model.bias * model.scale
-        return Fit(np.split(weights, self._cuts), bias, max(0.0, constant - gain), constant, error)
+        return Fit(
+            np.split(weights, self._cuts), bias, max(0.0, float(constant - gain)), constant, error
+        )
 
 
 def _constant(label: ColumnDomain) -> tuple[Iterate, float]:
@@ -239,10 +241,9 @@ def _constant(label: ColumnDomain) -> tuple[Iterate, float]:
     nothing = np.zeros((0, 1))
     if label.binning.kind != "text":
         center, scale, reach = label.spread()
-        model = Iterate(nothing, np.zeros(1), nothing, np.zeros(0), center, scale, reach)
-        return model._replace(clip=min(MAX_CLIP, max(MIN_CLIP, reach))), label.counts[
-            label.binning.first_point :
-        ].sum() + 1e-9
+        clip = min(MAX_CLIP, max(MIN_CLIP, reach))
+        model = Iterate(nothing, np.zeros(1), nothing, np.zeros(0), center, scale, clip)
+        return model, label.counts[label.binning.first_point :].sum() + 1e-9
     counts = label.counts[FIRST_VALUE_BIN:]
     counts = counts.clip(min=0.001 * label.counts.sum())
     shares = counts / counts.sum()

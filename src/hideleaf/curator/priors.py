@@ -13,6 +13,8 @@ _SMOOTHNESS = (0.0, 0.8, 0.97, 1.0)
 # Before any evidence a column more likely matters little than much, so noise alone moves little.
 _SIZE_ODDS = _SIZES**-0.5 / (_SIZES**-0.5).sum()
 _COLUMNS_OF_PRIOR_EVIDENCE = 3
+# Newer evidence replaces older unless it has less than this part of its precision.
+_STALE = 0.2
 
 
 class Prior:
@@ -25,12 +27,17 @@ class Prior:
         ordered = np.count_nonzero(~np.isnan(places)) > 2
         identity = np.eye(len(places))
         self._shapes = [s * smooth + (1 - s) * identity for s in _SMOOTHNESS] if ordered else []
+        self._most_precise, self._logs = 0.0, np.zeros(0)
         self.covariance = np.ones(len(places))
         """A matrix or, where the bins are independent, its diagonal."""
 
     def evidence(self, effects: Array, precisions: Array) -> Array:
         """Return the log likelihood of each smoothness and size, given noisy effects by output."""
-        logs = np.zeros((len(self._shapes) or 1, len(_SIZES)))
+        # A close fit has so little curvature that its gradient says nothing of the effects' size.
+        if precisions.sum() < self._most_precise * _STALE:
+            return self._logs
+        self._most_precise = max(self._most_precise, precisions.sum())
+        logs = self._logs = np.zeros((len(self._shapes) or 1, len(_SIZES)))
         for effect, precision in zip(effects.T, precisions.T, strict=True):
             root = np.sqrt(precision)
             for row, shape in zip(logs, self._shapes or [None], strict=True):

@@ -58,23 +58,13 @@ def render(column: ColumnDomain, bins: Array, generator: np.random.Generator) ->
 
 
 def _within_spans(column: ColumnDomain, bins: Array, generator: np.random.Generator) -> Array:
-    starts, stops, counts = column.spans.T
+    starts, _, counts = column.spans.T
     own = column.span_bins()
     ends = own + _shares_within(own, counts)
     chosen = np.searchsorted(ends, bins + generator.random(len(bins)), "right").clip(
         max=len(ends) - 1
     )
-    places = generator.random(len(bins))
-    # Real tails thin out, so the outermost spans lean towards the rest.
-    low, high = np.min([*starts, *column.binning.points]), np.max([*starts, *column.binning.points])
-    if low < high:
-        places = (
-            np.where(starts[chosen] == low, 1 - places**3 * (1 - 1e-9) - 1e-9, places)
-            if low > 0 or high <= 0
-            else places
-        )
-        places = np.where(starts[chosen] == high, places**3, places)
-    offsets = places * (stops - starts)[chosen]
+    offsets = column.within(chosen, generator.random(len(bins))) - starts[chosen]
     if column.binning.kind == "number" and column.precision == MAX_PLACES:
         return np.asarray(starts[chosen] + offsets)
     quantities = (

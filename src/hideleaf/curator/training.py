@@ -43,11 +43,13 @@ def train_additive(table: PrivateTable, domain: Domain, notes: list[str]) -> Tra
             "this model cannot be told from a constant guess; if the columns do bear on the label, "
             "give more rows, fewer columns or a larger `epsilon=`"
         )
+    bias = fit.bias
     if numeric and label.spread()[2] > LONG_TAIL:
+        # Clipping has pulled the level from the mean, by more the less the columns explain.
+        bias = bias + (label.spread()[0] - bias) * min(1, fit.loss / fit.constant_loss)
         notes.append(
-            "the label has a long tail, and rare extremes must count for little: predictions lean "
-            "away from them, and the real RMSE is higher than this estimate; its logarithm would "
-            "be learned better"
+            "the label has a long tail, and rare extremes must count for little: its mean and the "
+            "RMSE are rough, and often too low; its logarithm would be learned better"
         )
     classes = [" ".join(each.split()).removesuffix(".") for each in label.binning.values]
     ends = [*label.binning.points, *label.spans[:, :2].ravel().tolist()]
@@ -58,7 +60,7 @@ def train_additive(table: PrivateTable, domain: Domain, notes: list[str]) -> Tra
         np.vstack(fit.effects).astype(np.float32),
         np.concatenate([each.counts for each in columns]).round().clip(min=0),
         np.concatenate([each.centres() for each in columns]),
-        fit.bias.tolist(),
+        bias.tolist(),
         [min(ends), max(ends)] if numeric else None,
         table.accountant.guarantee,
     )

@@ -118,7 +118,17 @@ def open_delimited(source: str, stream: io.BufferedIOBase, start: bytes, request
     widths = Widths(named, width, usual, width + 1 if request.guess and usual <= width else None)
     pieces = whole_rows(stream, start[starts[above] :], grammar)
     blocks = _blocks(source, pieces, grammar, widths, above + 1)
+    if not request.guess:
+        blocks = (_without_swallowed_rows(block, source) for block in blocks)
     return Part(source, header.names, blocks, written_by_hand=True, spare=header.spare)
+
+
+def _without_swallowed_rows(block: Block, source: str) -> Block:
+    """A stray quote joins all the lines up to the next one, which skipping would lose unseen."""
+    for row, cells in block.ragged.items():
+        if any(cell == _UNREAD or "\n" in cell or "\r" in cell for cell in cells):
+            raise TableError("a stray quote here joins several lines; remove it", source, row)
+    return block
 
 
 def _open_quote(source: str, row: int) -> TableError:

@@ -7,29 +7,31 @@ like a date, so lines go through the json module.
 import functools
 import itertools
 import json
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import IO, Any
 
 import numpy as np
 
 from hideleaf.core.tables._input import reading
-from hideleaf.core.tables._options import MAX_ROW_BYTES, TOO_LONG
+from hideleaf.core.tables._options import MAX_ROW_BYTES, TOO_LONG, Request
 from hideleaf.core.tables._part import BATCH_ROWS, Block, Part
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import TableError
+from hideleaf.spec.notices import log
 
 Numbered = list[tuple[int, Any]]
 
 _canonical_name = functools.lru_cache(maxsize=65_536)(lambda name: fold(str(name)))
 
 
-def open_json_lines(source: str, stream: IO[bytes], start: bytes) -> Part:
+def open_json_lines(source: str, stream: IO[bytes], start: bytes, request: Request) -> Part:
     fault = "this line is not one JSON object (is the file cut off, or not JSON Lines?)"
-    return _open(source, _parsed_lines(source, stream, start), fault)
+    return _open(source, _parsed_lines(source, stream, start), fault, request)
 
 
-def open_records(source: str, records: Iterable[Any]) -> Part:
-    return _open(source, enumerate(records, 1), "this row is not a dict")
+def open_records(source: str, records: Iterable[Any], request: Request) -> Part:
+    return _open(source, enumerate(records, 1), "this row is not a dict", request)
 
 
 def _parsed_lines(source: str, stream: IO[bytes], text: bytes) -> Iterator[tuple[int, Any]]:
@@ -53,13 +55,15 @@ def _parse(line: str) -> Any:
         return None
 
 
-def _open(source: str, records: Iterator[tuple[int, Any]], fault: str) -> Part:
+def _open(source: str, records: Iterator[tuple[int, Any]], fault: str, request: Request) -> Part:
     groups = iter(lambda: list(itertools.islice(records, BATCH_ROWS)), [])
     first: Numbered = next(groups, [])
     names: dict[str, str] = {}
     for _, record in first:
         for name in record if isinstance(record, Mapping) else ():
             names.setdefault(_canonical_name(name), str(name))
+    if not request.guess:
+        names = _usual(names, first, request, source)
     if not names:
         cause = fault if first and not isinstance(first[0][1], Mapping) else "the table is empty"
         raise TableError(
@@ -67,6 +71,17 @@ def _open(source: str, records: Iterator[tuple[int, Any]], fault: str) -> Part:
         )
     blocks = (_block(source, group, names, fault) for group in itertools.chain([first], groups))
     return Part(source, list(names.values()), blocks)
+
+
+def _usual(names: dict[str, str], first: Numbered, request: Request, source: str) -> dict[str, str]:
+    """Names are published, so a key that was not asked for needs most rows behind it."""
+    records = [record for _, record in first if isinstance(record, Mapping)]
+    uses = Counter(name for record in records for name in set(map(_canonical_name, record)))
+    usual = {name: names[name] for name in names if uses[name] * 2 > len(records)}
+    usual |= {fold(name): name for name in request.expected if fold(name) in names.keys() - usual}
+    if len(usual) < len(names):
+        log.warning("%s: keys that most rows lack are left out, unless a plan names them", source)
+    return usual
 
 
 def _block(source: str, group: Numbered, names: Collection[str], fault: str) -> Block:

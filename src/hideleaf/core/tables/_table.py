@@ -180,9 +180,9 @@ class Table:
         elif is_frame(source):
             part = open_frame(IN_MEMORY, source)
         elif isinstance(source, Mapping):
-            part = open_records(IN_MEMORY, _rows_of_columns(source))
+            part = open_records(IN_MEMORY, _rows_of_columns(source), self._request)
         elif isinstance(source, Iterable):
-            part = open_records(IN_MEMORY, source)
+            part = open_records(IN_MEMORY, source, self._request)
         else:
             raise TableError("a table is a path, a pandas, Polars or Arrow table, or dicts")
         if len(part.names) == len(part.spare):
@@ -207,7 +207,7 @@ class Table:
     def _open_text(self, text: Text) -> Part:
         with reading(text.name):
             if text.is_json:
-                return open_json_lines(text.name, text.stream, text.start)
+                return open_json_lines(text.name, text.stream, text.start, self._request)
             return open_delimited(text.name, text.stream, text.start, self._request)
 
 
