@@ -9,6 +9,7 @@ from hideleaf.spec.additive import PlainAdditive
 from hideleaf.spec.canonical import MISSING_LABELS, fold, fold_label, spell
 from hideleaf.spec.errors import HideleafError, StoredFileError, TableError
 from hideleaf.spec.keys import Key
+from hideleaf.spec.label_range import widened
 from hideleaf.spec.learner import PlainLearner, Row
 from hideleaf.spec.model_settings import read_recipe
 from hideleaf.spec.numbers import read_number
@@ -83,7 +84,8 @@ class Model:
         else:
             predicted = self._learner.predict(self._features(record))
         if not self._settings["classes"]:
-            return predicted[0]
+            low, high = self._settings.get("range") or (-math.inf, math.inf)
+            return float(min(max(predicted[0], low), high))
         chances = zip(self._settings["classes"], predicted, strict=True)
         return dict(sorted(chances, key=lambda chance: fold_label(chance[0])))
 
@@ -106,6 +108,8 @@ class Model:
         else:
             raise TableError("this label is none of the model's classes", column=public["label"])
         self._learner.learn(self._features(record), target, weight)
+        if weight and self._settings.get("range"):
+            self._settings["range"] = widened(self._settings["range"], target, target)
 
     def save(self, path: PathName) -> None:
         """Write a model that every hideleaf command can use."""

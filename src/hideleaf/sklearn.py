@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from hideleaf.analyst.learning.examples import Examples
 from hideleaf.analyst.learning.features import Featurizer
 from hideleaf.analyst.learning.recipes import Hyperparameters
+from hideleaf.analyst.learning.stream import ExampleStream
 from hideleaf.analyst.learning.training import Training
 from hideleaf.core.arrays import Array
 from hideleaf.owner.estimator_input import as_table, drafted_plan
@@ -162,4 +163,6 @@ class TokenClassifier(ClassifierMixin, _Keyed):  # type: ignore[misc]
         request.check()
         rows = ProtectedTable(as_table(X, self._labels(y), weights), self._plan)
         names = list(map(str, range(len(self.classes_))))
-        return Training(rows, request, self._model if resumes else None, names)
+        return Training(
+            ExampleStream.of(rows, {}, names), request, self._model if resumes else None
+        )

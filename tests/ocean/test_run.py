@@ -97,10 +97,11 @@ def test_a_job_trains_as_train_does(shop, tmp_path, goal, columns, asked, model)
         (["table"], "{}", "not a release"),
         (["release"], '{"label": "hometown"}', "JSON object such as"),
         (["release"], "[" * 100_000, "JSON object such as"),
+        (["release"], '{"model": "boost"}', "each token's count"),
         (["release"], '{"model": "forest"}', "must be one of"),
         (["release"], '{"model": " Tree"}', "tree is for plans with randomized columns"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_faulty_job_writes_nothing(shop, tmp_path, cli, inputs, parameters, message):
     data = lay_out(tmp_path, {name: getattr(shop, name) for name in inputs}, parameters)

@@ -2,6 +2,7 @@
 
 from typing import Unpack
 
+from hideleaf.analyst.learning.drift import Watch
 from hideleaf.analyst.learning.evaluation import EvaluateResult, summarize
 from hideleaf.analyst.learning.noisy_labels import NoisyLabel
 from hideleaf.analyst.learning.scoring import measure, total_of
@@ -44,14 +45,17 @@ def evaluate(
     loaded = open_model(model)
     opened = Source(source, reading)
     fitted = ScoringInput.of(opened, loaded.plan, str(model), key, labelled=True)
+    watch = Watch(loaded, fitted.known)
     noisy = NoisyLabel.of(loaded.plan.public) if opened.release else None
     with workers_of(cluster, secret=opened.release is None) as workers:
-        parts = by_file(workers, opened, lambda part: measure(loaded, fitted.rows(part), noisy))
-        scores, skipped = total_of(parts)
+        parts = by_file(
+            workers, opened, lambda part: measure(loaded, fitted.rows(part), noisy, watch)
+        )
+        scores, skipped, tally = total_of(parts)
     if opened.release and set(loaded.plan.public.showing("reports")) - {loaded.plan.public.label}:
         log.warning("these rows are randomized, so the model will do better on clear ones")
     if plot is not None:
         from hideleaf.report.evaluation import draw_scores
 
         draw_scores(plot, str(loaded.plan.public.label), loaded.classes, scores)
-    return summarize(loaded, scores, skipped, noisy)
+    return summarize(loaded, scores, skipped, noisy, watch.verdict(tally))

@@ -6,10 +6,11 @@ from typing import Unpack
 
 import pyarrow as pa
 
+from hideleaf.analyst.learning.drift import Tally, Watch
 from hideleaf.analyst.learning.scoring import (
     PredictResult,
+    predicted,
     prediction_schema,
-    predictions,
     write_predictions,
 )
 from hideleaf.core.tables import ReadOptions, TableLike
@@ -55,14 +56,15 @@ def predict(
     schema = prediction_schema(loaded, id)
     opened = Source(source, reading)
     fitted = ScoringInput.of(opened, loaded.plan, str(model), key, labelled=False)
+    watch = Watch(loaded, fitted.known)
 
-    def scored(part: Source) -> Iterator[pa.RecordBatch]:
+    def scored(part: Source) -> Iterator[tuple[pa.RecordBatch, Tally]]:
         rows = fitted.rows(part)
         if id is not None:
             rows.carry_id(id)
-        return predictions(loaded, rows, schema)
+        return rows.map(lambda batch: (predicted(loaded, schema, batch), watch.tally(batch)))
 
     with workers_of(cluster, secret=opened.release is None) as workers:
         files = by_file(workers, opened, lambda part: list(scored(part)))
         batches = itertools.chain.from_iterable(files) if workers else scored(opened)
-        return write_predictions(loaded, batches, schema, path)
+        return write_predictions(loaded, batches, schema, path, watch)

@@ -34,6 +34,7 @@ def train(
     l1: float | None = None,
     resume: PathName | None = None,
     checkpoint_every: int | None = None,
+    validate: str | None = None,
     cluster: ClusterLike = None,
     epsilon: float | None = None,
     delta: float | None = None,
@@ -54,8 +55,10 @@ def train(
         weight: A column of row weights.
         plan: A TOML plan, or a release or model whose plan is to be used.
         key: The owner's key, as a file's path or 32 bytes. By default $HIDELEAF_KEY_FILE.
-        model: `linear` (the default), `pairs` or `ffm`. On randomized columns also `bayes`,
-            `tree` or `boost`, which is the default there if no column is hashed. With `epsilon`
+        model: `linear` (the default), `pairs`, `ffm`, `boost`, or `auto`, which compares and
+            blends them. On randomized columns also `bayes` or `tree`, and there `boost` is the
+            default if no column is hashed.
+            With `epsilon`
             it is `additive`, which anyone may have and score with no key.
         method: For a tree: `mixture` (the default), `global`, `byclass` or `local`.
         pairs: For `pairs`, the only columns to pair, as `"a:b,c:d"` or as tuples.
@@ -65,6 +68,8 @@ def train(
         l1: An L1 penalty, for a small model. 1 to 10 is a useful range.
         resume: A model or checkpoint to go on from, in one ordered pass unless `passes` is more.
         checkpoint_every: Make one ordered pass, and save to `output` after every so many rows.
+        validate: The rows to hold out: `runs` of neighbours, `random`, `last`, `time:COLUMN`
+            or `group:COLUMN`. By default `random` for `boost` and `auto`, and otherwise `runs`.
         cluster: `local`, a Dask scheduler's address or a `Client`, to share the files among.
         epsilon: Work on the clear table, under central differential privacy at this loss.
         delta: The probability with which that guarantee may fail. By default 1e-6.
@@ -81,7 +86,7 @@ def train(
     """
     started = time.perf_counter()
     online = pairs, passes, bits, rate, l1, resume, checkpoint_every
-    options = Options(model, method, *online, epsilon, delta, person, ledger, budget)
+    options = Options(model, method, *online, epsilon, delta, person, ledger, budget, validate)
     kinds = kinds_taking(options, on_cluster=cluster is not None)
     path, opened = check_output(output, [source, plan], beside=[ledger]), Source(source, reading)
     rounds = None if cluster is None else partial(rounds_on, cluster, opened, key)

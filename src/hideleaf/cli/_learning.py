@@ -26,6 +26,7 @@ from hideleaf.cli._options import (
     option,
     reads_tables,
 )
+from hideleaf.cli._remedies import with_flags
 from hideleaf.core.guarantee import statement
 from hideleaf.models import KINDS
 
@@ -59,6 +60,9 @@ def train(
     checkpoint_every: Annotated[
         int | None, option("ROWS", "Save to the output this often.")
     ] = None,
+    validate: Annotated[
+        str | None, option("ROWS", "Hold out: runs, random, last, time:COLUMN or group:COLUMN.")
+    ] = None,
     cluster: Cluster = None,
     epsilon: Epsilon = None,
     delta: Delta = None,
@@ -89,7 +93,8 @@ def _describe_training(result: "hideleaf.TrainResult") -> Iterator[str]:
         else f"{result.rows:,} rows in {result.seconds:.1f} s"
     )
     yield f"Trained the {result.model} model on {rows}."
-    yield from result.summary
+    # Indented lines are figures and rules, which may quote the table.
+    yield from (line if line.startswith(" ") else with_flags(line) for line in result.summary)
     if result.labels == "randomized":
         yield "That is measured against randomized labels, and includes their noise."
     if result.privacy:

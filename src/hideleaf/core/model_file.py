@@ -23,6 +23,10 @@ class ModelFile:
     """What the learner needs besides tensors. Its `type` says which learner."""
     tensors: dict[str, NDArray[Any]]
 
+    def tensors_under(self, prefix: str) -> dict[str, NDArray[Any]]:
+        named = self.tensors.items()
+        return {name.removeprefix(prefix): each for name, each in named if name.startswith(prefix)}
+
     def write(self, output: PathName) -> None:
         body = {"plan": self.plan.stored, "model": self.model, "tensors": _describe(self.tensors)}
         header = write_header("model", MODEL_FORMAT, body)

@@ -211,9 +211,7 @@ class Release:
             (name for name in self._files[0].fields if fold(name) == fold(column)), None
         )
         if self._id_field is None:
-            cause = (
-                f"there is no column {column!r}; a release can carry only an id that its plan keeps"
-            )
+            cause = f"there is no column {column!r}; a release has only those that its plan keeps"
             raise TableError(cause, self.source)
 
     def by_file(self) -> list["Release"]:

@@ -17,7 +17,8 @@ KINDS = {
     "ffm": "hideleaf.models.online:Online",
     "tree": "hideleaf.models.reconstructed:Tree",
     "bayes": "hideleaf.models.reconstructed:Reconstructed",
-    "boost": "hideleaf.models.reconstructed:Boost",
+    "boost": "hideleaf.models.boost:Boosted",
+    "auto": "hideleaf.models.auto:Auto",
     "additive": "hideleaf.models.additive:Additive",
 }
 

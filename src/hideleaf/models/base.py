@@ -12,14 +12,19 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from hideleaf.analyst.explanation import ExplainResult
+from hideleaf.analyst.learning.held_rows import HeldRows
+from hideleaf.analyst.learning.stream import ExampleStream
+from hideleaf.analyst.learning.validation import Validation
 from hideleaf.core.guarantee import Guarantee
 from hideleaf.core.model import TrainedModel
 from hideleaf.core.model_file import ModelFile
 from hideleaf.core.plans import PublicPlan
 from hideleaf.core.protected import ProtectedRows
+from hideleaf.core.release import Release
 from hideleaf.core.tables import Table
 from hideleaf.owner.drafting import Goal
 from hideleaf.owner.keys import KeyLike
+from hideleaf.owner.protecting import ProtectedTable
 from hideleaf.owner.sources import Source
 from hideleaf.owner.training_rows import training_rows
 from hideleaf.spec.errors import HideleafError
@@ -44,6 +49,7 @@ class Options:
     person: str | None = None
     ledger: PathName | None = None
     budget: float | None = None
+    validate: str | None = None
 
     @property
     def given(self) -> list[str]:
@@ -71,12 +77,24 @@ class Job:
         return None if self.options.resume is None else ModelFile.read(self.options.resume)
 
     @cached_property
-    def rows(self) -> ProtectedRows:
+    def rows(self) -> Release | ProtectedTable:
         """The rows as a release holds them."""
         earlier = (self.resumed.plan, str(self.options.resume)) if self.resumed else None
         return training_rows(
             self.source, self.goal, self.plan, self.key, self.options.ordered, earlier
         )
+
+    def held_rows(self) -> HeldRows:
+        """Read the rows into memory, and split them as `validate` asks."""
+        rows, validation = self.rows, Validation.parse(self.options.validate)
+        if validation.scheme == "last" and self.source.release and self.source.release.shuffled:
+            raise HideleafError(
+                f"{rows.source} is shuffled, so its last rows are not its latest; keep a time "
+                "column in its plan, and pass `validate='time:COLUMN'`"
+            )
+        if validation.column:
+            rows.carry_id(validation.column)
+        return HeldRows.read(ExampleStream.of(rows), validation)
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,6 +111,16 @@ class Trained:
     """The lines that `train` prints of them."""
     privacy: Guarantee | None = None
     """What training itself guarantees. By default, the model has its rows' guarantee."""
+
+
+def loss_lines(
+    model: TrainedModel, loss: float, validation: Validation, ordered: bool
+) -> list[str]:
+    """`ordered` says that the label changes along the rows."""
+    name, figure = ("Log loss", f"{loss:.4f}") if model.classes else ("RMSE", f"{loss**0.5:.5g}")
+    caution = "The label shifts along the rows, so later ones may score worse."
+    caution += " `validate='last'` measures that."
+    return [f"{name} on {validation}: {figure}"] + [caution] * (ordered and not validation.chosen)
 
 
 @dataclass(frozen=True, repr=False)

@@ -9,22 +9,28 @@ import numpy as np
 
 from hideleaf.analyst.explanation import ExplainResult
 from hideleaf.analyst.learning.corrections import corrected
+from hideleaf.analyst.learning.examples import FEW_ROWS
+from hideleaf.analyst.learning.held_rows import HeldRows
 from hideleaf.analyst.learning.model import OnlineModel
 from hideleaf.analyst.learning.recipes import BITS, Hyperparameters
+from hideleaf.analyst.learning.stream import ExampleStream
 from hideleaf.analyst.learning.training import Training, TrainingRun
+from hideleaf.analyst.learning.validation import Validation
 from hideleaf.core.model_file import ModelFile
 from hideleaf.core.release import Release
-from hideleaf.models.base import Job, ModelKind, Options, Question, Trained
-from hideleaf.owner.attribution import Explainer
+from hideleaf.models.base import Job, ModelKind, Options, Question, Trained, loss_lines
+from hideleaf.owner.attribution import Explainer, TokenModel
 from hideleaf.owner.explanations import explain_rows
 from hideleaf.owner.sealing import KeyedPlan
 from hideleaf.owner.training_rows import released_pairs
 from hideleaf.spec.errors import HideleafError, MismatchError
 from hideleaf.spec.notices import log
 from hideleaf.spec.options import require_range
+from hideleaf.spec.wording import listed
 
 # Past this share of used slots, collisions begin to cost accuracy.
 MAX_LOAD = 0.5
+MAX_ROWS_TO_SUGGEST_AUTO = 500_000
 
 
 class Online(ModelKind):
@@ -35,6 +41,7 @@ class Online(ModelKind):
         "l1",
         "resume",
         "checkpoint_every",
+        "validate",
     )
     uses_cluster: ClassVar = True
 
@@ -44,6 +51,12 @@ class Online(ModelKind):
         if options.checkpoint_every and (on_cluster or not options.ordered):
             other = "`cluster=`" if on_cluster else "`passes=`"
             raise HideleafError(f"checkpoints need one ordered pass; leave out {other}")
+        Validation.parse(options.validate)
+        if options.validate and (on_cluster or options.ordered or options.resume):
+            raise HideleafError(
+                "`validate=` tunes a new model here; leave out `resume=`, `cluster=`, "
+                "`checkpoint_every=` and `passes=1`"
+            )
 
     def train(self, job: Job) -> Trained:
         rows, options = job.rows, job.options
@@ -51,8 +64,13 @@ class Online(ModelKind):
         if resumed:
             _check_resumable(resumed, options, options.ordered and not job.cluster)
         pairs = None if options.pairs is None else released_pairs(options.pairs, rows, job.key)
-        training = Training(rows, replace(self._hyperparameters(options), pairs=pairs), resumed)
-        if job.cluster:
+        held = job.held_rows() if options.validate else None
+        earlier = (resumed.featurizer.views, resumed.classes_as_met) if resumed else (None, [])
+        stream = held.stream if held else ExampleStream.of(rows, *earlier)
+        training = Training(stream, replace(self._hyperparameters(options), pairs=pairs), resumed)
+        if held:
+            run = training.learn_tuned(held, training.tune_on(held))
+        elif job.cluster:
             with job.cluster(rows) as rounds:
                 run = training.in_rounds(rounds)
         elif options.ordered:
@@ -60,20 +78,34 @@ class Online(ModelKind):
             run = training.in_order(every, lambda model: model.to_file().write(job.output))
         else:
             run = training.shuffled()
+        if not (held or resumed):
+            stream.warn_if_too_few()
         if isinstance(rows, Release) and rows.plan.public.showing("reports"):
             model, gain = corrected(run.model, rows)
             loss = run.held_out_loss and max(0.0, run.held_out_loss - gain)
             run = replace(run, model=model, skipped=run.skipped + rows.skipped, held_out_loss=loss)
-        return _described(run)
+        validation = held.validation if held else Validation("runs")
+        trained = _described(run, validation, training.seems_ordered)
+        if resumed and (added := stream.class_names[stream.known :]):
+            log.warning("these rows add %d new class(es) to the model; check the label", len(added))
+            trained.summary.append(f"Added to its classes: {listed(added)}.")
+            trained.details["added_classes"] = added
+        if held and held.is_sample:
+            used = "It was tuned on" if rows.rereadable else "It learned from"
+            trained.summary.extend(sample_lines(held, used))
+        if not (options.model or options.given or rows.plan.public.randomizes) and (
+            FEW_ROWS <= run.rows <= MAX_ROWS_TO_SUGGEST_AUTO and run.held_out_loss is not None
+        ):
+            trained.summary.append(
+                "`model='auto'` also tries pairs and trees, and is often better."
+            )
+        return trained
 
     def load(self, file: ModelFile, source: str) -> OnlineModel:
         return OnlineModel.from_file(file, source)
 
     def explain(self, model: OnlineModel, question: Question) -> ExplainResult:
-        keyed = KeyedPlan.of_sealed(model.plan, question.key, question.source)
-        explainer = Explainer(model, keyed.hashed)
-        table = question.table(list(explainer.columns))
-        return explain_rows(model, explainer, table, question.row, question.top)
+        return explain_tokens(model, question)
 
     def _hyperparameters(self, asked: Options) -> Hyperparameters:
         return Hyperparameters(
@@ -83,6 +115,17 @@ class Online(ModelKind):
 
 class Pairs(Online):
     options: ClassVar = (*Online.options, "pairs")
+
+
+def explain_tokens(model: TokenModel, question: Question) -> ExplainResult:
+    explainer = Explainer(model, KeyedPlan.of_sealed(model.plan, question.key, question.source))
+    table = question.table(list(explainer.columns))
+    return explain_rows(model.classes, explainer, table, question.row, question.top)
+
+
+def sample_lines(rows: HeldRows, opening: str) -> list[str]:
+    sample = f"{opening} a random sample of {rows.examples.rows:,} rows, which fits in memory."
+    return [sample] * rows.is_sample
 
 
 def _check_resumable(resumed: OnlineModel, asked: Options, ordered: bool) -> None:
@@ -104,7 +147,7 @@ def _check_resumable(resumed: OnlineModel, asked: Options, ordered: bool) -> Non
         )
 
 
-def _described(run: TrainingRun) -> Trained:
+def _described(run: TrainingRun, validation: Validation, ordered: bool) -> Trained:
     model, bits = run.model, run.model.weights.bits
     loss = run.progressive_loss if run.held_out_loss is None else run.held_out_loss
     measured_on = "progressive" if run.held_out_loss is None else "held-out"
@@ -121,12 +164,15 @@ def _described(run: TrainingRun) -> Trained:
     summary = [
         f"It took {run.passes} pass(es) at rate {model.recipe.rate:.3g}.",
         f"Its table of 2^{bits} weights is {run.load:.1%} full; {weights:,} are not zero.",
-        f"Progressive log loss in the first pass: {run.progressive_loss:.4f}"
-        if model.classes
-        else f"RMSE of the number predicted, {measured_on}: {math.sqrt(loss):.5g}",
     ]
-    if model.classes and run.held_out_loss is not None:
-        summary.append(f"Log loss on the rows held out while tuning: {loss:.4f}")
+    if model.recipe.log_link:
+        summary.append("The label is skewed, so it is fitted by Poisson loss: effects multiply.")
+    if model.classes:
+        summary.append(f"Progressive log loss in the first pass: {run.progressive_loss:.4f}")
+    elif run.held_out_loss is None:
+        summary.append(f"Progressive RMSE in the first pass: {math.sqrt(loss):.5g}")
+    if run.held_out_loss is not None:
+        summary += loss_lines(model, loss, validation, ordered)
     return Trained(model, run.rows, loss, measured_on, run.skipped, details, summary)
 
 

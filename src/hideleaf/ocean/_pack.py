@@ -40,7 +40,7 @@ _MODEL_PARAMETER = {
     "type": "text",
     "label": "Model",
     "required": False,
-    "description": f"auto, or one of: {', '.join(KINDS)}.",
+    "description": f"One of: {', '.join(KINDS)}. auto is the plan's default kind.",
     "default": "auto",
 }
 

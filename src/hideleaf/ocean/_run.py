@@ -97,9 +97,10 @@ def run(
 
 def _release_job(path: Path, asked: dict[str, Any]) -> Callable[[Path], RunResult]:
     model = str(asked.get("model") or "auto").strip().lower()
-    if model not in ("auto", *KINDS):
-        raise HideleafError(f"{PARAMETERS}: `model` must be one of: auto, {', '.join(KINDS)}")
-    open_labelled(path)
+    if model not in KINDS:
+        raise HideleafError(f"{PARAMETERS}: `model` must be one of: {', '.join(KINDS)}")
+    if not open_labelled(path).plan.public.showing("reports") and model == "boost":
+        raise HideleafError("boost would hand out each token's count and mean label; use pairs")
     return partial(_train, path, Options(None if model == "auto" else model), Goal())
 
 

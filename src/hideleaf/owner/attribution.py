@@ -4,15 +4,19 @@ import bisect
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hideleaf.analyst.boosting.blend import BlendedModel, Member
+from hideleaf.analyst.boosting.model import BoostedModel
+from hideleaf.analyst.learning.metrics import in_sorted_order
 from hideleaf.analyst.learning.model import OnlineModel
 from hideleaf.core.arrays import Array
 from hideleaf.core.cells.numbers import read_numbers
 from hideleaf.core.cells.tokens import Tokenizer
 from hideleaf.core.tables import Batch
+from hideleaf.owner.sealing import KeyedPlan
 from hideleaf.spec.canonical import fold, spell, words
 from hideleaf.spec.dates import date_part, read_moment
 from hideleaf.spec.learner import PlainLearner
@@ -30,8 +34,9 @@ _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday",
 
 Cause = tuple[tuple[str, str], ...]
 """A column and its value, or two of them."""
-Effects = dict[Cause, list[float]]
-"""What each cause adds to each of the model's outputs, in one row."""
+Effects = dict[Cause, Array]
+"""What each cause adds to each of the model's margins, in one row."""
+TokenModel = OnlineModel | BoostedModel | BlendedModel
 
 
 @dataclass(repr=False)
@@ -43,49 +48,63 @@ class _Field:
     paired: list[list[str]]
 
 
+Fields = Mapping[str, _Field]
+
+
 class Explainer:
-    def __init__(self, model: OnlineModel, hashed: Mapping[str, HashedColumn]) -> None:
+    def __init__(self, model: TokenModel, keyed: KeyedPlan) -> None:
         self._model = model
-        self.columns = {**hashed, **model.featurizer.kept}
-        weights = model.weights
-        flat = (part.reshape(-1).data for part in (weights.table, weights.bias, weights.factors))
-        self._learner = PlainLearner(weights.recipe, *flat)  # type: ignore[arg-type]
+        self._members: list[tuple[Member, float]] = (
+            list(zip(model.members, model.weights, strict=True))
+            if isinstance(model, BlendedModel)
+            else [(model, 1.0)]
+        )
+        self.columns = {**keyed.hashed, **model.featurizer.kept}
+        self._tokenizers = [Tokenizer(name, column) for name, column in keyed.hashed.items()]
         self._shown: dict[tuple[str, str], str] = {}
 
     def terms_per_row(self) -> int:
-        recipe = self._learner.recipe
-        fields = sum(len(column.levels) for column in self.columns.values())
-        return (fields + len(recipe.pairs) + len(recipe.factored) ** 2) * len(self._learner.outputs)
+        terms = sum(len(column.levels) for column in self.columns.values()) * len(self._members)
+        for member, _ in self._members:
+            if isinstance(member, OnlineModel):
+                terms += len(member.recipe.pairs) + len(member.recipe.factored) ** 2
+        return terms * max(1, len(self._model.classes) - 1)
+
+    def margins(self, batch: Batch) -> Array:
+        """Score clear rows. What randomized columns would add is left out, as in `effects`."""
+        members = [
+            (replace(each, effects=None) if isinstance(each, OnlineModel) else each, weight)
+            for each, weight in self._members
+        ]
+        released = self._released(batch)
+        return np.asarray(sum(weight * each.margins(released) for each, weight in members))
 
     def effects(self, batch: Batch) -> Iterator[Effects]:
-        """Yield the effects in each row that is not skipped."""
+        """Yield the effects in each row that is not skipped. Those that multiply are given as
+        what they would add to an average label."""
         fields: dict[str, _Field] = {}
         for name, column in self.columns.items():
             fields |= self._fields(batch, name, column)
-        learner, outputs = self._learner, self._learner.outputs
-        for row in np.flatnonzero(~batch.skipped).tolist():
-            features = {name: field.features[row] for name, field in fields.items()}
-            effects: Effects = defaultdict(lambda: [0.0] * len(outputs))
-            for term in learner.terms(features):
-                totals = effects[_cause(fields, row, term.places)]
-                for output in outputs:
-                    totals[output] += learner.weight(term, output)
-            for output in outputs:
-                for left, right, value in learner.factor_terms(features, output):
-                    effects[_cause(fields, row, ((left, 0), (right, 0)))][output] += value
+        rows = np.flatnonzero(~batch.skipped).tolist()
+        by_member = [
+            _of_weights(member, fields, rows)
+            if isinstance(member, OnlineModel)
+            else _of_trees(member, fields, rows, self._released(batch))
+            for member, _ in self._members
+        ]
+        for parts in zip(*by_member, strict=True):
+            effects: Effects = {}
+            for (causes, changes), (member, weight) in zip(parts, self._members, strict=True):
+                changes = weight * against_others(in_sorted_order(changes, member.classes_as_met))
+                for cause, change in zip(causes, changes, strict=True):
+                    effects[cause] = effects[cause] + change if cause in effects else change
             yield effects
 
-    def in_public_units(self, outputs: Array) -> Array:
-        """Turn changes in the outputs into changes in each class's log odds, or in the number."""
-        recipe = self._model.recipe
-        if recipe.regress:
-            return outputs * recipe.scale
-        margins = self._model.in_public_form(np.pad(outputs, ((0, 0), (int(recipe.baseline), 0))))
-        classes = margins.shape[1]
-        against_others: Array = (
-            (margins - margins.mean(axis=1, keepdims=True)) * classes / (classes - 1)
-        )
-        return against_others
+    def _released(self, batch: Batch) -> Batch:
+        columns = dict(batch.columns)
+        for tokenizer in self._tokenizers:
+            columns |= tokenizer(batch)
+        return replace(batch, columns=columns)
 
     def _fields(self, batch: Batch, name: str, column: HashedColumn) -> dict[str, _Field]:
         tokens = Tokenizer(name, column)(batch)
@@ -131,7 +150,57 @@ class Explainer:
         return [[[text or MISSING] for text in shown]]
 
 
-def _cause(fields: Mapping[str, _Field], row: int, places: Sequence[tuple[str, int]]) -> Cause:
+def against_others(margins: Array) -> Array:
+    """Return each class's log odds against the mean of the others. A number stays as it is."""
+    classes = margins.shape[1]
+    if classes == 1:
+        return margins
+    return np.asarray((margins - margins.mean(axis=1, keepdims=True)) * classes / (classes - 1))
+
+
+def _of_weights(
+    model: OnlineModel, fields: Fields, rows: list[int]
+) -> Iterator[tuple[list[Cause], Array]]:
+    recipe = model.weights.recipe
+    flat = (part.reshape(-1).data for part in model.weights.parts)
+    learner = PlainLearner(recipe, *flat)  # type: ignore[arg-type]
+    outputs, unit = learner.outputs, recipe.center if recipe.log_link else recipe.scale
+    for row in rows:
+        features = {name: field.features[row] for name, field in fields.items()}
+        effects: dict[Cause, list[float]] = defaultdict(
+            lambda: [0.0] * (recipe.baseline + len(outputs))
+        )
+        for term in learner.terms(features):
+            totals = effects[_cause(fields, row, term.places)]
+            for output in outputs:
+                totals[recipe.baseline + output] += learner.weight(term, output)
+        for output in outputs:
+            for left, right, value in learner.factor_terms(features, output):
+                cause = _cause(fields, row, ((left, 0), (right, 0)))
+                effects[cause][recipe.baseline + output] += value
+        yield list(effects), unit * np.array(list(effects.values()))
+
+
+def _of_trees(
+    model: BoostedModel, fields: Fields, rows: list[int], released: Batch
+) -> Iterator[tuple[list[Cause], Array]]:
+    names, groups = np.unique(model.encoder.input_fields(), return_inverse=True)
+    contributions = model.trees.contributions(model.inputs(released), groups)
+
+    def strongest(name: str, row: int) -> int:
+        """The trees see a cell's words together, so its most telling word takes the credit."""
+        codes, features = model.encoder.codes[name], fields[name].features[row]
+        if len(features) == 1:
+            return 0
+        means = codes.values[codes.places(np.array(features, np.uint32)), :-1]
+        return int(abs(means).max(axis=1).argmax())
+
+    for row, scores in zip(rows, contributions, strict=True):
+        causes = [_cause(fields, row, [(name, strongest(name, row))]) for name in names.tolist()]
+        yield causes, model.link.changes(scores)
+
+
+def _cause(fields: Fields, row: int, places: Sequence[tuple[str, int]]) -> Cause:
     if len(places) == 1:
         field, position = fields[places[0][0]], places[0][1]
         return ((field.column, field.alone[row][position]),)

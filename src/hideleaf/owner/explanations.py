@@ -2,17 +2,16 @@
 
 import dataclasses
 import itertools
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from hideleaf.analyst.explanation import ColumnStrength, ExplainResult, PairEffect, ValueEffect
 from hideleaf.analyst.learning.metrics import log_probabilities
-from hideleaf.analyst.learning.model import OnlineModel
 from hideleaf.core.arrays import Array
 from hideleaf.core.tables import Batch, Table, even_sample
-from hideleaf.owner.attribution import Cause, Effects, Explainer
+from hideleaf.owner.attribution import Cause, Effects, Explainer, against_others
 from hideleaf.spec.errors import TableError
 
 Columns = tuple[str, ...]
@@ -22,20 +21,23 @@ MIN_SAMPLE, MAX_SAMPLE = 200, 65_536
 
 
 def explain_rows(
-    model: OnlineModel, explainer: Explainer, opened: Table, row: int | None, top: int
+    classes: list[str], explainer: Explainer, opened: Table, row: int | None, top: int
 ) -> ExplainResult:
     asked: list[Batch] = []
     size = min(MAX_SAMPLE, max(MIN_SAMPLE, TERMS_SAMPLED // explainer.terms_per_row()))
     sample = even_sample(_noting(opened.batches(list(explainer.columns)), row, asked), size)
-    summary = Summary(explainer, itertools.chain.from_iterable(map(explainer.effects, sample)))
-    if not summary.rows:
+    rows = itertools.chain.from_iterable(map(explainer.effects, sample))
+    if (first := next(rows, None)) is None:
         raise TableError("every row was skipped, so there is nothing to explain", opened.source)
+    summary = Summary(itertools.chain([first], rows))
     if row is None:
-        return summary.result(model.classes, summary.means(), top)
+        return summary.result(classes, summary.means(), top)
     effects = next(itertools.chain.from_iterable(map(explainer.effects, asked)), None)
     if effects is None:
         raise TableError(f"there is no usable data row {row}; check `row=`", opened.source)
-    return summary.result_for_row(model, row, effects, top)
+    mean = float(np.vstack(list(map(explainer.margins, sample))).mean())
+    result = summary.result_for_row(classes, effects, explainer.margins(asked[0]), mean, top)
+    return dataclasses.replace(result, row=row)
 
 
 def _noting(batches: Iterable[Batch], row: int | None, found: list[Batch]) -> Iterator[Batch]:
@@ -54,38 +56,36 @@ def _columns(cause: Cause) -> Columns:
 class Summary:
     """Each cause's effect and count, and the spread of each column's total, over a sample."""
 
-    def __init__(self, explainer: Explainer, rows: Iterable[Effects]) -> None:
-        self._explainer = explainer
-        self._effects: Effects = {}
-        self._counts: dict[Cause, int] = defaultdict(int)
-        totals: dict[Columns, list[list[float]]] = defaultdict(list)
-        self.rows = 0
-        for effects in rows:
-            self.rows += 1
-            self._effects |= effects
-            for cause, outputs in effects.items():
-                self._counts[cause] += 1
-                column_totals = totals[_columns(cause)]
-                if len(column_totals) < self.rows:
-                    column_totals.append(outputs)
-                else:
-                    column_totals[-1] = list(map(sum, zip(column_totals[-1], outputs, strict=True)))
-        self._totals = {
-            name: explainer.in_public_units(np.array(each)) for name, each in totals.items()
-        }
-        self._terms: dict[Columns, int] = defaultdict(int)
-        for cause, count in self._counts.items():
-            self._terms[_columns(cause)] += count
+    def __init__(self, rows: Iterable[Effects]) -> None:
+        numbers: dict[Cause, int] = {}
+        causes, effects = [np.zeros(0, int)], []
+        for row in rows:
+            causes.append(np.array([numbers.setdefault(cause, len(numbers)) for cause in row]))
+            effects.append(np.array(list(row.values())))
+        self.rows = len(effects)
+        cause_of, changes = np.concatenate(causes), np.vstack(effects)
+        row_of = np.repeat(np.arange(self.rows), list(map(len, effects)))
+        groups: dict[Columns, int] = {}
+        group_of = np.array([groups.setdefault(_columns(c), len(groups)) for c in numbers])[
+            cause_of
+        ]
+        sums = np.zeros((len(numbers), changes.shape[1]))
+        totals = np.zeros((len(groups), self.rows, changes.shape[1]))
+        np.add.at(sums, cause_of, changes)
+        np.add.at(totals, (group_of, row_of), changes)
+        self._sums = dict(zip(numbers, sums, strict=True))
+        self._counts = dict(zip(numbers, np.bincount(cause_of).tolist(), strict=True))
+        self._totals = dict(zip(groups, totals, strict=True))
+        self._terms = dict(zip(groups, np.bincount(group_of).tolist(), strict=True))
 
     def means(self) -> dict[Cause, Array]:
-        """Return each cause's effect, less the average of a cause in its column."""
+        """Return each cause's mean effect, less the average of a cause in its column."""
         average = {
             name: each.sum(axis=0) / self._terms[name] for name, each in self._totals.items()
         }
-        effects = self._explainer.in_public_units(np.array(list(self._effects.values())))
         return {
-            cause: e - average[_columns(cause)]
-            for cause, e in zip(self._effects, effects, strict=True)
+            cause: total / self._counts[cause] - average[_columns(cause)]
+            for cause, total in self._sums.items()
         }
 
     def result(
@@ -118,24 +118,31 @@ class Summary:
         return ExplainResult(self.rows, features, pairs, strengths[:top], None, None, None, None)
 
     def result_for_row(
-        self, model: OnlineModel, row: int, effects: Effects, top: int
+        self, classes: list[str], effects: Effects, margins: Array, mean: float, top: int
     ) -> ExplainResult:
-        outputs = np.array(list(effects.values()))
-        sharing: dict[Columns, int] = defaultdict(int)
-        for cause in effects:
-            sharing[_columns(cause)] += 1
+        """`margins` are the row's, and `mean` is the sample's mean prediction of a number."""
+        sharing = Counter(map(_columns, effects))
         centred = {
             cause: effect - self._totals[_columns(cause)].mean(axis=0) / sharing[_columns(cause)]
-            for cause, effect in zip(effects, self._explainer.in_public_units(outputs), strict=True)
+            for cause, effect in effects.items()
         }
-        total = (outputs.sum(axis=0) + model.weights.bias[:, 0])[None]
-        margins = model.in_public_form(np.pad(total, ((0, 0), (int(model.recipe.baseline), 0))))
-        best, classes = int(margins.argmax()), model.classes
-        score = (self._explainer.in_public_units(total) if classes else margins)[0, best]
+        best = int(margins.argmax())
+        score = against_others(margins)[0, best]
+        if not classes:
+            centred = _adding_up_to(score - mean, centred)
         return dataclasses.replace(
             self.result(classes, centred, top, best),
-            row=row,
-            prediction=classes[best] if classes else float(margins[0, 0]),
+            prediction=classes[best] if classes else float(score),
             probability=float(np.exp(log_probabilities(margins))[0, best]) if classes else None,
             average=float(score - sum(effect[best] for effect in centred.values())),
         )
+
+
+def _adding_up_to(total: float, effects: Effects) -> Effects:
+    """Where effects multiply or a number is clipped, stretch those of one sign and shrink the
+    others alike, until they add up."""
+    values = np.concatenate(list(effects.values()))
+    up, down = values[values > 0].sum(), -values[values < 0].sum()
+    root = np.sqrt(total**2 + 4 * up * down)
+    gain, loss = (root + total) / (2 * up or 1), (root - total) / (2 * down or 1)
+    return {cause: each * (gain if each[0] > 0 else loss) for cause, each in effects.items()}

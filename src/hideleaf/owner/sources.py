@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
+from hideleaf.analyst.learning.drift import KeyedColumns
 from hideleaf.core.baskets.layout import BasketLayout
 from hideleaf.core.locations import absolute, files_in, shown, split
 from hideleaf.core.manifest import MANIFEST, CompleteFolders
@@ -161,16 +162,20 @@ class ScoringInput:
     plan_source: str
     key: Key | None
     labelled: bool
+    known: KeyedColumns
 
     @classmethod
     def of(
         cls, source: Source, plan: SealedPlan, plan_source: str, key: KeyLike, labelled: bool
     ) -> "ScoringInput":
         """A key that comes with a release is checked here, and goes no further."""
-        if source.release is None:
-            return cls(plan, plan_source, KeyedPlan.of_sealed(plan, key, plan_source).key, labelled)
-        source.rows_for_model(plan, plan_source, key, labelled)
-        return cls(plan, plan_source, None, labelled)
+        if source.release:
+            source.rows_for_model(plan, plan_source, None, labelled)
+            if key is None:
+                return cls(plan, plan_source, None, labelled, KeyedColumns.of({}))
+        keyed = KeyedPlan.of_sealed(plan, key, plan_source)
+        secret = None if source.release else keyed.key
+        return cls(plan, plan_source, secret, labelled, KeyedColumns.of(keyed.hashed))
 
     def rows(self, source: Source) -> Release | ProtectedTable:
         return source.rows_for_model(self.plan, self.plan_source, self.key, self.labelled)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from hideleaf.core.plans import SealedPlan, read_plan
 from hideleaf.core.protected import ProtectedRows
+from hideleaf.core.release import Release
 from hideleaf.owner.drafting import Goal
 from hideleaf.owner.keys import KeyLike
 from hideleaf.owner.planning import draft_for_training
@@ -22,9 +23,9 @@ def training_rows(
     key: KeyLike,
     one_pass: bool,
     resumed: tuple[SealedPlan, str] | None,
-) -> ProtectedRows:
+) -> Release | ProtectedTable:
     """`resumed` is the plan and the name of a model that is to learn further."""
-    rows: ProtectedRows
+    rows: Release | ProtectedTable
     if resumed and not source.release:
         rows = source.protected(KeyedPlan.of_sealed(resumed[0], key, resumed[1]))
     elif resumed:

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 
 from hideleaf.analyst.learning.model import OnlineModel
-from hideleaf.analyst.learning.scoring import prediction_schema, predictions
+from hideleaf.analyst.learning.scoring import predicted, prediction_schema
 from hideleaf.core.serving import RateLimit, bare_app, read_body
 from hideleaf.service.dashboard import Dashboard
 from hideleaf.service.exporting import NothingYetError, export_rows
@@ -117,7 +118,7 @@ def _add_analysts_routes(
     def score(body: bytes) -> list[dict[str, Any]]:
         scorer = current_model()
         rows = Arrived(scorer.plan, wire.read_question(body))
-        (scored,) = predictions(scorer, rows, prediction_schema(scorer, None))
+        (scored,) = rows.map(partial(predicted, scorer, prediction_schema(scorer, None)))
         return list(scored.to_pylist())
 
     async def predict(request: Request) -> Response:

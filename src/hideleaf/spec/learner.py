@@ -16,6 +16,8 @@ FACTOR_DAMPING = 0.1
 FACTORS = 4
 PAIR_MULTIPLIER = 0x9E3779B1
 PAIRED_WORDS = 64
+# Under a log link, a margin counts as at most this, so that no gradient overflows.
+MAX_LOG = 15.0
 
 Row = Mapping[str, Sequence[int]]
 """Each field's features."""
@@ -36,6 +38,8 @@ class Recipe:
     center: float = 0.0
     scale: float = 1.0
     usual_weight: float = 1.0
+    log_link: bool = False
+    """The number is `center` times the exponential of the output, and learns by Poisson loss."""
 
 
 class Term(NamedTuple):
@@ -98,6 +102,8 @@ class PlainLearner:
     def predict(self, row: Row) -> list[float]:
         """Return the number, or each class's probability in the order in which they were met."""
         margins = self.margins(row)
+        if self.recipe.log_link:
+            return [self.recipe.center * math.exp(min(margins[0], MAX_LOG))]
         if self.recipe.regress:
             return [self.recipe.center + self.recipe.scale * margins[0]]
         margins = [0.0] * self.recipe.baseline + margins

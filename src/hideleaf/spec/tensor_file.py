@@ -13,6 +13,7 @@ from hideleaf.spec.model_settings import MODEL_FORMAT, describe_tensor
 from hideleaf.spec.output import PathName, replacing
 
 _TYPE_CODES = {"F32": ("f", "float32"), "U32": ("I", "uint32")}
+_TYPES_FOR_DEVICES = ("linear", "pairs", "additive")
 
 Tensors = dict[str, "array[Any]"]
 
@@ -31,6 +32,11 @@ def read_model(path: PathName) -> tuple[dict[str, Any], Tensors]:
             header = read_header(
                 index.pop("__metadata__")[METADATA_KEY], "model", MODEL_FORMAT, source
             )
+            if (kind := header["model"]["type"]) not in _TYPES_FOR_DEVICES:
+                raise StoredFileError(
+                    f"{source} holds a {kind!r} model, and a small device needs a linear or pairs "
+                    "one; train one with `model='linear'`"
+                )
             for name, entry in index.items():
                 (code, dtype), (start, stop) = _TYPE_CODES[entry["dtype"]], entry["data_offsets"]
                 file.seek(8 + length + start)

@@ -12,7 +12,7 @@ from hideleaf.analyst.learning.examples import Examples
 from hideleaf.core.arrays import Array
 from hideleaf.core.kernels import inlined, kernel, prefetch, prefetch_many, unsigned
 from hideleaf.spec import learner as twin
-from hideleaf.spec.learner import FACTORS, PAIR_MULTIPLIER, PAIRED_WORDS
+from hideleaf.spec.learner import FACTORS, MAX_LOG, PAIR_MULTIPLIER, PAIRED_WORDS
 
 DAMPING, FACTOR_DAMPING = np.float32(twin.DAMPING), np.float32(twin.FACTOR_DAMPING)
 ZERO, ONE = np.float32(0), np.float32(1)
@@ -44,6 +44,7 @@ class Step(NamedTuple):
     noise_rate: float
     """The chance that a reported class is a random one."""
     learns: bool
+    log_link: bool
 
 
 @kernel
@@ -254,6 +255,8 @@ def _loss_and_gradient(
 ) -> float:
     if step.regress:
         error = margin[0] - (target - step.center) / step.scale
+        if step.log_link:
+            error = (step.center * np.exp(min(margin[0], MAX_LOG)) - target) / step.scale
         gradients[0] = error
         return float(error * step.scale) ** 2
     chosen = int(target) - step.baseline

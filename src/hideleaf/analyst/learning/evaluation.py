@@ -1,11 +1,13 @@
 """A model's figures against labelled rows."""
 
 from dataclasses import dataclass
+from typing import Any
 
+from hideleaf.analyst.learning.drift import Drift
+from hideleaf.analyst.learning.examples import FEW_ROWS
 from hideleaf.analyst.learning.metrics import CalibrationGroup, ClassScores
 from hideleaf.analyst.learning.noisy_labels import NoisyLabel
 from hideleaf.analyst.learning.scoring import Scores
-from hideleaf.analyst.learning.training import FEW_ROWS
 from hideleaf.core.intervals import Interval
 from hideleaf.core.model import TrainedModel
 from hideleaf.spec.notices import log
@@ -35,23 +37,30 @@ class EvaluateResult:
     labels: str
     """`true`; `debiased`, for figures estimated from randomized classes; or `randomized`, for
     errors that include the noise of a randomized number."""
+    unseen: dict[str, float] | None = None
+    """By column, the share of cells that are new to the model. None if it has no profile."""
+    drifted: list[str] | None = None
+    """The columns that are unlike those of training."""
 
 
 def summarize(
-    model: TrainedModel, scores: Scores, skipped: int, noisy: NoisyLabel | None
+    model: TrainedModel, scores: Scores, skipped: int, noisy: NoisyLabel | None, drift: Drift
 ) -> EvaluateResult:
     if scores.loss.rows < FEW_ROWS:
         log.warning("%d rows are too few for these figures to mean much", scores.loss.rows)
     figures, of_classes = scores.figures(), scores if isinstance(scores, ClassScores) else None
     mean_prediction, positive_rate = of_classes.mean_rates() if of_classes else (None, None)
+    values: dict[str, Any] = {name: figures.get(name, [None])[0] for name in FIGURES}
     return EvaluateResult(
         rows=scores.loss.rows,
         skipped=skipped,
-        **{name: figures[name][0] if name in figures else None for name in FIGURES},
+        **values,
         intervals={name: interval for name, (_, interval) in figures.items()},
         positive=model.classes[1] if len(model.classes) == 2 else None,
         mean_prediction=mean_prediction,
         positive_rate=positive_rate,
         calibration=of_classes.calibration() if of_classes else [],
         labels="true" if noisy is None else "debiased" if noisy.classes else "randomized",
+        unseen=drift.unseen,
+        drifted=drift.drifted,
     )

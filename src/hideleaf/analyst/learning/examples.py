@@ -1,11 +1,13 @@
 """Rows as the learner holds them: runs of 32-bit features, each with a target and a weight."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from hideleaf.core.arrays import Array
+
+FEW_ROWS = 200
 
 
 class Examples(NamedTuple):
@@ -21,6 +23,13 @@ class Examples(NamedTuple):
     def unlabelled(cls, starts: Array, features: Array, lengths: Array) -> "Examples":
         return cls(starts, features, lengths, np.zeros(len(lengths)), np.ones(len(lengths)))
 
+    @classmethod
+    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+        sizes = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
+        features = np.concatenate([part.used_features for part in parts])
+        for_each_row = zip(*(part[2:] for part in parts), strict=True)
+        return cls(sizes.cumsum(), features, *map(np.concatenate, for_each_row))
+
     @property
     def rows(self) -> int:
         return len(self.starts) - 1
@@ -32,6 +41,30 @@ class Examples(NamedTuple):
     @property
     def used_features(self) -> Array:
         return self.features[self.starts[0] : self.starts[-1]]
+
+    @property
+    def looks_sorted(self) -> bool:
+        steps = np.diff(self.targets)
+        return not ((steps > 0).any() and (steps < 0).any())
+
+    @property
+    def looks_ordered(self) -> bool:
+        """Whether the label differs from one stretch of rows to another, far beyond chance."""
+        if self.rows < FEW_ROWS:
+            return False
+        means = np.array([each.mean() for each in np.array_split(self.targets, 20)])
+        return bool(means.var() * self.rows / 20 > 5 * self.targets.var() > 0)
+
+    def take(self, rows: Array) -> "Examples":
+        """Return a copy of these rows."""
+        firsts = self.starts[rows]
+        sizes = self.starts[rows + 1] - firsts
+        starts = np.concatenate([[0], sizes.cumsum()])
+        if self.lengths.shape[1] or not self.rows:
+            features = self.features[np.repeat(firsts - starts[:-1], sizes) + np.arange(starts[-1])]
+        else:
+            features = self.used_features.reshape(self.rows, -1)[rows].reshape(-1)
+        return Examples(starts, features, *(array[rows] for array in self[2:]))
 
     def slice(self, first: int, stop: int | None = None) -> "Examples":
         stop = self.rows if stop is None else min(stop, self.rows)

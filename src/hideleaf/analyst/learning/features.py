@@ -1,5 +1,6 @@
 """Turn released fields into the learner's features."""
 
+import bisect
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -57,6 +58,23 @@ class Featurizer:
             sorted(field for field in is_list if is_list[field]),
         )
         self._salts = {field: np.uint64(field_salt(field)) for field in is_list}
+
+    @property
+    def fields(self) -> list[str]:
+        return [*self.layout.singles, *self.layout.lists]
+
+    def lengths_of(self, examples: Examples, field: str) -> Array:
+        return examples.lengths[:, self.layout.lists.index(field)]
+
+    def features_of(self, examples: Examples, field: str) -> Array:
+        """Return one field's features, row after row."""
+        singles, firsts = self.layout.singles, examples.starts[:-1]
+        if field not in self.layout.lists:
+            return np.asarray(examples.features[firsts + bisect.bisect_left(singles, field)])
+        lengths = self.lengths_of(examples, field)
+        before = examples.lengths[:, : self.layout.lists.index(field)].sum(axis=1) + len(singles)
+        shifts = np.repeat(firsts + before - lengths.cumsum() + lengths, lengths)
+        return np.asarray(examples.features[shifts + np.arange(len(shifts))])
 
     def tokens(self, batch: Batch) -> Batch:
         """Return the rows that are not skipped, with tokens for their kept columns too."""

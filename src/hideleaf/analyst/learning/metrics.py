@@ -1,13 +1,14 @@
 """How good a stream of predictions is, in fixed memory."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from hideleaf.core.arrays import Array
 from hideleaf.core.intervals import Z_95, Interval, around, wilson
-from hideleaf.spec.learner import Recipe
+from hideleaf.spec.canonical import fold_label
 
 # Scores are tallied in fine bins of log odds. Rows in one bin count as tied for the AUC.
 BINS = 1 << 18
@@ -33,17 +34,21 @@ def log_probabilities(margins: Array) -> Array:
     return logs
 
 
-def row_losses(recipe: Recipe, margins: Array, targets: Array, noise_rate: float = 0.0) -> Array:
-    """Return the log loss, or the squared error, of margins as `Weights` gives them."""
-    if recipe.regress:
-        errors: Array = recipe.center + recipe.scale * margins[:, 0] - targets
-        return errors**2
+def losses_of(margins: Array, targets: Array, noise_rate: float = 0.0) -> Array:
+    """Return each row's log loss or, where the margins are one column, its squared error."""
+    if margins.shape[1] == 1:
+        return np.asarray((margins[:, 0] - targets) ** 2)
     losses: Array = -log_probabilities(margins)[np.arange(len(targets)), targets.astype(int)]
     return (
         -np.log((1 - noise_rate) * np.exp(-losses) + noise_rate / margins.shape[1])
         if noise_rate
         else losses
     )
+
+
+def in_sorted_order(margins: Array, classes_as_met: Sequence[str]) -> Array:
+    order = sorted(range(len(classes_as_met)), key=lambda place: fold_label(classes_as_met[place]))
+    return margins[:, order] if order else margins
 
 
 class Mean:

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hideleaf.analyst.distributions.effects import Effects
+from hideleaf.analyst.learning.drift import Profile
 from hideleaf.analyst.learning.features import Featurizer
+from hideleaf.analyst.learning.metrics import in_sorted_order
 from hideleaf.analyst.learning.ordered import Position
 from hideleaf.analyst.learning.weights import Weights
 from hideleaf.core.arrays import Array
@@ -33,6 +35,9 @@ class OnlineModel:
     """Under L1, the whole table as training left it, which only a checkpoint stores."""
     effects: Effects | None = None
     """What the plan's randomized features add."""
+    range: list[float] | None = None
+    """For a number, the lowest and the highest prediction."""
+    profile: Profile | None = None
 
     @classmethod
     def of_learner(
@@ -57,6 +62,13 @@ class OnlineModel:
         """Sorted, as `margins` gives them. A model of a number has none."""
         return sorted(self.classes_as_met, key=fold_label)
 
+    @property
+    def load(self) -> float:
+        return self.weights.load()
+
+    def knows(self, field: str, features: Array) -> Array:
+        return np.asarray(self.weights.table[features >> (32 - self.weights.bits), 1] > 0)
+
     def for_learning(self, noise_rate: float = 0.0) -> Weights:
         weights = self.weights
         if self.unshrunk is not None:
@@ -70,14 +82,10 @@ class OnlineModel:
 
     def margins(self, batch: Batch) -> Array:
         """Score the rows that are not skipped: each class's log odds, or one column of numbers."""
-        margins = self.in_public_form(self.weights.margins(self.featurizer.of_usable(batch)[1]))
-        return self.effects.added(margins, batch) if self.effects else margins
-
-    def in_public_form(self, margins: Array) -> Array:
-        if self.recipe.regress:
-            return self.recipe.center + self.recipe.scale * margins
-        place = {name: number for number, name in enumerate(self.classes_as_met)}
-        return margins[:, [place[name] for name in self.classes]]
+        outputs = self.weights.margins(self.featurizer.of_usable(batch)[1])
+        margins = in_sorted_order(self.weights.in_label_units(outputs), self.classes_as_met)
+        margins = self.effects.added(margins, batch) if self.effects else margins
+        return margins.clip(self.range[0], self.range[1]) if self.range else margins
 
     def to_file(self) -> ModelFile:
         weights = self.weights
@@ -88,6 +96,8 @@ class OnlineModel:
             "recipe": stored_recipe(self.recipe),
             "views": self.featurizer.views,
             "stopped_at": self.stopped_at and dataclasses.asdict(self.stopped_at),
+            "range": self.range,
+            "profile": self.profile and self.profile.stored(),
         }
         tensors = {"table": weights.table, "bias": weights.bias}
         if self.recipe.l1:
@@ -127,6 +137,8 @@ class OnlineModel:
             stopped_at,
             tensors.get("unshrunk"),
             Effects.from_file(file, source) if "variables" in settings else None,
+            settings.get("range"),
+            Profile.from_stored(settings.get("profile"), source),
         )
 
 

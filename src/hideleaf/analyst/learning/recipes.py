@@ -22,6 +22,7 @@ MIN_BITS, DEFAULT_BITS = 18, 22
 # An ordered pass takes its settings from this many first rows, so stopping after them and
 # resuming gives the same model.
 OPENING_ROWS = 200
+MIN_SKEW = 0.5
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,14 @@ def first_recipe(
     if not recipe.pairs and len(recipe.factored) < 2:
         raise HideleafError(f"`model='{request.model}'` needs two columns to combine")
     return recipe
+
+
+def suits_poisson(examples: Examples) -> bool:
+    """Say whether the labels are counts or amounts with a long right tail."""
+    labels = examples.targets
+    if labels.min() < 0 or not labels.std() or not (labels * examples.weights).any():
+        return False
+    return bool((((labels - labels.mean()) / labels.std()) ** 3).mean() > MIN_SKEW)
 
 
 def _rate_for(terms: float) -> float:

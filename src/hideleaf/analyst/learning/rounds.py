@@ -21,10 +21,11 @@ from hideleaf.core.protected import ProtectedRows
 class Update:
     changes: list[tuple[Array, Array]]
     """For each part of the weights, the slots that were touched and what was added to them."""
-    classes: Classes
+    classes: Classes | None
     progress: Progress
     rows: int
     skipped: int
+    extremes: list[float]
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,16 +34,16 @@ class RoundTask:
 
     weights: Weights
     views: Views
-    classes: Classes
+    classes: Classes | None
 
     def __call__(self, rows: ProtectedRows) -> Update:
         weights, regress = self.weights, self.weights.recipe.regress
         featurizer = Featurizer(rows.plan.public, self.views)
-        stream = ExampleStream(rows, featurizer, None if regress else self.classes)
+        stream = ExampleStream(rows, featurizer, self.classes)
         before, progress = [part.copy() for part in weights.parts], Progress(regress)
         ShuffledLearner(weights, progress).learn_pass(Windows(stream, SHUFFLE_FEATURES))
         changes = [_change(old, new) for old, new in zip(before, weights.parts, strict=True)]
-        return Update(changes, self.classes, progress, stream.rows, stream.skipped)
+        return Update(changes, self.classes, progress, stream.rows, stream.skipped, stream.extremes)
 
 
 Round = Callable[[RoundTask], Iterable[Update]]
@@ -53,13 +54,14 @@ def learn_round(run: Round, task: RoundTask) -> list[Update]:
     """Move the task's weights by one round, and return the files' updates."""
     classes, weights = task.classes, task.weights
     while True:
-        known = len(classes.names)
+        known = len(classes.names) if classes else 0
         weights.add_outputs(known)
         updates = list(run(task))
         for update in updates:
-            classes.merge(update.classes)
+            if classes and update.classes:
+                classes.merge(update.classes)
         # Workers number new classes in their own order, so a round that meets one is run again.
-        if len(classes.names) == known:
+        if not classes or len(classes.names) == known:
             break
     for index, part in enumerate(weights.parts):
         _add_average(part, [update.changes[index] for update in updates])

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from hideleaf.analyst.learning.drift import Tally, Watch
 from hideleaf.analyst.learning.metrics import ClassScores, NumberScores, log_probabilities
 from hideleaf.analyst.learning.noisy_labels import DebiasedScores, NoisyLabel, targets_and_weights
 from hideleaf.core.arrays import Array
@@ -32,6 +33,10 @@ class PredictResult:
     output: Path | None
     table: pa.Table | None = field(repr=False)
     """The predictions, when no `output` was given."""
+    unseen: dict[str, float] | None = None
+    """By column, the share of cells that are new to the model. None if it has no profile."""
+    drifted: list[str] | None = None
+    """The columns that are unlike those of training."""
 
 
 def prediction_schema(model: TrainedModel, id_column: str | None) -> pa.Schema:
@@ -44,46 +49,47 @@ def prediction_schema(model: TrainedModel, id_column: str | None) -> pa.Schema:
     return pa.schema([(id_column, pa.string()), *fields])
 
 
-def predictions(
-    model: TrainedModel, rows: ProtectedRows, schema: pa.Schema
-) -> Iterator[pa.RecordBatch]:
-    """Yield a row for each input row, which is empty but for its id if the row was skipped."""
-    classes = pa.array(model.classes, pa.string())
-
-    def predict(batch: Batch) -> pa.RecordBatch:
-        scored = model.margins(batch)
-        margins = np.zeros((len(batch), scored.shape[1]))
-        margins[~batch.skipped] = scored
-        columns = [batch[ID_FIELD]] if ID_FIELD in batch.columns else []
-        if len(classes):
-            columns.append(classes.take(pa.array(margins.argmax(axis=1), mask=batch.skipped)))
-            margins = np.exp(log_probabilities(margins))
-        columns += [pa.array(column, mask=batch.skipped) for column in margins.T.copy()]
-        return pa.record_batch(columns, schema=schema)
-
-    return rows.map(predict)
+def predicted(model: TrainedModel, schema: pa.Schema, batch: Batch) -> pa.RecordBatch:
+    """Return a row for each input row, which is empty but for its id if the row was skipped."""
+    scored = model.margins(batch)
+    margins = np.zeros((len(batch), scored.shape[1]))
+    margins[~batch.skipped] = scored
+    columns = [batch[ID_FIELD]] if ID_FIELD in batch.columns else []
+    if model.classes:
+        chosen = pa.array(margins.argmax(axis=1), mask=batch.skipped)
+        columns.append(pa.array(model.classes, pa.string()).take(chosen))
+        margins = np.exp(log_probabilities(margins))
+    columns += [pa.array(column, mask=batch.skipped) for column in margins.T.copy()]
+    return pa.record_batch(columns, schema=schema)
 
 
 def write_predictions(
-    model: TrainedModel, batches: Iterable[pa.RecordBatch], schema: pa.Schema, output: Path | None
+    model: TrainedModel,
+    batches: Iterable[tuple[pa.RecordBatch, Tally]],
+    schema: pa.Schema,
+    output: Path | None,
+    watch: Watch,
 ) -> PredictResult:
-    seen = skipped = 0
+    seen, skipped, tally = 0, 0, Tally()
 
     def counted() -> Iterator[pa.RecordBatch]:
         nonlocal seen, skipped
-        for batch in batches:
+        for batch, more in batches:
+            tally.merge(more)
             seen, skipped = seen + len(batch), skipped + batch["prediction"].null_count
             report_progress(f"scored {seen:,} rows")
             yield batch
 
     table = write_or_hold(output, schema, counted())
-    return PredictResult(seen - skipped, skipped, model.classes, output, table)
+    return PredictResult(
+        seen - skipped, skipped, model.classes, output, table, *watch.verdict(tally)
+    )
 
 
 def measure(
-    model: TrainedModel, rows: ProtectedRows, noisy: NoisyLabel | None = None
-) -> tuple[Scores, int]:
-    """Return the model's scores against the label, and the number of rows skipped.
+    model: TrainedModel, rows: ProtectedRows, noisy: NoisyLabel | None, watch: Watch
+) -> tuple[Scores, int, Tally]:
+    """Return the model's scores against the label, the number of rows skipped, and a tally.
 
     `noisy` is given where the rows hold reports of the label, not the label.
     """
@@ -92,26 +98,28 @@ def measure(
     scores = ClassScores(len(classes.names)) if classes.names else NumberScores()
     if noisy and noisy.classes:
         scores = DebiasedScores(len(classes.names), noisy.noise_rate)
-    skipped = 0
+    skipped, tally = 0, Tally()
 
-    def compare(batch: Batch) -> tuple[Array, Array, Array, int]:
+    def compare(batch: Batch) -> tuple[Array, Array, Array, int, Tally]:
         targets, weights = targets_and_weights(batch, public, classes, noisy)
-        margins = model.margins(batch)
-        return margins, targets[~batch.skipped], weights[~batch.skipped], int(batch.skipped.sum())
+        margins, usable = model.margins(batch), ~batch.skipped
+        return margins, targets[usable], weights[usable], int((~usable).sum()), watch.tally(batch)
 
-    for margins, targets, weights, skipped_here in rows.map(compare):
+    for margins, targets, weights, skipped_here, more in rows.map(compare):
+        tally.merge(more)
         scores.add(margins, targets, weights)
         skipped += skipped_here
         report_progress(f"scored {scores.loss.rows:,} rows")
-    return scores, skipped
+    return scores, skipped, tally
 
 
-def total_of(parts: Iterator[tuple[Scores, int]]) -> tuple[Scores, int]:
+def total_of(parts: Iterator[tuple[Scores, int, Tally]]) -> tuple[Scores, int, Tally]:
     """Add up what `measure` gave for each file."""
-    scores, skipped = next(parts)
-    for more, more_skipped in parts:
+    scores, skipped, tally = next(parts)
+    for more, more_skipped, more_tally in parts:
+        tally.merge(more_tally)
         scores.merge(more)  # type: ignore[arg-type]
         skipped += more_skipped
     if not scores.loss.weight:
         raise TableError("every row was skipped or has no weight, so there is nothing to measure")
-    return scores, skipped
+    return scores, skipped, tally

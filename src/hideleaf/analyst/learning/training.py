@@ -9,10 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from hideleaf.analyst.learning import tuning
-from hideleaf.analyst.learning.examples import Examples, Windows
-from hideleaf.analyst.learning.features import Featurizer, choose_views
+from hideleaf.analyst.learning.examples import FEW_ROWS, Examples, Windows
+from hideleaf.analyst.learning.held_rows import HeldRows
 from hideleaf.analyst.learning.model import OnlineModel
-from hideleaf.analyst.learning.noisy_labels import NoisyLabel
 from hideleaf.analyst.learning.ordered import OrderedLearner, Position
 from hideleaf.analyst.learning.progress import Progress
 from hideleaf.analyst.learning.recipes import (
@@ -23,19 +22,21 @@ from hideleaf.analyst.learning.recipes import (
     bits_for,
     first_recipe,
     prior_biases,
+    suits_poisson,
 )
 from hideleaf.analyst.learning.rounds import Round, RoundTask, learn_round
 from hideleaf.analyst.learning.shuffled import SHUFFLE_FEATURES, ShuffledLearner
 from hideleaf.analyst.learning.stream import ExampleStream
+from hideleaf.analyst.learning.tuning import Choice
+from hideleaf.analyst.learning.validation import FOLDS, Fold
 from hideleaf.analyst.learning.weights import Weights
-from hideleaf.core.cells.labels import Classes, require_two_classes
-from hideleaf.core.protected import ProtectedRows
-from hideleaf.spec.errors import HideleafError, MismatchError, TableError
+from hideleaf.core.arrays import Array
+from hideleaf.spec.errors import HideleafError, MismatchError
+from hideleaf.spec.label_range import widened
 from hideleaf.spec.notices import log
 
 ORDERED_TUNING_FEATURES = 1 << 22
 MAX_PASSES_OVER_BIG_INPUT = 3
-FEW_ROWS = 200
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,32 +54,16 @@ class Training:
     """One run, from nothing or from where `resumed` stopped."""
 
     def __init__(
-        self,
-        rows: ProtectedRows,
-        request: Hyperparameters,
-        resumed: OnlineModel | None = None,
-        classes: Sequence[str] = (),
+        self, stream: ExampleStream, request: Hyperparameters, resumed: OnlineModel | None = None
     ) -> None:
-        """`classes` are those known before any row is read."""
-        public = rows.plan.public
-        self._plan, self._request, self._resumed = rows.plan, request, resumed
-        self._featurizer = resumed.featurizer if resumed else Featurizer(public, choose_views(rows))
+        self._stream, self._request, self._resumed = stream, request, resumed
+        self._featurizer, self._noisy = stream.featurizer, stream.noisy
         if resumed and request.pairs and not _has_pairs(resumed, request.pairs):
             raise MismatchError("the resumed model keeps its own pairs; leave out `pairs=`")
-        if not (self._featurizer.layout.singles or self._featurizer.layout.lists):
-            raise TableError("there is no column to learn from besides the label", rows.source)
-        self._regress = public.task == "regress"
-        self._noisy = NoisyLabel.of(public)
+        self._regress = stream.classes is None
         self._noise_rate = self._noisy.noise_rate if self._noisy else 0.0
-        known = (
-            resumed.classes_as_met if resumed else self._noisy.classes if self._noisy else classes
-        )
-        self._known = len(known)
-        self._classes = Classes(str(public.label), known, fixed=False)
-        self._stream = ExampleStream(
-            rows, self._featurizer, None if self._regress else self._classes
-        )
         self._progress = Progress(self._regress)
+        self.seems_ordered = False
 
     def in_order(
         self, every: int | None = None, save: Callable[[OnlineModel], None] | None = None
@@ -93,7 +78,7 @@ class Training:
             recipe = first_recipe(
                 self._request, self._featurizer, first.slice(0, OPENING_ROWS), self._regress
             )
-            recipe = replace(recipe, baseline=recipe.baseline and self._known <= 2)
+            recipe = replace(recipe, baseline=recipe.baseline and self._stream.known <= 2)
             bits = self._request.bits or DEFAULT_BITS
             initializer = Initializer(
                 recipe, self._featurizer.layout, bits, [0.0], self._noise_rate
@@ -103,11 +88,11 @@ class Training:
             weights = initializer.weights(
                 tuning.rate_for_ordered_pass(initializer, first) if tunes else None
             )
-            weights.add_outputs(0 if self._regress else self._known)
+            weights.add_outputs(self._stream.known)
             stream = itertools.chain([first], windows.rest())
 
         def checkpoint(position: Position) -> None:
-            if save and (self._regress or len(self._classes.names) > 1):
+            if save and (self._regress or len(self._stream.class_names) > 1):
                 save(self._model(weights, position))
 
         learner = OrderedLearner(weights, self._progress, every, checkpoint)
@@ -119,6 +104,33 @@ class Training:
     def shuffled(self) -> TrainingRun:
         windows = Windows(self._stream, SHUFFLE_FEATURES)
         return self._here(windows, self._first(windows, shuffles_all=True))
+
+    def tune_on(self, rows: HeldRows) -> Choice:
+        """Choose the settings on rows that have been read already, for `learn_tuned`."""
+        # Unless the user knows better, runs give rates that also hold up on later rows.
+        folds = rows.folds if rows.validation.chosen else len(rows.folds)
+        return self._choice(rows.examples, not self._rereads(rows), folds)
+
+    def held_out_margins(self, rows: HeldRows, choice: Choice) -> Array:
+        margins = np.vstack([tuning.margins_of(choice, rows.examples, f) for f in rows.folds])
+        if not self._regress:
+            return np.pad(margins, ((0, 0), (0, len(self._stream.class_names) - margins.shape[1])))
+        return margins.clip(*self._stream.range or (-math.inf, math.inf))
+
+    def learn_tuned(self, rows: HeldRows, choice: Choice) -> TrainingRun:
+        weights, passes = choice.weights(), choice.passes
+        learner = ShuffledLearner(weights, self._progress)
+        if self._rereads(rows):
+            passes, windows = self._passes(passes, rows.examples), Windows((), SHUFFLE_FEATURES)
+        for _ in range(passes):
+            learner.learn_pass(
+                windows.over(self._stream) if self._rereads(rows) else [rows.examples]
+            )
+        learner.keep_average()
+        return self._finished(weights, passes, choice.loss)
+
+    def _rereads(self, rows: HeldRows) -> bool:
+        return rows.is_sample and self._stream.rereadable
 
     def _here(self, windows: Windows, first: Examples) -> TrainingRun:
         fits = windows.exhausted
@@ -140,13 +152,15 @@ class Training:
             log.warning("these rows fit in memory, so they are learned here, not on the cluster")
             return self._here(windows, first)
         weights, suited, _ = self._tuned(first, fits=False)
-        task, stream = RoundTask(weights, self._featurizer.views, self._classes), self._stream
+        stream = self._stream
+        task = RoundTask(weights, self._featurizer.views, stream.classes)
 
         def learn_pass(number: int) -> None:
             stream.rows = stream.skipped = 0
             for update in (update for run in rounds for update in learn_round(run, task)):
                 stream.rows += update.rows
                 stream.skipped += update.skipped
+                stream.meet(np.array(update.extremes))
                 self._progress.merge(update.progress, number)
 
         learn_pass(1)
@@ -157,15 +171,22 @@ class Training:
 
     def _tuned(self, first: Examples, fits: bool) -> tuple[Weights, int, float | None]:
         """Return the weights to start from, the passes that suit `first`, and its held-out loss."""
-        allowed = _allowed_passes(self._request.passes, fits, self._stream.rereadable)
         if self._resumed:
+            allowed = _allowed_passes(self._request.passes, fits, self._stream.rereadable)
             return self._resumed.for_learning(self._noise_rate), allowed[0], None
+        choice = self._choice(first, fits, FOLDS)
+        self.seems_ordered = fits and first.looks_ordered
+        return choice.weights(), choice.passes, choice.loss if fits else None
+
+    def _choice(self, first: Examples, fits: bool, folds: list[Fold] | int) -> Choice:
+        allowed = _allowed_passes(self._request.passes, fits, self._stream.rereadable)
         # Nothing is read during tuning, so free the reader's buffers for the trial weights.
         pa.default_memory_pool().release_unused()
-        initializer = self._initializer(first, fits)
-        choice = tuning.choose_by_holding_out(initializer, first, allowed, bool(self._request.rate))
-        weights = initializer.weights(choice.rate, choice.pair_rate)
-        return weights, choice.passes, choice.loss if fits else None
+        starts = [self._initializer(first, fits)]
+        # The effects of randomized columns are added in the label's own units.
+        if self._regress and not self._stream.plan.public.randomizes and suits_poisson(first):
+            starts.append(replace(starts[0], recipe=replace(starts[0].recipe, log_link=True)))
+        return tuning.choose_by_holding_out(starts, first, allowed, bool(self._request.rate), folds)
 
     def _passes(self, suited: int, first: Examples) -> int:
         """A longer input needs fewer passes to make as many updates as suited its first window."""
@@ -183,46 +204,52 @@ class Training:
 
     def _first(self, windows: Windows, shuffles_all: bool) -> Examples:
         first = next(windows, None)
-        if first is None:
-            raise self._nothing_to_learn()
         if windows.exhausted:
-            self._require_two_classes()
-        if not (shuffles_all and windows.exhausted) and _looks_sorted(first):
+            self._stream.require_something_to_learn()
+        assert first
+        if (
+            not (shuffles_all and windows.exhausted)
+            and first.rows >= FEW_ROWS
+            and first.looks_sorted
+        ):
             log.warning(
                 "%s seems sorted by its label, which spoils learning: shuffle it",
                 self._stream.source,
             )
         return first
 
-    def _nothing_to_learn(self) -> TableError:
-        return TableError(
-            "every row was skipped, so there is nothing to learn from", self._stream.source
-        )
-
-    def _require_two_classes(self) -> None:
-        if not self._regress:
-            require_two_classes(self._classes.names, self._stream.source, self._classes.column)
-
     def _model(self, weights: Weights, position: Position | None = None) -> OnlineModel:
+        stream, resumed = self._stream, self._resumed
         # A checkpoint may not yet have reached a class that its batch has already named.
-        met = self._classes.names[: len(weights.bias) + weights.recipe.baseline]
-        return OnlineModel.of_learner(self._plan, self._featurizer, met, weights, position)
+        met = stream.class_names[: len(weights.bias) + weights.recipe.baseline]
+        model = OnlineModel.of_learner(stream.plan, self._featurizer, met, weights, position)
+        if not resumed:
+            return replace(model, range=stream.range)
+        # These rows cannot stand for those of an earlier model that kept no range.
+        known = resumed.range and stream.extremes
+        return replace(model, range=widened(resumed.range, *known) if known else resumed.range)
+
+    def _profiled(self, model: OnlineModel) -> OnlineModel:
+        profile = self._stream.profile(model.knows, model.weights.bits)
+        # A checkpoint's rows have been read again.
+        if (resumed := self._resumed) and not resumed.stopped_at:
+            return replace(model, profile=resumed.profile and profile.after(resumed.profile))
+        return replace(model, profile=profile)
 
     def _finished(self, weights: Weights, passes: int, held_out_loss: float | None) -> TrainingRun:
         stream = self._stream
-        if not stream.rows:
-            raise self._nothing_to_learn()
-        self._require_two_classes()
+        stream.require_something_to_learn()
         if not (math.isfinite(self._progress.mean) and np.isfinite(weights.bias).all()):
             raise HideleafError(
                 "training overflowed; lower `rate=`, or rescale the label or weights"
             )
-        if stream.rows < FEW_ROWS and (self._noisy or not (self._resumed or self._known)):
-            log.warning("%d rows are too few for the model or its loss to mean much", stream.rows)
-        losses = self._progress.mean, held_out_loss
-        return TrainingRun(
-            self._model(weights), stream.rows, stream.skipped, passes, weights.load(), *losses
-        )
+        if weights.recipe.log_link and stream.extremes[0] < 0:
+            log.warning(
+                "this model learned first from labels that were never negative, and predicts no "
+                "negative one; train afresh on rows that begin with some"
+            )
+        model, losses = self._profiled(self._model(weights)), (self._progress.mean, held_out_loss)
+        return TrainingRun(model, stream.rows, stream.skipped, passes, weights.load(), *losses)
 
 
 def _has_pairs(model: OnlineModel, pairs: Sequence[tuple[str, str]]) -> bool:
@@ -243,8 +270,3 @@ def _allowed_passes(passes: int | None, fits: bool, rereadable: bool) -> range:
         return range(passes, passes + 1)
     max_passes = tuning.MAX_PASSES if fits else MAX_PASSES_OVER_BIG_INPUT if rereadable else 1
     return range(1, max_passes + 1)
-
-
-def _looks_sorted(examples: Examples) -> bool:
-    steps = np.diff(examples.targets)
-    return examples.rows >= FEW_ROWS and not ((steps > 0).any() and (steps < 0).any())

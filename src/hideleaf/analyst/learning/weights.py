@@ -8,7 +8,7 @@ import numpy as np
 from hideleaf.analyst.learning.descent import DAMPING, Crossing, Step, descend, descend_plain
 from hideleaf.analyst.learning.examples import Examples
 from hideleaf.core.arrays import Array
-from hideleaf.spec.learner import FACTORS, PAIRED_WORDS, Recipe
+from hideleaf.spec.learner import FACTORS, MAX_LOG, PAIRED_WORDS, Recipe
 
 FIRST_FACTOR_SIZE = 0.05
 
@@ -75,6 +75,13 @@ class Weights:
         self._descend(examples, order, margins, learns=False)
         return np.pad(margins, ((0, 0), (int(self.recipe.baseline), 0)))
 
+    def in_label_units(self, margins: Array) -> Array:
+        """Turn a standardized number into the label's own. Log odds stay as they are."""
+        recipe = self.recipe
+        if recipe.log_link:
+            return np.asarray(recipe.center * np.exp(margins.clip(max=MAX_LOG)))
+        return recipe.center + recipe.scale * margins if recipe.regress else margins
+
     def terms_per_row(self, examples: Examples) -> Array:
         """Count each row's tokens and pairs, which is what a row costs."""
         crossing = self._crossing
@@ -126,6 +133,7 @@ class Weights:
             float(recipe.usual_weight),
             self.noise_rate,
             learns,
+            recipe.log_link,
         )
         slots = self.table.reshape(-1).view(np.uint64)
         widest = int(self.terms_per_row(examples).max())

@@ -1,0 +1,1 @@
+"""Boosted trees over tokens, and their blend with the online learner."""
