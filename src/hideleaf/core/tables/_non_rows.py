@@ -53,7 +53,20 @@ def is_blank(cells: pa.Array) -> NDArray[np.bool_]:
     return np.asarray(blank.to_numpy(zero_copy_only=False))
 
 
+def _all_visible(cells: pa.Array) -> bool:
+    """A quick proof that no cell is blank: none is empty, and every byte is visible ASCII."""
+    if cells.type != pa.string() or cells.null_count or not len(cells):
+        return False
+    _, offsets, data = cells.buffers()
+    ends = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
+    if not (ends[1:] > ends[:-1]).all():
+        return False
+    return bool(np.frombuffer(data, np.int8)[ends[0] : ends[-1]].min() > ord(" "))
+
+
 def _without_blanks(block: Block) -> Block:
+    if _all_visible(block.columns[0]):
+        return block
     blank = np.flatnonzero(is_blank(block.columns[0]))
     for cells in block.columns[1:]:
         if len(blank):
