@@ -61,7 +61,7 @@ class ColumnDomain:
     def _middles(self) -> Array:
         spans, places = np.arange(len(self.spans))[:, None], (np.arange(16) + 0.5) / 16
         middles = self.within(spans, places).mean(axis=1) - self.step / 2
-        return np.maximum(self.spans[:, 0], middles)
+        return np.asarray(np.maximum(self.spans[:, 0], middles))
 
     def centres(self) -> Array:
         """Return each bin's typical quantity, or NaN."""
