@@ -149,7 +149,7 @@ def synthesize(
         "noisy counts of the table do" if epsilon else f"{result.fitted_rows:,} randomized rows do"
     )
     lines = [
-        f"Wrote {result.rows:,} synthetic rows to {result.output}: {listed(result.columns)}.",
+        f"Wrote {result.rows:,} synthetic rows to {result.output}: {listed(result.columns, 500)}.",
         f"They know only what {source}, so an interval or a test that is computed on them will be "
         "too sure.",
         statement(result.privacy),

@@ -15,6 +15,7 @@ from hideleaf.core.arrays import Array
 from hideleaf.curator.column import ColumnDomain
 from hideleaf.curator.measurements import PrivateTable
 from hideleaf.curator.priors import Prior, fit_priors
+from hideleaf.curator.refining import class_curvature, refined
 from hideleaf.curator.residuals import MAX_LOSS, Iterate
 from hideleaf.spec.binning import FIRST_VALUE_BIN
 from hideleaf.spec.notices import report_progress
@@ -43,12 +44,22 @@ class Fit:
     """The standard error of the gap between the two."""
 
 
-def fit_additive(table: PrivateTable, columns: Sequence[ColumnDomain], label: ColumnDomain) -> Fit:
-    """Spend all that is left. The table's binned rows are these columns, whose counts are known."""
+def fit_additive(
+    table: PrivateTable,
+    columns: Sequence[ColumnDomain],
+    label: ColumnDomain,
+    like: Array | None = None,
+) -> Fit:
+    """Spend all that is left. The table's binned rows are these columns, whose counts are known.
+
+    `like` has the bins of synthetic rows, if there are any.
+    """
     descent, budget = _Descent(table, columns, label), table.accountant.left
     descent.look(budget * FIRST_LOOK, budget * OVERLAP)
     for steps, part in STAGES:
         descent.run(steps, budget * (1 - FIRST_LOOK - OVERLAP - CLOSING) * part)
+    if like is not None:
+        descent.refine(like)
     return descent.finish(table.accountant.left)
 
 
@@ -68,6 +79,8 @@ class _Descent:
         self._model = self._model._replace(weights=np.zeros(self._curvature.shape))
         self._emphasis, self._damping = np.ones(len(columns)), float(len(columns))
         self._noise = np.ones(self._counts.shape)
+        self._steps: list[tuple[Iterate, Array, Array]] = []
+        """The last stage's models, each with its noisy sums and their variance."""
 
     def _by_column(self, *arrays: Array) -> list[tuple[Array, ...]]:
         return list(zip(*(np.split(each, self._cuts) for each in arrays), strict=True))
@@ -85,11 +98,7 @@ class _Descent:
         shares = base + moves @ model.basis.T @ (np.diag(base) - np.outer(base, base))
         shares = shares.clip(min=base / 4)
         shares /= shares.sum(axis=1, keepdims=True)
-        longest = np.sqrt(1 - 2 * shares.min(axis=1) + (shares**2).sum(axis=1))[:, None]
-        self._curvature = (
-            self._counts * (shares @ model.basis**2 - (shares @ model.basis) ** 2) / longest
-        )
-        self._variance = self._curvature / longest
+        self._curvature, self._variance = (self._counts * x for x in class_curvature(shares, model))
 
     def _measure(self, model: Iterate, share: float) -> tuple[Array, Array, float]:
         """Return the summed residuals, their noise's variance, and a row's mean squared one."""
@@ -163,10 +172,11 @@ class _Descent:
     def run(self, steps: int, share: float) -> None:
         self._aim(share * 0.7)
         model, precisions = self._model, self._precisions()
-        before, iterates, lengths = model.weights, [], []
+        before, iterates, lengths, self._steps = model.weights, [], [], []
         for step in range(steps):
             report_progress(f"fitting the model, step {step + 1} of {steps}")
             sums, noise, length = self._measure(model, share / steps)
+            self._steps.append((model, sums, noise))
             columns = self._by_column(sums, self._curvature, self._variance + noise)
             # Every column's sums add up to the bias's gradient, each with its own noise.
             levels = [
@@ -205,6 +215,17 @@ class _Descent:
         else:
             self._model = self._model._replace(clip=self._model.clip * math.sqrt(ratio))
             self._curvature = self._counts / self._model.clip
+
+    def refine(self, like: Array) -> None:
+        models, sums, noises = zip(*self._steps, strict=True)
+        mean = models[0]._replace(
+            weights=np.mean([each.weights for each in models], axis=0),
+            bias=np.mean([each.bias for each in models], axis=0),
+        )
+        measured = np.mean(sums, axis=0), noises[0][:, 0] / len(noises)
+        covariances = [prior.covariance for prior in self._priors]
+        ratio = float(self._variance.sum() / self._curvature.sum())
+        self._model = refined(mean, *measured, covariances, like, self._rows, ratio) or self._model
 
     def finish(self, share: float) -> Fit:
         model = self._model

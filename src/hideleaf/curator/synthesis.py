@@ -21,8 +21,8 @@ from hideleaf.spec.errors import TableError
 from hideleaf.spec.wording import listed
 
 # Shares of what the domain leaves. The pairs get the rest.
-COUNTS, LABEL = 0.14, 0.33
-BATCH_ROWS = 50_000
+COUNTS, LABEL = 0.14, 0.27
+BATCH_ROWS, LIKE_ROWS = 50_000, 20_000
 # Past these shares of a column's cells, unlisted values or noise are worth a word.
 MANY_OTHERS, MUCH_NOISE = 0.1, 0.1
 
@@ -49,7 +49,9 @@ class Synthesizer:
         )
         for_pairs = table.accountant.left - (left * LABEL if self._label else 0)
         self._chain = fit_chain(table, self._columns, for_pairs, self._generator)
-        self._fit = fit_additive(table, self._columns, self._label) if self._label else None
+        self._fit = self._label and fit_additive(
+            table, self._columns, self._label, self._chain.draw(LIKE_ROWS, self._generator)
+        )
         self.learned = [*self._columns, *filter(None, [self._label])]
         types = {column.name: cell_type(column) for column in self.learned}
         self.schema = pa.schema([(name, types.get(name, pa.string())) for name in names])

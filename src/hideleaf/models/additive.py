@@ -40,7 +40,7 @@ class Additive(ModelKind):
             f"Expected {name} on new rows: {shown(fit.loss):.4g} ({low:.4g} to {high:.4g}), "
             f"against {shown(fit.constant_loss):.4g} for a constant guess.",
             "The model and these figures, the count of rows too, have noise and are safe to share. "
-            f"Only the column names are public: {listed(clear.measured)}.",
+            f"Only the column names are public: {listed(clear.measured, len(clear.measured))}.",
         ]
         details = {"interval": [low, high], "constant": shown(fit.constant_loss), "notes": notes}
         return Trained(

@@ -56,6 +56,9 @@ def _columns(
 def _tick(effect: ValueEffect) -> str:
     """Name an interval by its start."""
     words = effect.value.split()
+    if effect.value.endswith("(the rest)") and words[0] in ("under", "any") and "-" not in words[1]:
+        # Exact values lie within it, so its bound could stand out of order.
+        return f"~{effect.at:.3g}"
     return f"< {words[1]}" if words[0] == "under" else words[0] + "+" * (words[1:2] == ["or"])
 
 

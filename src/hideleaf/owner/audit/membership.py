@@ -166,6 +166,7 @@ def _findings(
         severity = "high" if bound >= 1 or best.interval[0] > 0.6 else "medium"
         return [Finding("membership", severity, None, text, mend)]
     text = "These attacks found nothing, but no guarantee is known that would stop a better one."
+    mend += " If it was made so, give the claim with `--epsilon`." * (subject != "model")
     return [Finding("membership", "low", None, text, mend)]
 
 
