@@ -33,7 +33,7 @@ def check_output(
         raise HideleafError(f"the output {output} must be the name of an ordinary file")
     if any(other and Path(other).resolve() == path.resolve() for other in beside):
         raise HideleafError(
-            f"the output {output} is also the ledger or another output; name another"
+            f"the output {output} is the ledger, or another output; name another"
         )
     if not path.parent.is_dir():
         raise HideleafError(f"the folder for {output} does not exist; create it first")
