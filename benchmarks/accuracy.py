@@ -22,7 +22,7 @@ def main() -> None:
     parser.add_argument("--keys", type=int, default=3, help="fresh keys to try on each table")
     parser.add_argument("--model", default="linear")
     options = parser.parse_args()
-    print("table     mean    worst   rate   passes  seconds")
+    print("table     mean    worst   seconds")
     for name, label in LABELS.items():
         losses = []
         for _ in range(options.keys):
@@ -45,10 +45,7 @@ def main() -> None:
                     options.model,
                 )
                 losses.append(hideleaf("evaluate", model, test, "--key", key).result["log_loss"])
-        print(
-            f"{name:9} {sum(losses) / len(losses):.4f}  {max(losses):.4f}  "
-            f"{trained.result['rate']:<6.3f} {trained.result['passes']:<7} {trained.seconds:.1f}"
-        )
+        print(f"{name:9} {sum(losses) / len(losses):.4f}  {max(losses):.4f}  {trained.seconds:.1f}")
 
 
 if __name__ == "__main__":

@@ -49,6 +49,18 @@ def test_the_hashing_walkthrough(cli):
     )
 
 
+def test_a_model_in_use(cli):
+    hideleaf.keygen("owner.key")
+    shorten("people.csv", 1500)
+    shorten("new_people.csv", 500)
+    header, *rows = Path("new_people.csv").read_text().splitlines()
+    Path("next_month.csv").write_text("\n".join([f"{header},branch", *(f"{r},a" for r in rows)]))
+    run_commands(cli, "production.md")
+    names = {}
+    exec(blocks("production.md", "python"), names)
+    assert min(names["accuracy"], names["result"].accuracy) > 0.78
+
+
 def test_the_learner_examples(cli):
     hideleaf.keygen("owner.key")
     for name in ("people.csv", "new_people.csv"):

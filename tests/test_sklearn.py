@@ -1,5 +1,6 @@
 import pickle
 
+import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,9 +13,10 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_html_repr
+from sklearn.utils.estimator_checks import check_estimator
 
 import hideleaf
-from hideleaf.sklearn import TokenClassifier, TokenTransformer
+from hideleaf.sklearn import TokenClassifier, TokenRegressor, TokenTransformer
 
 
 def split(rows, label="churned"):
@@ -68,6 +70,43 @@ def test_every_row_is_kept_from_every_kind_of_table():
     )
     with pytest.raises(NotFittedError):
         TokenTransformer(SECRET).transform(frame)
+
+
+EXPECTED_FAILURES = {
+    "check_sample_weight_equivalence_on_dense_data": "a weight scales one step of descent, where a "
+    "repeated row takes several; and buckets are drafted from the rows, whatever their weights"
+}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", [TokenClassifier, TokenRegressor, TokenTransformer])
+def test_scikit_learns_own_checks(kind):
+    # Fixed settings spare the time of tuning.
+    quick = {} if kind is TokenTransformer else {"passes": 2, "rate": 0.3}
+    check_estimator(kind(SECRET, bits=12, **quick), expected_failed_checks=EXPECTED_FAILURES)
+
+
+def test_an_extra_column_is_not_scored_in_silence():
+    model = TokenClassifier(SECRET, passes=1, bits=10).fit([{"x": "a"}, {"x": "b"}], [0, 1])
+    with pytest.raises(ValueError, match="unseen at fit time: z"):
+        model.predict(pd.DataFrame({"x": ["a"], "z": [1]}))
+    with pytest.warns(UserWarning, match="unseen at fit time: z"):
+        assert model.predict([{"x": "b", "z": 1}]).tolist() == [1]
+
+
+@pytest.mark.parametrize("model", ["pairs", "boost"])
+def test_a_regressor_can_be_mapped_from_a_file(tmp_path, model):
+    X, y = split(matches(600, 1), "y")
+    fitted = TokenRegressor(SECRET, model=model, passes=5 if model == "pairs" else None)
+    assert fitted.fit(X, y == "match").score(X, y == "match") > 0.5
+    joblib.dump(fitted, tmp_path / "model")
+    assert np.array_equal(joblib.load(tmp_path / "model", "r").predict(X), fitted.predict(X))
+
+
+def test_probabilities_follow_the_order_of_many_classes():
+    X = [[f"v{n}"] for n in range(12)] * 5
+    model = TokenClassifier(SECRET, passes=1, bits=12).fit(X, [*range(12)] * 5)
+    assert model.predict(X[:12]).tolist() == [*range(12)]
 
 
 def test_a_key_is_in_no_repr():

@@ -28,6 +28,7 @@ from hideleaf.analyst.explanation import ValueEffect as ValueEffect
 from hideleaf.analyst.forecasts import ColumnForecast as ColumnForecast
 from hideleaf.analyst.forecasts import ForecastResult as ForecastResult
 from hideleaf.analyst.learning.evaluation import EvaluateResult as EvaluateResult
+from hideleaf.analyst.learning.matrices import FeaturesResult as FeaturesResult
 from hideleaf.analyst.learning.metrics import CalibrationGroup as CalibrationGroup
 from hideleaf.analyst.learning.scoring import PredictResult as PredictResult
 from hideleaf.api._audit import audit as audit
@@ -35,6 +36,7 @@ from hideleaf.api._cluster import cluster as cluster
 from hideleaf.api._evaluate import evaluate as evaluate
 from hideleaf.api._explain import explain as explain
 from hideleaf.api._export import export as export
+from hideleaf.api._features import features as features
 from hideleaf.api._forecast import forecast as forecast
 from hideleaf.api._keygen import keygen as keygen
 from hideleaf.api._mine import mine as mine

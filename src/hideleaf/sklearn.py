@@ -1,27 +1,47 @@
 """scikit-learn estimators that see only keyed tokens of their input, or give central privacy."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse, special
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from hideleaf.analyst.learning.examples import Examples
 from hideleaf.analyst.learning.features import Featurizer
+from hideleaf.analyst.learning.held_rows import HeldRows
+from hideleaf.analyst.learning.matrices import sparse_matrix
 from hideleaf.analyst.learning.recipes import Hyperparameters
 from hideleaf.analyst.learning.stream import ExampleStream
 from hideleaf.analyst.learning.training import Training
+from hideleaf.analyst.learning.validation import Validation
 from hideleaf.core.arrays import Array
-from hideleaf.owner.estimator_input import as_table, drafted_plan
+from hideleaf.models.auto import compared
+from hideleaf.models.boost import boosted
+from hideleaf.owner.estimator_input import (
+    ShapeError,
+    as_table,
+    checked,
+    drafted_plan,
+    require_fitted_columns,
+)
 from hideleaf.owner.keys import KeyLike
 from hideleaf.owner.protecting import ProtectedTable
 from hideleaf.private_estimators import PrivateClassifier, PrivateRegressor
 from hideleaf.spec.keys import Key
+from hideleaf.spec.model_settings import ONLINE_MODELS
+from hideleaf.spec.options import require_choice
 
-__all__ = ["PrivateClassifier", "PrivateRegressor", "TokenClassifier", "TokenTransformer"]
+__all__ = [
+    "PrivateClassifier",
+    "PrivateRegressor",
+    "TokenClassifier",
+    "TokenRegressor",
+    "TokenTransformer",
+]
+
+TREE_MODELS = {"boost": boosted, "auto": compared}
 
 
 class _Keyed(BaseEstimator):  # type: ignore[misc]
@@ -38,15 +58,14 @@ class _Keyed(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         return tags
 
-    def _draft(self, X: Any, labels: list[str] | None) -> None:
+    def _draft(self, X: Any, labels: Sequence[Any] | None, task: str = "classify") -> None:
         validate_data(self, X, skip_check_array=True)
-        self._plan = drafted_plan(as_table(X, labels), self.key)
+        self._plan = drafted_plan(as_table(X, labels), self.key, task)
 
-    def _examples(self, X: Any) -> Iterator[Examples]:
-        featurizer = Featurizer(self._plan.sealed.public, {})
-        return ProtectedTable(as_table(X), self._plan).map(
-            lambda rows: featurizer.of_usable(rows)[1]
-        )
+    def _rows(self, X: Any, labels: Any = None, weights: Any = None) -> ProtectedTable:
+        X = checked(X)
+        require_fitted_columns(X, self._plan, type(self).__name__)
+        return ProtectedTable(as_table(X, labels, weights), self._plan)
 
 
 class TokenTransformer(TransformerMixin, _Keyed):  # type: ignore[misc]
@@ -68,47 +87,20 @@ class TokenTransformer(TransformerMixin, _Keyed):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None) -> Self:
         Hyperparameters(bits=self.bits).check()
-        ranks = None if y is None or np.ndim(y) != 1 else np.unique(y, return_inverse=True)[1]
-        self._draft(X, None if ranks is None else list(map(str, ranks)))
+        y = np.asarray(y)
+        ranks = np.unique(y, return_inverse=True)[1] if y.ndim == 1 else None
+        self._draft(checked(X), None if ranks is None else list(map(str, ranks)))
         self.n_features_out_ = 1 << self.bits
         return self
 
     def transform(self, X: Any) -> sparse.csr_matrix:
         check_is_fitted(self, "n_features_out_")
-        shift = 33 - self.n_features_out_.bit_length()
-        blocks = [
-            sparse.csr_matrix(
-                (np.ones(part.size), part.features >> shift, part.starts),
-                shape=(part.rows, self.n_features_out_),
-            )
-            for part in self._examples(X)
-        ]
-        matrix = sparse.vstack(blocks, "csr")
-        matrix.sum_duplicates()
-        return matrix
+        featurizer = Featurizer(self._plan.sealed.public, {})
+        parts = self._rows(X).map(lambda rows: featurizer.of_usable(rows)[1])
+        return sparse_matrix(parts, self.n_features_out_.bit_length() - 1)
 
 
-class TokenClassifier(ClassifierMixin, _Keyed):  # type: ignore[misc]
-    """hideleaf's online learner, on keyed tokens of a table.
-
-    `fit` tunes what is left as None. `partial_fit` learns from each batch once, in order, and
-    drafts its plan from the first.
-
-    Args:
-        key: The owner's key, as a file's path or 32 bytes. By default $HIDELEAF_KEY_FILE.
-        model: `linear`, `pairs` or `ffm`.
-        passes: Passes over the rows in `fit`. 1 streams them once, in their order.
-        bits: The weight table has 2 ** `bits` slots.
-        rate: The learning rate.
-        l1: An L1 penalty, for a sparse model.
-
-    Example:
-        >>> from hideleaf.sklearn import TokenClassifier
-        >>> records, labels = [{"town": "Leeds"}, {"town": "York"}] * 100, ["no", "yes"] * 100
-        >>> TokenClassifier("owner.key").fit(records, labels).predict([{"town": "York"}]).tolist()
-        ['yes']
-    """
-
+class _Learner(_Keyed):
     def __init__(
         self,
         key: KeyLike = None,
@@ -122,47 +114,125 @@ class TokenClassifier(ClassifierMixin, _Keyed):  # type: ignore[misc]
         self.key, self.model, self.passes = key, model, passes
         self.bits, self.rate, self.l1 = bits, rate, l1
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self._start(X, y, None)
-        training = self._training(X, y, sample_weight, resumes=False)
-        self._model = (training.in_order() if self.passes == 1 else training.shuffled()).model
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def _learn(self, X: Any, labels: Any, weights: Any, classes: int, partial: bool) -> Self:
+        require_choice("model", self.model, (*ONLINE_MODELS, *TREE_MODELS))
+        if weights is not None:
+            weights = check_array(weights, ensure_2d=False, input_name="sample_weight")
+            if weights.ndim != 1 or not (partial or weights.any()):
+                raise ValueError("sample_weight must be one number for each row, and not all zero")
+        names = list(map(str, range(classes)))
+        stream = ExampleStream.of(self._rows(X, labels, weights), {}, names)
+        self._model: Any
+        if self.model in ONLINE_MODELS:
+            request = Hyperparameters(self.model, None, self.passes, self.bits, self.rate, self.l1)
+            request.check()
+            training = Training(stream, request, getattr(self, "_model", None) if partial else None)
+            ordered = partial or self.passes == 1
+            self._model = (training.in_order() if ordered else training.shuffled()).model
+        elif partial or self.passes or self.bits or self.rate or self.l1:
+            raise ValueError("partial_fit, passes, bits, rate and l1 go with linear, pairs or ffm")
+        else:
+            self._model = TREE_MODELS[self.model](HeldRows.read(stream, Validation())).model
         return self
+
+    def _margins(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return np.vstack(list(self._rows(X).map(self._model.margins)))
+
+
+class TokenClassifier(ClassifierMixin, _Learner):  # type: ignore[misc]
+    """The models of `hideleaf train`, for classes, on keyed tokens of a table.
+
+    `fit` tunes what is left as None. `partial_fit` learns from each batch once, in order, and
+    drafts its plan from the first.
+
+    Args:
+        key: The owner's key, as a file's path or 32 bytes. By default $HIDELEAF_KEY_FILE.
+        model: `linear`, `pairs` or `ffm`; or `boost` or `auto`, which take none of the following.
+        passes: Passes over the rows in `fit`. 1 streams them once, in their order.
+        bits: The weight table has 2 ** `bits` slots.
+        rate: The learning rate.
+        l1: An L1 penalty, for a sparse model.
+
+    Example:
+        >>> from hideleaf.sklearn import TokenClassifier
+        >>> records, labels = [{"town": "Leeds"}, {"town": "York"}] * 100, ["no", "yes"] * 100
+        >>> TokenClassifier("owner.key").fit(records, labels).predict([{"town": "York"}]).tolist()
+        ['yes']
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y = checked(X), _column(y)
+        self._start(X, y, None)
+        return self._learn(X, self._labels(y), sample_weight, len(self.classes_), partial=False)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """`classes` lists every class, and is needed if the first batch lacks some."""
-        resumes = hasattr(self, "_model")
-        if not resumes:
+        X, y = checked(X), _column(y)
+        if not hasattr(self, "_model"):
             self._start(X, y, classes)
-        self._model = self._training(X, y, sample_weight, resumes).in_order().model
-        return self
+        return self._learn(X, self._labels(y), sample_weight, len(self.classes_), partial=True)
 
     def predict_proba(self, X: Any) -> Array:
-        check_is_fitted(self, "_model")
-        margins = np.vstack([self._model.weights.margins(part) for part in self._examples(X)])
-        chances: Array = special.softmax(margins, axis=1)
-        return chances
+        # The model sorts its classes as text, so that 10 comes before 2.
+        margins = self._margins(X)[:, np.argsort(list(map(int, self._model.classes)))]
+        return np.asarray(special.softmax(margins, axis=1))
 
     def predict(self, X: Any) -> Array:
         places = self.predict_proba(X).argmax(axis=1)
-        predicted: Array = self.classes_[places]
-        return predicted
+        return np.asarray(self.classes_[places])
 
-    def _start(self, X: Any, y: Any, classes: Any) -> None:
+    def _start(self, X: Any, y: Array, classes: Any) -> None:
         check_classification_targets(y)
         self.classes_ = np.unique(y if classes is None else classes)
+        if len(self.classes_) < 2:
+            raise ShapeError("y has one class only; give rows of each, or list them in `classes`")
         self._draft(X, self._labels(y))
 
-    def _labels(self, y: Any) -> list[str]:
-        y = column_or_1d(y, warn=True)
+    def _labels(self, y: Array) -> list[str]:
         if not np.isin(y, self.classes_).all():
             raise ValueError("y has a class that the first call did not list in `classes`")
         return list(map(str, self.classes_.searchsorted(y)))
 
-    def _training(self, X: Any, y: Any, weights: Any, resumes: bool) -> Training:
-        request = Hyperparameters(self.model, None, self.passes, self.bits, self.rate, self.l1)
-        request.check()
-        rows = ProtectedTable(as_table(X, self._labels(y), weights), self._plan)
-        names = list(map(str, range(len(self.classes_))))
-        return Training(
-            ExampleStream.of(rows, {}, names), request, self._model if resumes else None
-        )
+
+class TokenRegressor(RegressorMixin, _Learner):  # type: ignore[misc]
+    """The models of `hideleaf train`, for a number, on keyed tokens of a table.
+
+    `fit` tunes what is left as None. `partial_fit` learns from each batch once, in order, and
+    drafts its plan from the first.
+
+    Args:
+        key: The owner's key, as a file's path or 32 bytes. By default $HIDELEAF_KEY_FILE.
+        model: `linear`, `pairs` or `ffm`; or `boost` or `auto`, which take none of the following.
+        passes: Passes over the rows in `fit`. 1 streams them once, in their order.
+        bits: The weight table has 2 ** `bits` slots.
+        rate: The learning rate.
+        l1: An L1 penalty, for a sparse model.
+
+    Example:
+        >>> from hideleaf.sklearn import TokenRegressor
+        >>> records, rents = [{"town": "Leeds"}, {"town": "York"}] * 100, [700, 900] * 100
+        >>> TokenRegressor("owner.key").fit(records, rents).predict([{"town": "York"}]).round(-1)
+        array([900.])
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y = checked(X), _column(y, float)
+        self._draft(X, y, "regress")
+        return self._learn(X, y, sample_weight, 0, partial=False)
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y = checked(X), _column(y, float)
+        if not hasattr(self, "_model"):
+            self._draft(X, y, "regress")
+        return self._learn(X, y, sample_weight, 0, partial=True)
+
+    def predict(self, X: Any) -> Array:
+        return self._margins(X)[:, 0]
+
+
+def _column(y: Any, dtype: type | None = None) -> Any:
+    return check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=dtype, input_name="y")

@@ -100,6 +100,7 @@ def test_a_blend_is_taken_only_where_it_helps():
         0,
         0.2,
     ]
+    assert blend_weights([truth + 1.001, truth + 1], lambda m: m.mean(), handicap=0.003) == [1, 0]
     assert blend_weights([truth + 1, truth + 1], lambda m: abs(m).mean()) == [1, 0]
 
 

@@ -9,6 +9,7 @@ from hideleaf.core.methods.randomize import MIN_EPSILON
 from hideleaf.core.tables import TableLike
 from hideleaf.owner.basket_drafting import BasketGoal, draft_baskets
 from hideleaf.owner.drafting import Goal
+from hideleaf.owner.extending import extend_plan
 from hideleaf.owner.keys import KeyLike
 from hideleaf.owner.planning import PlanResult, draft_table, finish_draft, publish
 from hideleaf.owner.sources import Source
@@ -33,6 +34,7 @@ def plan(
     breach: float | None = None,
     size: int | None = None,
     rows: int | None = None,
+    extend: PathName | None = None,
     public: bool = False,
     key: KeyLike = None,
     output: PathName | None = None,
@@ -53,8 +55,9 @@ def plan(
         breach: For baskets, a breach level in place of an epsilon. It reveals each basket's size.
         size: For baskets, how many items each is padded or cut to. By default it is tuned.
         rows: For baskets, how many to expect, if the table is only a pilot.
+        extend: A plan, release or model. Its columns stay as they are, and new ones are added.
         public: Draft nothing, and write the sealed form of a plan, for a collector.
-        key: With `public`, the owner's key, as a file's path or 32 bytes.
+        key: With `public` or `extend`, the owner's key, as a file's path or 32 bytes.
         output: The file to write. The result's `text` holds the same.
         **reading: How to read the table and its baskets; see docs/tables.md and docs/baskets.md.
 
@@ -63,9 +66,15 @@ def plan(
         >>> hideleaf.plan("people.csv", label="income", columns=["sex"], output="new.toml").columns
         {'income': 'keep', 'sex': 'text'}
     """
-    path = None if output is None else check_output(output, [table])
+    path = None if output is None else check_output(output, [table, extend])
     layout, options = split_options(reading)
     tuning = breach, operator, top, size, rows
+    if extend is not None:
+        if any((label, task, weight, epsilon, baskets, public, *tuning, layout != BasketLayout())):
+            raise HideleafError(
+                "`extend=` keeps that plan's settings; give only `columns=` with it"
+            )
+        return extend_plan(Source(table, options), extend, key, columns, path)
     if public:
         if any((label, task, weight, epsilon, columns, baskets, *tuning, *reading.values())):
             raise HideleafError(

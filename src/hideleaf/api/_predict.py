@@ -6,7 +6,8 @@ from typing import Unpack
 
 import pyarrow as pa
 
-from hideleaf.analyst.learning.drift import Tally, Watch
+from hideleaf.analyst.learning.decisions import DecisionRule
+from hideleaf.analyst.learning.drift import Tally, watch_of
 from hideleaf.analyst.learning.scoring import (
     PredictResult,
     predicted,
@@ -28,6 +29,9 @@ def predict(
     output: PathName | None = None,
     key: KeyLike = None,
     id: str | None = None,
+    positive: str | None = None,
+    threshold: float | None = None,
+    plan: PathName | None = None,
     cluster: ClusterLike = None,
     **reading: Unpack[ReadOptions],
 ) -> PredictResult:
@@ -42,6 +46,9 @@ def predict(
         output: A CSV or .parquet file to write. Without one, the result's `table` has the rows.
         key: The owner's key, as a file's path or 32 bytes. By default $HIDELEAF_KEY_FILE.
         id: A column to copy beside the scores.
+        positive: The class that a threshold is for. Of two, by default the second.
+        threshold: Choose `positive` from this probability up, and otherwise the likeliest other.
+        plan: For a release that another tool has rewritten, the one that it came from.
         cluster: `local`, a Dask scheduler's address or a `Client`, to share the files among.
         **reading: How to read the table; see docs/tables.md.
 
@@ -51,18 +58,19 @@ def predict(
         >>> result.table.column_names
         ['prediction', 'p_<=50K', 'p_>50K']
     """
-    path = None if output is None else check_output(output, [model, source])
+    path = None if output is None else check_output(output, [model, source, plan])
     loaded = open_model(model)
     schema = prediction_schema(loaded, id)
-    opened = Source(source, reading)
+    rule = DecisionRule.of(loaded.classes, positive, threshold=threshold)
+    opened = Source(source, reading, plan, key)
     fitted = ScoringInput.of(opened, loaded.plan, str(model), key, labelled=False)
-    watch = Watch(loaded, fitted.known)
+    watch = watch_of(loaded, fitted.known)
 
     def scored(part: Source) -> Iterator[tuple[pa.RecordBatch, Tally]]:
         rows = fitted.rows(part)
         if id is not None:
             rows.carry_id(id)
-        return rows.map(lambda batch: (predicted(loaded, schema, batch), watch.tally(batch)))
+        return rows.map(lambda batch: (predicted(loaded, schema, batch, rule), watch.tally(batch)))
 
     with workers_of(cluster, secret=opened.release is None) as workers:
         files = by_file(workers, opened, lambda part: list(scored(part)))

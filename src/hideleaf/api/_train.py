@@ -53,7 +53,8 @@ def train(
         label: The column to be predicted, for a clear table with no plan.
         task: `classify` or `regress`. By default it follows the label's values.
         weight: A column of row weights.
-        plan: A TOML plan, or a release or model whose plan is to be used.
+        plan: A TOML plan, or a release or model whose plan is to be used. A release that
+            another tool has rewritten needs it.
         key: The owner's key, as a file's path or 32 bytes. By default $HIDELEAF_KEY_FILE.
         model: `linear` (the default), `pairs`, `ffm`, `boost`, or `auto`, which compares and
             blends them. On randomized columns also `bayes` or `tree`, and there `boost` is the
@@ -88,7 +89,10 @@ def train(
     online = pairs, passes, bits, rate, l1, resume, checkpoint_every
     options = Options(model, method, *online, epsilon, delta, person, ledger, budget, validate)
     kinds = kinds_taking(options, on_cluster=cluster is not None)
-    path, opened = check_output(output, [source, plan], beside=[ledger]), Source(source, reading)
+    path, opened = (
+        check_output(output, [source, plan], beside=[ledger]),
+        Source(source, reading, plan, key),
+    )
     rounds = None if cluster is None else partial(rounds_on, cluster, opened, key)
     job = Job(opened, options, path, Goal(label, task, weight), plan, key, rounds)
     return train_model(kinds, job, started)

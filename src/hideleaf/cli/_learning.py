@@ -31,6 +31,12 @@ from hideleaf.core.guarantee import statement
 from hideleaf.models import KINDS
 
 app = typer.Typer()
+MAX_CLASSES_SHOWN = 12
+Positive = Annotated[str | None, option("CLASS", "The class of interest; of two, the second.")]
+Threshold = Annotated[float | None, option("P", "Choose that class from this probability up.")]
+Origin = Annotated[
+    str | None, option("FILE", "For a release that another tool rewrote, the one it came from.")
+]
 
 
 @app.command()
@@ -108,23 +114,33 @@ def evaluate(
     model: ModelPath,
     source: Sources,
     key: KeyPath = None,
-    plot: Annotated[str | None, option("FILE", "Draw ROC and calibration curves here.")] = None,
+    plot: Annotated[str | None, option("FILE", "Draw the curves here.")] = None,
+    positive: Positive = None,
+    threshold: Threshold = None,
+    min_precision: Annotated[
+        float | None, option("P", "Find the threshold that gives this precision.")
+    ] = None,
+    min_recall: Annotated[
+        float | None, option("R", "Find the threshold that gives this recall.")
+    ] = None,
+    plan: Origin = None,
     cluster: Cluster = None,
     as_json: Json = False,
     **reading: Any,
 ) -> None:
-    """Measure a model on labelled rows: log loss, AUC, accuracy and calibration.
+    """Measure a model on labelled rows: log loss, AUC, precision, recall and calibration.
 
     Example: `hideleaf evaluate model.safetensors test.parquet --plot curves.png`
     """
     result = call(hideleaf.evaluate, locals())
-    show(result, as_json, _describe_quality(result))
+    show(result, as_json, _describe_quality(result, threshold is None))
 
 
-def _describe_quality(result: "hideleaf.EvaluateResult") -> Iterator[str]:
+def _describe_quality(result: "hideleaf.EvaluateResult", sought: bool) -> Iterator[str]:
+    from hideleaf.analyst.learning.evaluation import FIGURES
+
     rows = [[f"On {result.rows:,} rows", "", "95% interval"]]
-    titles = {"log_loss": "Log loss", "auc": "AUC", "accuracy": "Accuracy"}
-    for name, title in (titles | {"rmse": "RMSE", "mae": "Mean error", "r2": "R squared"}).items():
+    for name, title in FIGURES.items():
         if interval := result.intervals.get(name):
             rows.append(
                 [title, f"{getattr(result, name):.4f}", "{:.4f} to {:.4f}".format(*interval)]
@@ -134,6 +150,7 @@ def _describe_quality(result: "hideleaf.EvaluateResult") -> Iterator[str]:
         yield "The labels are randomized; these figures are debiased, to estimate the true ones."
     elif result.labels == "randomized":
         yield "The labels are randomized, and these errors include their noise."
+    yield from _describe_decisions(result, sought)
     if not result.calibration:
         return
     yield ""
@@ -153,6 +170,22 @@ def _describe_quality(result: "hideleaf.EvaluateResult") -> Iterator[str]:
     yield from aligned([["Rows", "Predicted", "Observed", "95% interval"], *groups])
 
 
+def _describe_decisions(result: "hideleaf.EvaluateResult", sought: bool) -> Iterator[str]:
+    if result.confusion is None:
+        return
+    whose = f"for {result.positive}" if result.positive else "means over the classes"
+    at = "" if result.threshold is None else f", at a threshold of {result.threshold}"
+    yield f"Precision and recall are {whose}{at}."
+    if at and sought:
+        yield "It was chosen on these rows, so check it on others with --threshold."
+    if len(result.classes) <= MAX_CLASSES_SHOWN:
+        rows = [
+            [name, *(f"{each:,.10g}" for each in row)]
+            for name, row in zip(result.classes, result.confusion, strict=True)
+        ]
+        yield from ("", *aligned([["True \\ chosen", *result.classes], *rows]))
+
+
 @app.command()
 @reads_tables
 def predict(
@@ -161,6 +194,9 @@ def predict(
     output: Output,
     key: KeyPath = None,
     id: Annotated[str | None, option("COLUMN", "A column to copy beside the scores.")] = None,
+    positive: Positive = None,
+    threshold: Threshold = None,
+    plan: Origin = None,
     cluster: Cluster = None,
     as_json: Json = False,
     **reading: Any,

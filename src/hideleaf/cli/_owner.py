@@ -69,6 +69,9 @@ def plan(
     rows: Annotated[
         int | None, _for_baskets("N", "The baskets to expect, if the table is a pilot.")
     ] = None,
+    extend: Annotated[
+        str | None, option("FILE", "Add the new columns to this plan, release or model.")
+    ] = None,
     public: Annotated[
         bool, switch("--public", "Take a finished plan, and seal it for a collector.")
     ] = False,
@@ -86,9 +89,11 @@ def plan(
         f"Wrote {result.output} for {len(result.columns)} columns: {tally}.",
         "Read it, delete the columns that you do not want to release, and keep it private.",
     ]
+    if result.added:
+        lines.insert(1, f"Added at its end: {listed(result.added, len(result.added))}.")
     if breach:
         lines[1] = f"Read it, and see what to expect: `hideleaf forecast {result.output} --rows N`."
-    if result.privacy:
+    if result.privacy and not result.added:
         lines[1] = (
             f"It costs {result.privacy}. Read the plan, and see what error "
             f"to expect with `hideleaf forecast {result.output} --rows N`."

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import IO
 
@@ -19,10 +18,11 @@ from hideleaf.core.protected import ID_FIELD, Result
 from hideleaf.core.tables import Batch, Input, ReadOptions, first_rows
 from hideleaf.core.vocabulary import merging_rare, rare_markers, vocabulary_of, with_tokens
 from hideleaf.spec.canonical import fold
-from hideleaf.spec.errors import HideleafError, NoRowsError, StoredFileError, TableError
+from hideleaf.spec.errors import HideleafError, NoRowsError, TableError
 from hideleaf.spec.headers import METADATA_KEY, damaged, read_header, write_header
+from hideleaf.spec.notices import log
 from hideleaf.spec.output import PathName, is_url, replacing
-from hideleaf.spec.tokens import HASHED_FIELD
+from hideleaf.spec.tokens import ABSENT_TOKEN
 
 RELEASE_FORMAT = 1
 GROUP_ROWS = 32_768
@@ -116,7 +116,6 @@ class ReleaseFile:
             metadata = pq.read_metadata(_reopened(location))
             found = {field.name: field.type for field in metadata.schema.to_arrow_schema()}
         if (text := (metadata.metadata or {}).get(METADATA_KEY.encode())) is None:
-            refuse_stripped_release(" ".join(found), opened.name)
             return None
         if opened.path:
             opened.file.close()
@@ -168,32 +167,49 @@ class ReleaseFile:
 
 
 class Release:
-    """One or several release files made under the same key and plan."""
+    """One or several release files made under the same key and plan, or extensions of it."""
 
     rereadable = True
 
-    def __init__(
-        self, files: Sequence[ReleaseFile], options: ReadOptions, skipped: int = 0
-    ) -> None:
+    def __init__(self, files: Sequence[ReleaseFile], options: ReadOptions) -> None:
         self._files, self._options = files, options
         self.rows = sum(file.rows for file in files)
-        self.skipped = skipped
+        self.skipped = 0
         """The bad rows left out, where the release was made from a table just now."""
-        self.plan, self.source = files[0].plan, files[0].source
+        widest = max(files, key=lambda file: len(file.plan.public.columns))
+        self.plan, self.source = widest.plan, files[0].source
         self._id_field: str | None = None
         for file in files:
-            self.plan.require_same(file.plan, self.source, file.source)
-        for file in files[1:] if rare_markers(self.plan) else ():
-            self.plan = with_tokens(self.plan, vocabulary_of(file.plan))
+            if not self.plan.covers(file.plan):
+                first, second = (widest, file) if widest is files[0] else (file, widest)
+                raise first.plan.mismatch(second.plan, first.source, second.source)
+            if file is not widest and rare_markers(file.plan):
+                self.plan = with_tokens(self.plan, vocabulary_of(file.plan))
+        if earlier := sorted({file.plan.mark for file in files} - {self.plan.mark}):
+            # A model of these rows keeps this plan, and so knows that it can score such releases.
+            self.plan = dataclasses.replace(self.plan, stored={**self.plan.stored, "with": earlier})
+            log.warning(
+                "some of these releases lack columns of %s: those count as absent", widest.source
+            )
         self.shuffled = all(file.shuffled for file in files)
         self._merge_rare: Callable[[Batch], Batch] | None = None
         if not self.rows:
             raise TableError("the release has no rows", self.source)
 
-    def use_vocabulary_of(self, plan: SealedPlan) -> None:
-        """Show as rare whatever was rare or unseen where a model was trained."""
-        if rare_markers(plan):
-            self.plan, self._merge_rare = plan, merging_rare(plan)
+    def read_for(self, plan: SealedPlan, model: str) -> None:
+        """Give the rows as a model of this plan takes them, or refuse them.
+
+        Whatever was rare or unseen where it was trained shows as rare.
+        """
+        for file in self._files:
+            learned_from = file.plan.mark in plan.stored.get("with", ()) and plan.covers(file.plan)
+            if not (file.plan.covers(plan) or learned_from):
+                raise plan.mismatch(file.plan, model, file.source)
+        if added := len(self.plan.public.columns.keys() - plan.public.columns.keys()):
+            log.warning(
+                "%s was trained before %d column(s) were added, and ignores them", model, added
+            )
+        self.plan, self._merge_rare = plan, merging_rare(plan) if rare_markers(plan) else None
 
     def holds(self, name: str) -> bool:
         column = self.plan.public.columns.get(name)
@@ -207,9 +223,8 @@ class Release:
 
     def carry_id(self, column: str) -> None:
         """Repeat a kept column under ID_FIELD."""
-        self._id_field = next(
-            (name for name in self._files[0].fields if fold(name) == fold(column)), None
-        )
+        shared = set.intersection(*(set(file.fields) for file in self._files))
+        self._id_field = next((name for name in shared if fold(name) == fold(column)), None)
         if self._id_field is None:
             cause = f"there is no column {column!r}; a release has only those that its plan keeps"
             raise TableError(cause, self.source)
@@ -230,20 +245,25 @@ class Release:
         return ordered_map(lambda group: function(self._read(group)), self._groups(only))
 
     def _groups(self, only: Collection[str] | None) -> Iterator[Reader]:
+        features = self.plan.public.release_schema(labelled=False)
         for file in self._files:
-            yield from file.groups(self._options, only)
+            lacking = set(features.names if only is None else only) - set(file.fields)
+            absent = [field for field in features if field.name in lacking]
+            for group in file.groups(self._options, only):
+                yield functools.partial(self._completed, group, absent)
+
+    def _completed(self, group: Reader, absent: list[pa.Field]) -> Batch:
+        batch = self._merge_rare(group()) if self._merge_rare else group()
+        batch.columns.update({field.name: _absent(field, len(batch)) for field in absent})
+        return batch
 
     def _read(self, group: Reader) -> Batch:
         batch = group()
         if self._id_field:
             batch.columns[ID_FIELD] = batch[self._id_field]
-        return self._merge_rare(batch) if self._merge_rare else batch
+        return batch
 
 
-def refuse_stripped_release(header: str, source: str) -> None:
-    """`header` is the names of a table that is no release, or the first bytes of its text."""
-    if re.search(rf"\b{HASHED_FIELD.pattern}\b", header):
-        raise StoredFileError(
-            f"{source} has a release's columns but not its metadata, which pandas, DuckDB and CSV "
-            "drop when they rewrite a file; give the path of the release as `protect` wrote it"
-        )
+def _absent(field: pa.Field, rows: int) -> pa.Array:
+    cell = [ABSENT_TOKEN] if pa.types.is_list(field.type) else ABSENT_TOKEN
+    return pa.repeat(pa.scalar("" if field.type == pa.string() else cell, field.type), rows)

@@ -31,7 +31,9 @@ def vocabulary_of(plan: SealedPlan) -> dict[str, Array]:
 def with_tokens(plan: SealedPlan, more: Mapping[str, Array]) -> SealedPlan:
     """Return the plan with these tokens added to its vocabulary."""
     known = vocabulary_of(plan)
-    merged = {field: np.union1d(known.get(field, tokens), tokens) for field, tokens in more.items()}
+    merged = known | {
+        field: np.union1d(known.get(field, tokens), tokens) for field, tokens in more.items()
+    }
     check_size(sum(map(len, merged.values())))
     stored = {field: stored_tokens(tokens.tolist()) for field, tokens in merged.items()}
     return replace(plan, stored={**plan.stored, "vocabulary": stored})

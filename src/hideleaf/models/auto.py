@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from hideleaf.analyst.boosting.blend import BlendedModel, Member, blend_weights, blended
-from hideleaf.analyst.boosting.fitting import MAX_CLASSES, Boosting, require_lightgbm
+from hideleaf.analyst.boosting.fitting import MAX_CLASSES, Boosting
 from hideleaf.analyst.explanation import ExplainResult
 from hideleaf.analyst.learning.held_rows import HeldRows
 from hideleaf.analyst.learning.recipes import Hyperparameters
@@ -21,6 +21,9 @@ from hideleaf.models.online import Online, explain_tokens, sample_lines
 
 # Pairs are tried only if one pass over them makes fewer updates than this.
 MAX_PAIR_UPDATES, MAX_PAIRED_COLUMNS = 1_000_000_000, 120
+# Where the label shifts along the rows, rows held out at random flatter trees most: they learn
+# the passing conditions that such rows share with their neighbours.
+TREE_HANDICAP = 0.003
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,7 +46,6 @@ class Auto(ModelKind):
             trained = (Boosted("boost") if boosts else Online("linear")).train(job)
             reason = "Randomized rows are too noisy to compare models on, so this is the default."
             return replace(trained, summary=[reason, *trained.summary])
-        require_lightgbm()
         return compared(job.held_rows())
 
     def load(self, file: ModelFile, source: str) -> BlendedModel:
@@ -56,7 +58,9 @@ class Auto(ModelKind):
 def compared(rows: HeldRows) -> Trained:
     stream, candidates = rows.stream, _candidates(rows)
     margins = [each.margins for each in candidates]
-    weights = blend_weights(margins, rows.loss)
+    ordered = rows.examples.looks_ordered
+    flattered = ordered and not rows.validation.chosen and candidates[-1].name == "boost"
+    weights = blend_weights(margins, rows.loss, TREE_HANDICAP * flattered)
     members = [each.finish() for each, weight in zip(candidates, weights, strict=True) if weight]
     model = BlendedModel(members, list(filter(None, weights))) if members[1:] else members[0]
     loss = rows.loss(blended(margins, weights))
@@ -71,7 +75,7 @@ def compared(rows: HeldRows) -> Trained:
         f"  Compared  {title:<11} Weight",
         *(f"  {each['model']:<9} {each[figure]:<11.5g} {each['weight']:.1f}" for each in results),
         *sample_lines(rows, "The comparison, and any trees, used"),
-        *loss_lines(model, loss, rows.validation, rows.examples.looks_ordered),
+        *loss_lines(model, loss, rows.validation, ordered),
     ]
     details = {"compared": results, "sample": rows.examples.rows if rows.is_sample else None}
     return Trained(model, stream.rows, loss, "held-out", stream.skipped, details, summary)

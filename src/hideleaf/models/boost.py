@@ -2,9 +2,10 @@
 
 from typing import Any, ClassVar
 
-from hideleaf.analyst.boosting.fitting import Boosting, require_lightgbm
+from hideleaf.analyst.boosting.fitting import Boosting
 from hideleaf.analyst.boosting.model import BoostedModel
 from hideleaf.analyst.explanation import ExplainResult
+from hideleaf.analyst.learning.held_rows import HeldRows
 from hideleaf.analyst.learning.validation import Validation
 from hideleaf.core.model import TrainedModel
 from hideleaf.core.model_file import ModelFile
@@ -34,28 +35,7 @@ class Boosted(ModelKind):
             if job.options.validate:
                 raise HideleafError("on randomized columns, `validate=` needs `model='linear'`")
             return _RECONSTRUCTED.train(job)
-        require_lightgbm()
-        rows = job.held_rows()
-        boosting = Boosting(rows)
-        chosen = boosting.tune()
-        model = boosting.fit(chosen)
-        details = {
-            "trees": model.trees.roots.size,
-            "leaves": chosen.leaves,
-            "objective": chosen.link.objective,
-            "sample": rows.examples.rows if rows.is_sample else None,
-        }
-        summary = [
-            f"It has {details['trees']:,} trees of up to {chosen.leaves} leaves"
-            + ", fitted by Poisson loss" * (chosen.link.objective == "poisson")
-            + ".",
-            *sample_lines(rows, "The trees learned from"),
-            *loss_lines(model, chosen.loss, rows.validation, rows.examples.looks_ordered),
-        ]
-        stream = rows.stream
-        return Trained(
-            model, stream.rows, chosen.loss, "held-out", stream.skipped, details, summary
-        )
+        return boosted(job.held_rows())
 
     def load(self, file: ModelFile, source: str) -> TrainedModel:
         if "link" in file.model:
@@ -66,3 +46,24 @@ class Boosted(ModelKind):
         if isinstance(model, BoostedModel):
             return explain_tokens(model, question)
         return _RECONSTRUCTED.explain(model, question)
+
+
+def boosted(rows: HeldRows) -> Trained:
+    boosting = Boosting(rows)
+    chosen = boosting.tune()
+    model = boosting.fit(chosen)
+    details = {
+        "trees": model.trees.roots.size,
+        "leaves": chosen.leaves,
+        "objective": chosen.link.objective,
+        "sample": rows.examples.rows if rows.is_sample else None,
+    }
+    summary = [
+        f"It has {details['trees']:,} trees of up to {chosen.leaves} leaves"
+        + ", fitted by Poisson loss" * (chosen.link.objective == "poisson")
+        + ".",
+        *sample_lines(rows, "The trees learned from"),
+        *loss_lines(model, chosen.loss, rows.validation, rows.examples.looks_ordered),
+    ]
+    stream = rows.stream
+    return Trained(model, stream.rows, chosen.loss, "held-out", stream.skipped, details, summary)

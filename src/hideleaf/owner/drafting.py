@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from hideleaf.core.kinds import guess_kinds, guess_task
+from hideleaf.core.plans import Plan
 from hideleaf.core.tables import Batch
 from hideleaf.spec.notices import log
 
@@ -37,13 +38,25 @@ def draft(sample: Sequence[Batch], goal: Goal) -> str:
         sections.append(column_table(label, "the label, released in the clear", {"method": "keep"}))
     if weight and weight != label:
         sections.append(column_table(weight, "each row's weight, in the clear", {"method": "keep"}))
+    return "\n".join([*sections, *hashed_tables(sample, features, label)])
+
+
+def hashed_tables(sample: Sequence[Batch], features: Sequence[str], label: str | None) -> list[str]:
+    sections = []
     for name, guess in guess_kinds(sample, features, label, for_hashing=True).items():
         if guess.warning:
             log.warning("%s: column %r %s", sample[0].source, name, guess.warning)
         kind = guess.settings.get("as", "code" if guess.settings.get("digits") else "text")
         settings = {"method": "hash", **guess.settings}
         sections.append(column_table(name, f"{kind}: {guess.warning or guess.reason}", settings))
-    return "\n".join(sections)
+    return sections
+
+
+def plan_text(plan: Plan) -> str:
+    """Return the TOML of a plan that was read from a release or a model."""
+    top = {name: value for name, value in plan.stored().items() if name != "columns"}
+    tables = (column_table(n, "as before", column.stored()) for n, column in plan.columns.items())
+    return "\n".join(["# Keep this plan private.\n" + _settings(top), *tables])
 
 
 def task_of(sample: Sequence[Batch], goal: Goal) -> str:

@@ -37,6 +37,8 @@ class PlanResult:
     text: str = field(repr=False)
     """The plan's TOML."""
     privacy: Guarantee | None = None
+    added: list[str] | None = None
+    """Under `extend`, the columns that are new."""
 
 
 def draft_table(

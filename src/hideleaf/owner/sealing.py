@@ -2,15 +2,19 @@
 
 import hashlib
 import hmac
+from collections.abc import Iterator
 from typing import Any
 
-from hideleaf.core.plans import Plan, SealedPlan, parse_plan
+from hideleaf.core.plans import MARK_DIGITS, Plan, SealedPlan, parse_plan
 from hideleaf.owner.keys import KeyLike, require_key
+from hideleaf.spec.canonical import fold
 from hideleaf.spec.headers import canonical_json
 from hideleaf.spec.keys import Key
 from hideleaf.spec.seal import seal, unseal
 from hideleaf.spec.tokens import HashedColumn
 from hideleaf.spec.vocabulary import read_vocabulary
+
+MAX_ADDED_COLUMNS = 64
 
 
 class KeyedPlan:
@@ -96,4 +100,24 @@ class KeyedPlan:
         }
         private = {name: column.stored() for name, column in plan.hashed.items()}
         sealed = seal(key, {"scope": plan.scope, "columns": private}, identity)
-        return SealedPlan.from_stored({"public": identity, "sealed": sealed}, "the plan")
+        marks = [
+            hmac.digest(subkey, canonical_json(earlier), "sha256").hex()[:MARK_DIGITS]
+            for earlier in _earlier_settings(plan)
+        ]
+        whole = {"public": identity, "sealed": sealed, "extends": marks}
+        return SealedPlan.from_stored(whole, "the plan")
+
+
+def max_added_columns(columns: int) -> int:
+    """Each costs a digest of the whole plan, so a very wide one gets fewer."""
+    return min(MAX_ADDED_COLUMNS, 1 + 20_000 // columns)
+
+
+def _earlier_settings(plan: Plan) -> Iterator[dict[str, Any]]:
+    """Yield the settings that the plan had before each of its last columns was added."""
+    settings, names = plan.protective(), list(plan.columns)
+    for name in names[:0:-1][: max_added_columns(len(names))]:
+        if name in (plan.label_column, plan.weight_column) or plan.columns[name].randomizes:
+            return
+        del settings["columns"][fold(name)]
+        yield settings

@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
@@ -17,8 +17,10 @@ from hideleaf.core.manifest import MANIFEST, CompleteFolders
 from hideleaf.core.model_file import ModelFile, is_safetensors
 from hideleaf.core.plans import MAX_PLAN_BYTES, Plan, SealedPlan, read_plan
 from hideleaf.core.public_plan_file import PublishedPlan, is_public_plan
-from hideleaf.core.release import Release, ReleaseFile, refuse_stripped_release, write_release
+from hideleaf.core.release import Release, ReleaseFile, write_release
+from hideleaf.core.stripped import header_of, is_stripped, restored, stripped_error
 from hideleaf.core.tables import (
+    Batch,
     Parts,
     ReadOptions,
     Table,
@@ -28,8 +30,9 @@ from hideleaf.core.tables import (
     open_input,
     sources_of,
 )
+from hideleaf.core.vocabulary import rare_markers, vocabulary_of
 from hideleaf.owner.basket_protecting import BasketTable
-from hideleaf.owner.counting import CountedTable, counted
+from hideleaf.owner.counting import counted
 from hideleaf.owner.keys import KeyLike
 from hideleaf.owner.protecting import ProtectedTable, needed_columns
 from hideleaf.owner.sealing import KeyedPlan
@@ -44,6 +47,12 @@ def open_plan(path: PathName, key: KeyLike) -> KeyedPlan:
     if isinstance(found, Plan):
         return KeyedPlan.of_plan(found, key)
     return KeyedPlan.of_sealed(found.sealed, key, shown(path))
+
+
+def sealed_plan(path: PathName, key: KeyLike) -> SealedPlan:
+    """Return a plan as a release carries it. Only a TOML plan needs the key."""
+    found = read_without_key(path)
+    return KeyedPlan.of_plan(found, key).sealed if isinstance(found, Plan) else found.sealed
 
 
 def read_without_key(path: PathName) -> Plan | PublishedPlan:
@@ -65,12 +74,21 @@ def read_without_key(path: PathName) -> Plan | PublishedPlan:
 class Source:
     """Either releases or a clear table, told apart without using up a pipe."""
 
-    def __init__(self, source: TableLike, options: ReadOptions) -> None:
+    def __init__(
+        self,
+        source: TableLike,
+        options: ReadOptions,
+        plan: PathName | None = None,
+        key: KeyLike = None,
+    ) -> None:
+        """`plan` lets a release that has lost its metadata be read."""
         self._options = options
+        stripped: list[Any] = []
         self._parts: list[Any] = []
         releases: list[ReleaseFile] = []
         folders = CompleteFolders()
         for part in sources_of(source):
+            name, header = "the table", ""
             if isinstance(part, str | os.PathLike):
                 if split(part)[1] == MANIFEST:
                     # A shell's `release/*` names it too.
@@ -81,16 +99,20 @@ class Source:
                     same = releases and releases[-1].plan.stored == release.plan.stored
                     releases.append(replace(release, plan=releases[-1].plan) if same else release)
                     continue
-                refuse_stripped_release(opened.start.decode("latin-1"), opened.name)
+                name, header = opened.name, header_of(opened)
                 part = opened.reusable()
             elif is_frame(part):
-                refuse_stripped_release(" ".join(frame_names(part)), "the table")
-            self._parts.append(part)
-        if releases and self._parts:
+                header = " ".join(frame_names(part))
+            if is_stripped(header) and plan is None:
+                raise stripped_error(name)
+            (stripped if is_stripped(header) else self._parts).append(part)
+        if (releases or stripped) and self._parts:
             raise HideleafError("releases and clear tables cannot be read together; give one kind")
-        if not (releases or self._parts):
+        if not (releases or stripped or self._parts):
             raise HideleafError(f"{MANIFEST} only lists a release's parts; name its folder")
-        self.release = Release(releases, options) if releases else None
+        self.release = Release(releases, options) if releases and not stripped else None
+        if stripped and plan is not None:
+            self.release = _restored(Table(Parts(stripped), options), plan, key, releases)
 
     def by_file(self) -> list["Source"]:
         """Return each file as a source that can be sent to another machine."""
@@ -135,7 +157,11 @@ class Source:
         """Return the rows as a release would hold them, however often they are read."""
         rows = ProtectedTable(self.table_for(keyed, labelled), keyed, labelled, counting=True)
         if keyed.plan.randomizes or keyed.min_counts:
-            return _stored_once(counted(rows, keyed), labelled, self._options)
+            # Every pass must meet the same reports and tokens.
+            once = counted(rows, keyed)
+            release = _stored(once.plan, once.usable(), labelled, once.source, self._options)
+            release.skipped = once.skipped
+            return release
         return rows
 
     def rows_for_model(
@@ -145,12 +171,11 @@ class Source:
         if self.release is None:
             keyed = KeyedPlan.of_sealed(plan, key, plan_source)
             return ProtectedTable(self._planned(keyed, labelled), keyed, labelled, truthful=True)
-        plan.require_same(self.release.plan, plan_source, self.release.source)
+        self.release.read_for(plan, plan_source)
         if key is not None:
             KeyedPlan.of_sealed(plan, key, plan_source)
         if labelled:
             self.release.require_label()
-        self.release.use_vocabulary_of(plan)
         return self.release
 
 
@@ -181,26 +206,40 @@ class ScoringInput:
         return source.rows_for_model(self.plan, self.plan_source, self.key, self.labelled)
 
 
-def _stored_once(
-    rows: ProtectedTable | CountedTable, labelled: bool, options: ReadOptions
+def _restored(table: Table, plan: PathName, key: KeyLike, others: Sequence[ReleaseFile]) -> Release:
+    sealed = sealed_plan(plan, key)
+    if rare_markers(sealed) and not vocabulary_of(sealed):
+        raise PlanError("under `min_count`, `plan=` must be the release that these rows came from")
+    labelled = sealed.public.label_field in table.names
+    batches = restored(table, sealed.public, shown(plan), labelled)
+    return _stored(sealed, batches, labelled, table.source, table.options, others)
+
+
+def _stored(
+    plan: SealedPlan,
+    batches: Iterable[Batch],
+    labelled: bool,
+    source: str,
+    options: ReadOptions,
+    others: Sequence[ReleaseFile] = (),
 ) -> Release:
-    """Write a temporary release, so that every pass meets the same reports and tokens."""
+    """Write a temporary release, and open it after any others."""
     folder = tempfile.mkdtemp(prefix="hideleaf-")
     path = Path(folder) / "release.parquet"
     try:
-        write_release(path, rows.plan, rows.usable(), labelled)
+        write_release(path, plan, batches, labelled)
         file = ReleaseFile.open(open_input(path))
         assert file
+        release = Release([*others, replace(file, source=source)], options)
     except BaseException:
         shutil.rmtree(folder)
         raise
-    release = Release([replace(file, source=rows.source)], options, rows.skipped)
     weakref.finalize(release, shutil.rmtree, folder, ignore_errors=True)
     return release
 
 
-def open_release(source: TableLike) -> Release:
-    if release := Source(source, {}).release:
+def open_release(source: TableLike, plan: PathName | None = None) -> Release:
+    if release := Source(source, {}, plan).release:
         return release
     raise HideleafError(
         "this is not a release, or has lost its metadata, which pandas, DuckDB and CSV drop when "

@@ -10,7 +10,7 @@ from hideleaf.owner.keys import KeyLike
 from hideleaf.owner.planning import draft_for_training
 from hideleaf.owner.protecting import ProtectedTable
 from hideleaf.owner.sealing import KeyedPlan
-from hideleaf.owner.sources import Source, open_plan
+from hideleaf.owner.sources import Source, open_plan, sealed_plan
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError, MismatchError
 from hideleaf.spec.output import PathName
@@ -45,7 +45,9 @@ def training_rows(
             "this is a clear table, not a release; pass `label=` or `plan=`, and `key=`"
         )
     if plan is not None and (resumed or source.release):
-        open_plan(plan, key).sealed.require_same(rows.plan, str(plan), rows.source)
+        named = sealed_plan(plan, key)
+        if not (named.covers(rows.plan) or rows.plan.covers(named)):
+            raise named.mismatch(rows.plan, str(plan), rows.source)
     _check_goal(rows, goal)
     if source.release:
         source.release.require_label()

@@ -32,9 +32,7 @@ def check_output(
     if str(output) == "-" or (path.exists() and not path.is_file()):
         raise HideleafError(f"the output {output} must be the name of an ordinary file")
     if any(other and Path(other).resolve() == path.resolve() for other in beside):
-        raise HideleafError(
-            f"the output {output} is the ledger, or another output; name another"
-        )
+        raise HideleafError(f"the output {output} is the ledger, or another output; name another")
     if not path.parent.is_dir():
         raise HideleafError(f"the folder for {output} does not exist; create it first")
     if path.exists():

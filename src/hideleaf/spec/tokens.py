@@ -24,6 +24,8 @@ from hideleaf.spec.values import by_value
 DEFAULT_BITS = 32
 BUCKET_WIDTHS = (1, 8)
 DEFAULT_DATE_PARTS = ("year", "month", "weekday", "day")
+# Stands in for a column that was added to the plan after a release was made.
+ABSENT_TOKEN = 2**32 - 1
 EXACT_LEVEL = "exact"
 HASHED_FIELD = re.compile(r"h_[0-9a-f]{16}(_[0-9]+)?")
 FEATURE_MULTIPLIER = 0x9E3779B97F4A7C15

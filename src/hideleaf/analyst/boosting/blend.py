@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from hideleaf.analyst.boosting.model import BoostedModel
-from hideleaf.analyst.learning.drift import Profile
 from hideleaf.analyst.learning.features import Featurizer
 from hideleaf.analyst.learning.model import OnlineModel
+from hideleaf.analyst.learning.profile import Profile
 from hideleaf.core.arrays import Array
 from hideleaf.core.model_file import ModelFile
 from hideleaf.core.plans import SealedPlan
@@ -23,11 +23,17 @@ STEPS = 10
 MIN_GAIN = 5e-4
 
 
-def blend_weights(margins: Sequence[Array], loss: Callable[[Array], float]) -> list[float]:
-    """Return the weights, in tenths, whose blend of these held-out margins is best."""
+def blend_weights(
+    margins: Sequence[Array], loss: Callable[[Array], float], handicap: float = 0.0
+) -> list[float]:
+    """Return the weights, in tenths, whose blend of these held-out margins is best.
+
+    `handicap` adds that share to the loss of the last model.
+    """
 
     def cost(weights: Sequence[float]) -> float:
-        return loss(blended(margins, weights)) * (1 + MIN_GAIN * int(np.count_nonzero(weights)))
+        penalty = MIN_GAIN * int(np.count_nonzero(weights)) + handicap * weights[-1]
+        return loss(blended(margins, weights)) * (1 + penalty)
 
     tenths = itertools.product(range(STEPS, -1, -1), repeat=len(margins))
     return min(([each / STEPS for each in mix] for mix in tenths if sum(mix) == STEPS), key=cost)

@@ -38,6 +38,7 @@ class TreeTrial:
 
 class Boosting:
     def __init__(self, rows: HeldRows) -> None:
+        _require_lightgbm()
         self._rows, self._examples = rows, rows.examples
         self._classes = len(rows.stream.class_names)
         if self._classes > MAX_CLASSES:
@@ -162,7 +163,7 @@ def _dataset(inputs: Array, examples: Examples, link: TreeLink) -> Any:
     return lightgbm.Dataset(inputs, labels, weight=None if (weights == 1).all() else weights)
 
 
-def require_lightgbm() -> None:
+def _require_lightgbm() -> None:
     try:
         import lightgbm  # noqa: F401
     except OSError:

@@ -7,9 +7,9 @@ import numpy as np
 
 from hideleaf.analyst.boosting.encoding import Codes, Encoder
 from hideleaf.analyst.boosting.ensemble import Ensemble
-from hideleaf.analyst.learning.drift import Profile
 from hideleaf.analyst.learning.features import Featurizer
 from hideleaf.analyst.learning.metrics import in_sorted_order
+from hideleaf.analyst.learning.profile import Profile
 from hideleaf.core.arrays import Array
 from hideleaf.core.model_file import ModelFile
 from hideleaf.core.plans import SealedPlan

@@ -122,12 +122,14 @@ class NumberScores:
 
 
 class ClassScores:
-    """With two classes, AUC and calibration are those of the second. With more, the AUC is the
-    mean of each class against the rest, and calibration is that of the predicted class."""
+    """The figures are those of the `positive` class against the rest. With none, they are means
+    over the classes, and calibration is that of the predicted class."""
 
-    def __init__(self, classes: int) -> None:
+    def __init__(self, classes: int, positive: int | None = None) -> None:
         self.loss, self._correct = Mean(), Mean()
-        self.ranked = [1] if classes == 2 else list(range(classes))
+        self.ranked = (
+            [positive] if positive is not None else [1] if classes == 2 else [*range(classes)]
+        )
         self._bins = max(MIN_BINS, BINS // len(self.ranked))
         self._counts = np.zeros((len(self.ranked), 2, self._bins))
         self._calibration = np.zeros((4, self._bins))
@@ -145,7 +147,7 @@ class ClassScores:
             np.add.at(
                 counts.reshape(-1), bins[:, ranked] + self._bins * (targets == ranked), weights
             )
-        judged = np.ones_like(chosen) if len(self.ranked) == 1 else chosen
+        judged = np.full_like(chosen, self.ranked[0]) if len(self.ranked) == 1 else chosen
         tallies = (
             weights > 0,
             weights,
@@ -188,6 +190,29 @@ class ClassScores:
             for shares, sizes in ((beaten, positives), (beating, negatives))
         )
         return auc, math.sqrt(variance)
+
+    def precision_curves(self) -> dict[int, Array]:
+        """Return each ranked class's recall and precision at each threshold."""
+        curves = {}
+        for ranked, counts in zip(self.ranked, self._counts, strict=True):
+            if counts[1].any():
+                wrong, right = counts[:, counts.any(axis=0)][:, ::-1].cumsum(axis=1)
+                curves[ranked] = np.stack([right / right[-1], right / (right + wrong)])
+        return curves
+
+    def average_precision(self) -> Figure | None:
+        """Return the area under those curves. Its interval treats it as a share of the positive
+        rows, after Boyd, Eng and Page (2013)."""
+        areas = []
+        for ranked, (recall, precision) in self.precision_curves().items():
+            area = min(1.0, float(np.diff(recall, prepend=0) @ precision))
+            rows = self._counts[self.ranked.index(ranked), 1].sum() / self.loss.weight
+            rows *= self.loss.effective_rows
+            areas.append([area, *wilson(area * rows, rows)])
+        if not areas:
+            return None
+        area, low, high = np.mean(areas, axis=0).tolist()
+        return area, (low, high)
 
     def roc_curves(self) -> dict[int, Array]:
         """Return each ranked class's false and true positive rates at each threshold."""

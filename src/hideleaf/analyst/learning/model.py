@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hideleaf.analyst.distributions.effects import Effects
-from hideleaf.analyst.learning.drift import Profile
 from hideleaf.analyst.learning.features import Featurizer
 from hideleaf.analyst.learning.metrics import in_sorted_order
 from hideleaf.analyst.learning.ordered import Position
+from hideleaf.analyst.learning.profile import Profile
 from hideleaf.analyst.learning.weights import Weights
 from hideleaf.core.arrays import Array
 from hideleaf.core.model_file import ModelFile

@@ -68,8 +68,8 @@ def targets_and_weights(
 class DebiasedScores(ClassScores):
     """Takes reported classes, and estimates the figures that the true ones would give."""
 
-    def __init__(self, classes: int, noise_rate: float) -> None:
-        super().__init__(classes)
+    def __init__(self, classes: int, noise_rate: float, positive: int | None = None) -> None:
+        super().__init__(classes, positive)
         self._truthful, self._by_chance = 1 - noise_rate, noise_rate / classes
 
     def _losses(self, logs: Array, targets: Array) -> Array:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from hideleaf.analyst.learning.decisions import LIKELIEST, DecisionRule, Decisions
 from hideleaf.analyst.learning.drift import Tally, Watch
 from hideleaf.analyst.learning.metrics import ClassScores, NumberScores, log_probabilities
 from hideleaf.analyst.learning.noisy_labels import DebiasedScores, NoisyLabel, targets_and_weights
@@ -49,14 +50,16 @@ def prediction_schema(model: TrainedModel, id_column: str | None) -> pa.Schema:
     return pa.schema([(id_column, pa.string()), *fields])
 
 
-def predicted(model: TrainedModel, schema: pa.Schema, batch: Batch) -> pa.RecordBatch:
+def predicted(
+    model: TrainedModel, schema: pa.Schema, batch: Batch, rule: DecisionRule = LIKELIEST
+) -> pa.RecordBatch:
     """Return a row for each input row, which is empty but for its id if the row was skipped."""
     scored = model.margins(batch)
     margins = np.zeros((len(batch), scored.shape[1]))
     margins[~batch.skipped] = scored
     columns = [batch[ID_FIELD]] if ID_FIELD in batch.columns else []
     if model.classes:
-        chosen = pa.array(margins.argmax(axis=1), mask=batch.skipped)
+        chosen = pa.array(rule.decide(margins), mask=batch.skipped)
         columns.append(pa.array(model.classes, pa.string()).take(chosen))
         margins = np.exp(log_probabilities(margins))
     columns += [pa.array(column, mask=batch.skipped) for column in margins.T.copy()]
@@ -86,40 +89,57 @@ def write_predictions(
     )
 
 
+@dataclass(repr=False)
+class Measured:
+    """What `evaluate` adds up over batches and files."""
+
+    scores: Scores
+    decisions: Decisions | None
+    """None for a number, and for randomized labels."""
+    tally: Tally = field(default_factory=Tally)
+    skipped: int = 0
+
+
 def measure(
-    model: TrainedModel, rows: ProtectedRows, noisy: NoisyLabel | None, watch: Watch
-) -> tuple[Scores, int, Tally]:
-    """Return the model's scores against the label, the number of rows skipped, and a tally.
-
-    `noisy` is given where the rows hold reports of the label, not the label.
-    """
-    public = model.plan.public
+    model: TrainedModel,
+    rows: ProtectedRows,
+    noisy: NoisyLabel | None,
+    rule: DecisionRule,
+    watch: Watch,
+) -> Measured:
+    """`noisy` is given where the rows hold reports of the label, not the label."""
+    public, count = model.plan.public, len(model.classes)
     classes = Classes(str(public.label), model.classes)
-    scores = ClassScores(len(classes.names)) if classes.names else NumberScores()
     if noisy and noisy.classes:
-        scores = DebiasedScores(len(classes.names), noisy.noise_rate)
-    skipped, tally = 0, Tally()
+        total = Measured(DebiasedScores(count, noisy.noise_rate, rule.positive), None)
+    elif count:
+        total = Measured(ClassScores(count, rule.positive), Decisions(count, rule))
+    else:
+        total = Measured(NumberScores(), None)
 
-    def compare(batch: Batch) -> tuple[Array, Array, Array, int, Tally]:
+    def compare(batch: Batch) -> tuple[tuple[Array, Array, Array], int, Tally]:
         targets, weights = targets_and_weights(batch, public, classes, noisy)
         margins, usable = model.margins(batch), ~batch.skipped
-        return margins, targets[usable], weights[usable], int((~usable).sum()), watch.tally(batch)
+        return (margins, targets[usable], weights[usable]), int((~usable).sum()), watch.tally(batch)
 
-    for margins, targets, weights, skipped_here, more in rows.map(compare):
-        tally.merge(more)
-        scores.add(margins, targets, weights)
-        skipped += skipped_here
-        report_progress(f"scored {scores.loss.rows:,} rows")
-    return scores, skipped, tally
+    for scored, skipped, tally in rows.map(compare):
+        total.scores.add(*scored)
+        if total.decisions:
+            total.decisions.add(*scored)
+        total.tally.merge(tally)
+        total.skipped += skipped
+        report_progress(f"scored {total.scores.loss.rows:,} rows")
+    return total
 
 
-def total_of(parts: Iterator[tuple[Scores, int, Tally]]) -> tuple[Scores, int, Tally]:
-    """Add up what `measure` gave for each file."""
-    scores, skipped, tally = next(parts)
-    for more, more_skipped, more_tally in parts:
-        tally.merge(more_tally)
-        scores.merge(more)  # type: ignore[arg-type]
-        skipped += more_skipped
-    if not scores.loss.weight:
+def total_of(parts: Iterator[Measured]) -> Measured:
+    total = next(parts)
+    for part in parts:
+        total.scores.merge(part.scores)  # type: ignore[arg-type]
+        if total.decisions and part.decisions:
+            total.decisions.merge(part.decisions)
+        total.tally.merge(part.tally)
+        total.skipped += part.skipped
+    if not total.scores.loss.weight:
         raise TableError("every row was skipped or has no weight, so there is nothing to measure")
-    return scores, skipped, tally
+    return total

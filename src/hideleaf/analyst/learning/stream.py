@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from hideleaf.analyst.learning.drift import Knows, Profile
 from hideleaf.analyst.learning.examples import FEW_ROWS, Examples
 from hideleaf.analyst.learning.features import Featurizer, Views, choose_views
 from hideleaf.analyst.learning.noisy_labels import NoisyLabel
+from hideleaf.analyst.learning.profile import Knows, Profile
 from hideleaf.analyst.learning.sampling import Sampler
 from hideleaf.core.arrays import Array
 from hideleaf.core.cells.labels import Classes, reject_unlabelled, require_two_classes

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +42,15 @@ class Weights:
         self.recipe, self.layout = recipe, layout
         self.table, self.bias, self.factors = table, bias, factors
         self._crossing = layout.crossing(recipe)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # joblib may map the arrays from a file, and the kernels take only ones they can write.
+        self.__dict__.update(state)
+        self.table, self.bias, self.factors = (
+            part if type(part) is np.ndarray and part.flags.writeable else np.array(part)
+            for part in self.parts
+        )
+        self._crossing = self.layout.crossing(self.recipe)
 
     @classmethod
     def untrained(

@@ -12,6 +12,8 @@ from hideleaf.core.methods.sampling import Sampling
 from hideleaf.core.plans._columns import PublicColumn, WithColumns
 from hideleaf.spec.errors import MismatchError, StoredFileError
 
+MARK_DIGITS = 16
+
 
 class PublicPlan(WithColumns):
     fingerprint: str
@@ -80,13 +82,40 @@ class SealedPlan:
                 f"{source} holds a plan that this hideleaf does not know; it needs a newer one"
             ) from None
 
-    def require_same(self, other: "SealedPlan", source: str, other_source: str) -> None:
-        """Refuse to use tokens with a model, or beside tokens, of another key or plan."""
+    @property
+    def mark(self) -> str:
+        """The start of its fingerprint, by which a later plan names it."""
+        return self.public.fingerprint[:MARK_DIGITS]
+
+    def covers(self, other: "SealedPlan") -> bool:
+        """Say whether this is the other plan, perhaps with columns added."""
         if self.public.fingerprint == other.public.fingerprint:
-            return
-        checks = self.public.key_check, other.public.key_check
-        differs = "key or scope" if all(checks) and checks[0] != checks[1] else "plan"
-        raise MismatchError(
-            f"{other_source} was made under another {differs} than {source}; the owner can make "
-            f"one that fits with `hideleaf protect TABLE --plan {source} --key KEY`"
+            return True
+        own, theirs = self.public.release_schema(), other.public.release_schema()
+        return other.mark in self.stored.get("extends", ()) and set(theirs) <= set(own)
+
+    def mismatch(self, other: "SealedPlan", source: str, other_source: str) -> MismatchError:
+        """Say why the other's tokens cannot be used with this model, or beside these tokens."""
+        own, theirs = self.public, other.public
+        again = f"`hideleaf protect TABLE --plan {source} --key KEY`"
+        differs, remedy = "plan", f"the owner can make one that fits with {again}"
+        if own.key_check and theirs.key_check and own.key_check != theirs.key_check:
+            differs, remedy = (
+                "key or scope",
+                f"only the owner of {source} can make one that fits, with {again}",
+            )
+        elif (own.label, own.task) != (theirs.label, theirs.task):
+            remedy = "they do not have the same label, so use them apart"
+        elif theirs.hashed and theirs.columns.keys() - own.columns.keys():
+            remedy = (
+                f"to add its new columns, the owner runs `hideleaf plan TABLE --extend {source} "
+                "--key KEY -o PLAN`, and protects that table under PLAN"
+            )
+        elif own.hashed and own.columns.keys() - theirs.columns.keys():
+            remedy = (
+                f"it lacks some of the columns: {remedy}, or add them to its plan with "
+                f"`hideleaf plan TABLE --extend {other_source} --key KEY -o PLAN` and train anew"
+            )
+        return MismatchError(
+            f"{other_source} was made under another {differs} than {source}; {remedy}"
         )

@@ -22,7 +22,8 @@ def as_frame(source: Any) -> Any:
 
 
 def frame_names(frame: Any) -> list[str]:
-    names = frame.columns if _is_pandas(frame) else getattr(frame, "schema", ())
+    # pandas and DuckDB have no schema, and would take the word for a column's name.
+    names = frame.schema if hasattr(type(frame), "schema") else getattr(frame, "columns", ())
     return [str(getattr(name, "name", name)) for name in names]
 
 
