@@ -7,6 +7,7 @@ from hideleaf import joint as joint
 from hideleaf import ocean as ocean
 from hideleaf import pir as pir
 from hideleaf import sklearn as sklearn
+from hideleaf.analyst.answers.forecasting import ModelForecast as ModelForecast
 from hideleaf.analyst.baskets.forecasting import BasketForecast as BasketForecast
 from hideleaf.analyst.baskets.forecasting import ForecastAtBreach as ForecastAtBreach
 from hideleaf.analyst.baskets.forecasting import ForecastAtRows as ForecastAtRows

@@ -1,17 +1,28 @@
 """The error to expect from a plan that randomizes, column by column."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, partial
 
 import numpy as np
 
+from hideleaf.analyst.answers.forecasting import ModelForecast
+from hideleaf.analyst.answers.variables import Answered
 from hideleaf.analyst.baskets.forecasting import BasketForecast, forecast_baskets
+from hideleaf.analyst.distributions.discovery import smallest_share
 from hideleaf.analyst.distributions.forecasting import expected_errors
 from hideleaf.analyst.distributions.variables import Reported
-from hideleaf.core.arrays import Array
+from hideleaf.analyst.pilots import forecast_label, shares_in
 from hideleaf.core.guarantee import Guarantee
+from hideleaf.core.kinds import SAMPLE_ROWS
+from hideleaf.core.methods.discover import Discover
 from hideleaf.core.plans import Plan, PublicPlan
-from hideleaf.core.tables import Table
+from hideleaf.core.tables import Batch, Table, even_sample, joined
+from hideleaf.spec.errors import TableError
 from hideleaf.spec.notices import report_progress
+
+MAX_NEEDED = 10**12
 
 
 @dataclass(frozen=True)
@@ -28,6 +39,8 @@ class ColumnForecast:
     the reconstruction and the truth, in the column's units."""
     mean_error: float | None = None
     """The root mean square error of a number's mean."""
+    rows_needed: int | None = None
+    """About how many people give the error that was asked for."""
 
 
 @dataclass(frozen=True)
@@ -58,36 +71,84 @@ class ForecastResult:
     baskets: BasketForecast | None
     privacy: Guarantee | None = None
     central: CentralForecast | None = None
+    model: ModelForecast | None = None
+    smallest_shares: dict[str, float] = field(default_factory=dict)
+    """For each `discover` column, the least share that is nearly sure to be found."""
+    rows_needed: int | None = None
+    """The most that any column needs."""
 
 
-def forecast_plan(plan: Plan | PublicPlan, rows: int, pilot: Table | None) -> ForecastResult:
-    """The true distributions are taken from `pilot`, or else assumed."""
-    variables = [Reported.coarse(name, channel) for name, channel in plan.channels().items()]
-    shares = {} if pilot is None else _shares_in(pilot, variables)
-    forecasts = [
-        _of_column(each, plan.columns[each.name].guarantee(), rows, shares.get(each.name))
-        for each in variables
-    ]
-    baskets, privacy = plan.basket and forecast_baskets(*plan.basket, rows), plan.guarantee
-    return ForecastResult(rows, privacy and privacy.epsilon, forecasts, baskets, privacy)
+def forecast_plan(
+    plan: Plan | PublicPlan, rows: int, pilot: Table | None, wanted: float | None = None
+) -> ForecastResult:
+    """The true distributions are taken from `pilot`, or else assumed. `wanted` is an error in a
+    share, or in a number as a part of its range."""
+    names, sample = plan.showing("reports", "answers"), None
+    if pilot is not None:
+        if not (batches := even_sample(pilot.batches(names), SAMPLE_ROWS)):
+            raise TableError("every row was skipped, so there is no pilot", pilot.source)
+        sample = joined(batches)
+    forecasts = [_of_column(plan, name, rows, sample, wanted) for name in names]
+    strings = {name: each.mechanism() for name, each in plan.of_type(Discover).items()}
+    needs = [each.rows_needed for each in forecasts if each.rows_needed]
+    if wanted:
+        needs += [
+            _rows_for(partial(smallest_share, each), rows, wanted) for each in strings.values()
+        ]
+    privacy = plan.guarantee
+    return ForecastResult(
+        rows,
+        privacy and privacy.epsilon,
+        forecasts,
+        plan.basket and forecast_baskets(*plan.basket, rows),
+        privacy,
+        model=forecast_label(plan, rows, sample),
+        smallest_shares={name: smallest_share(each, rows) for name, each in strings.items()},
+        rows_needed=max(needs, default=None),
+    )
 
 
 def _of_column(
-    variable: Reported, privacy: Guarantee | None, rows: int, shares: Array | None
+    plan: Plan | PublicPlan, name: str, rows: int, sample: Batch | None, wanted: float | None
 ) -> ColumnForecast:
-    report_progress(f"simulating {variable.name}")
-    mechanism = variable.channel.mechanism.describe()["mechanism"]
-    measure = "wasserstein" if variable.scale else "share"
-    errors = expected_errors(variable, rows, shares)
-    return ColumnForecast(variable.name, mechanism, privacy and privacy.epsilon, measure, **errors)
+    report_progress(f"simulating {name}")
+    variable: Reported | Answered
+    if name in plan.through_channels:
+        variable, each = Reported.coarse(name, plan.through_channels[name].channel()), None
+        mechanism = variable.channel.mechanism.describe()["mechanism"]
+    else:
+        asked = plan.questionnaire
+        assert asked
+        variable, mechanism = Answered(name.strip(), asked, asked.expected_people(rows)), "sampled"
+        each = variable.members_in_all / rows
+    shares = shares_in(sample, variable, plan)
+
+    @cache
+    def errors(people: int) -> dict[str, float]:
+        return expected_errors(variable, people, shares, each and each * people)
+
+    unit = float(np.ptp(variable.scale.edges)) if variable.scale else 1.0
+    needed = (
+        _rows_for(lambda people: errors(people)["error"] / unit, rows, wanted) if wanted else None
+    )
+    measure, privacy = "wasserstein" if variable.scale else "share", plan.columns[name].guarantee()
+    found = errors(rows)
+    return ColumnForecast(
+        name,
+        mechanism,
+        privacy and privacy.epsilon,
+        measure,
+        found["error"],
+        found.get("mean_error"),
+        needed,
+    )
 
 
-def _shares_in(table: Table, variables: list[Reported]) -> dict[str, Array]:
-    names = [variable.name for variable in variables]
-    counts = {variable.name: np.zeros(variable.states) for variable in variables}
-    for batch in table.batches(names):
-        for variable in variables:
-            states = variable.coarsened(variable.channel.domain.read(batch, variable.name).states)
-            unknown, *known = np.bincount(states[~batch.skipped] + 1, minlength=variable.states + 1)
-            counts[variable.name] += np.add(known, unknown / variable.states + 1e-9)
-    return {name: tally / tally.sum() for name, tally in counts.items()}
+def _rows_for(error_at: Callable[[int], float], rows: int, wanted: float) -> int:
+    """An error falls about as the root of the people, so a few steps by that law come close."""
+    for _ in range(3):
+        ratio = error_at(rows) / wanted
+        rows = min(MAX_NEEDED, max(10, math.ceil(rows * ratio**2)))
+        if 0.8 < ratio < 1.25:
+            break
+    return round(float(f"{rows:.2g}"))

@@ -20,13 +20,14 @@ def forecast(
     *,
     rows: int | None = None,
     like: TableLike | None = None,
+    error: float | None = None,
     plot: PathName | None = None,
     epsilon: float | None = None,
     delta: float | None = None,
     columns: int | None = None,
     **reading: Unpack[ReadOptions],
 ) -> ForecastResult:
-    """Simulate a collection under a plan, and return each randomized column's error.
+    """Simulate a collection under a plan, and return each column's error and the model's quality.
 
     For baskets the result is the lowest support that can be discovered. With `epsilon` it is
     what a clear table can expect under central privacy, and no budget is spent.
@@ -37,6 +38,8 @@ def forecast(
         rows: How many people will report, or how many rows the clear table has.
         like: A table, such as a pilot, to take the true distributions from. The error depends
             somewhat on them. By default, shapes that are common in real data are assumed.
+        error: Also say how many people give this error: in a share, or in a number as a part of
+            its range. For `discover` it is the smallest share to be found.
         plot: For baskets, a .png, .svg or .pdf file for a chart of the forecast.
         epsilon: Forecast `train` and `synthesize` on a clear table at this loss.
         delta: The probability with which that guarantee may fail. By default 1e-6.
@@ -50,9 +53,10 @@ def forecast(
         [('age', 'wasserstein'), ('sex', 'share')]
     """
     require_range("rows", rows, 1, MAX_ROWS)
+    require_range("error", error, 1e-5, 0.5)
     if epsilon is not None:
-        if like is not None or plot is not None:
-            raise HideleafError("`like=` and `plot=` go with a plan, not with `epsilon=`")
+        if any(each is not None for each in (like, error, plot)):
+            raise HideleafError("`like=`, `error=` and `plot=` go with a plan, not with `epsilon=`")
         table = None if plan is None else Source(plan, reading)
         return forecast_central(table, PrivacyTerms(epsilon, delta), rows, columns)
     if delta is not None or columns is not None:
@@ -61,18 +65,20 @@ def forecast(
         raise HideleafError("give a plan and `rows=` or, for central privacy, `epsilon=`")
     opened = read_without_key(plan)
     planned = opened if isinstance(opened, Plan) else opened.sealed.public
-    randomized = planned.through_channels
-    if not (randomized or planned.basket):
+    randomized, strings = planned.showing("reports", "answers"), planned.showing("strings")
+    if not (randomized or strings or planned.basket):
         raise HideleafError(
             f"{plan} randomizes no column, so it has no such error; see `hideleaf plan --epsilon`"
         )
     if like is not None and not randomized:
-        raise HideleafError("`like=` is for `randomize` and `noise` columns, not for baskets")
+        raise HideleafError("`like=` is for numbers and categories, not for baskets or strings")
+    if error is not None and not (randomized or strings):
+        raise HideleafError("`error=` is not for baskets; their forecast lists several sizes")
     if plot is not None and not planned.basket:
         raise HideleafError(f"`plot=` draws the forecast for baskets, and {plan} has none")
     check_chart(plot, [plan])
-    pilot = None if like is None else Source(like, reading).table(list(randomized))
-    result = forecast_plan(planned, rows, pilot)
+    pilot = None if like is None else Source(like, reading).table(randomized)
+    result = forecast_plan(planned, rows, pilot, error)
     if result.baskets and plot is not None:
         from hideleaf.report.baskets import draw_forecast
 

@@ -1,5 +1,6 @@
 """`reconstruct`, `synthesize`, `cluster` and `forecast`."""
 
+import itertools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -32,7 +33,7 @@ app = typer.Typer()
 
 Releases = Annotated[list[str], argument("RELEASE...", "Releases made under one plan.")]
 Columns = Annotated[str | None, option("A,B,C", "Use only these columns.")]
-_BAR_WIDTH = 30
+_BAR_WIDTH, _PAGE_WIDTH = 30, 120
 
 
 @app.command()
@@ -59,11 +60,32 @@ def _describe_reconstruction(result: "hideleaf.ReconstructResult") -> Iterator[s
         yield from _describe_distribution(result)
     if result.smallest_share is not None:
         yield from _describe_search(result.smallest_share, bool(result.bands))
-    for group in result.groups or ():
-        size = f"{group.group.share:.1%} of people, {_percentages(group.group.interval)}"
+    if result.groups:
         yield ""
-        yield f"Where {result.by} is {_name(group.group)} ({size}):"
-        yield from _describe_distribution(group)
+        yield f"{result.column} within each group of {result.by}, with 95% margins:"
+        yield from _cross_table(result.groups)
+
+
+def _cross_table(groups: "list[hideleaf.GroupDistribution]") -> Iterator[str]:
+    """Lay the groups out along the longer side, and go on below where the page is too narrow."""
+
+    def share(band: "Bin") -> str:
+        margin = max(abs(end - band.share) for end in band.interval)
+        return f"{band.share:6.1%}" + f" ±{100 * margin:.1f}" * (margin > 0)
+
+    headings = ["", "Of all people", *(band.name for band in groups[0].bands)]
+    rows = [[each.group.name, share(each.group), *map(share, each.bands)] for each in groups]
+    headings += ["Mean", "Median"] * bool(groups[0].mean)
+    for row, each in zip(rows, groups, strict=True):
+        if each.mean and each.quantiles:
+            row += [_figure(one.value, one.interval) for one in (each.mean, each.quantiles["0.5"])]
+    table = [headings, *rows]
+    names, *columns = table if len(table) < len(headings) else map(list, zip(*table, strict=True))
+    while columns:
+        widths = itertools.accumulate(2 + max(map(len, each)) for each in (names, *columns))
+        count = max(1, sum(width <= _PAGE_WIDTH for width in widths) - 1)
+        yield from aligned(list(zip(names, *columns[:count], strict=True)))
+        yield from [""] * bool(columns := columns[count:])
 
 
 def _describe_search(smallest: float, found: bool) -> Iterator[str]:
@@ -81,7 +103,7 @@ def _describe_distribution(found: "Distribution") -> Iterator[str]:
     tallest = max(band.share for band in found.bands) or 1
     rows = [
         [
-            _name(band),
+            band.name,
             f"{band.share:6.1%}",
             _percentages(band.interval),
             "#" * round(_BAR_WIDTH * band.share / tallest),
@@ -94,13 +116,6 @@ def _describe_distribution(found: "Distribution") -> Iterator[str]:
         figures |= {"Quartiles": found.quantiles["0.25"], "and": found.quantiles["0.75"]}
         said = [f"{name} {_figure(each.value, each.interval)}" for name, each in figures.items()]
         yield "  {}. {}. {} {}.".format(*said)
-
-
-def _name(band: "Bin") -> str:
-    fields = vars(band)
-    return (
-        str(fields["value"]) if "value" in fields else "{low:,.7g} to {high:,.7g}".format(**fields)
-    )
 
 
 def _percentages(interval: tuple[float, float]) -> str:
@@ -200,6 +215,9 @@ def forecast(
     ] = None,
     rows: Annotated[int | None, option("N", "How many people there will be.")] = None,
     like: Annotated[str | None, option("TABLE", "Assume the distributions of this table.")] = None,
+    error: Annotated[
+        float | None, option("E", "Say how many people give this error, such as 0.01.")
+    ] = None,
     plot: Annotated[str | None, option("FILE", "For baskets: draw the forecast here.")] = None,
     epsilon: Epsilon = None,
     delta: Delta = None,
@@ -227,9 +245,27 @@ def _describe_forecast(result: "hideleaf.ForecastResult") -> Iterator[str]:
             [each.name, each.mechanism, f"{each.epsilon:g}" if each.epsilon else "none", _off(each)]
             for each in result.columns
         ]
-        yield from aligned([["Column", "Mechanism", "Epsilon", "Typical error"], *rows])
+        headings = ["Column", "Mechanism", "Epsilon", "Typical error"]
+        if result.rows_needed:
+            headings.append("People needed")
+            rows = [
+                [*row, f"{each.rows_needed:,}"]
+                for row, each in zip(rows, result.columns, strict=True)
+            ]
+        yield from aligned([headings, *rows])
+        if any(each.mechanism == "sampled" for each in result.columns):
+            yield "The sampled columns have one epsilon between them."
         yield "A 95% interval reaches about twice as far."
         yield "Halving an error takes at least 4 times the people."
+    for name, share in result.smallest_shares.items():
+        found = (
+            f"strings with {_rounded(100 * share)}% of people or more" if share < 1 else "nothing"
+        )
+        yield f"In {name}, {found} will be found."
+    if result.rows_needed:
+        yield f"That error takes about {result.rows_needed:,} people."
+    if result.model:
+        yield from _describe_model(result.model)
     if result.baskets:
         yield from _describe_baskets(result.baskets, result.rows)
 
@@ -246,6 +282,20 @@ def _describe_central(central: "hideleaf.CentralForecast", rows: int) -> Iterato
     yield f"A value is seldom named below {rarely:,} rows, and nearly always above {surely:,}."
     yield f"In a synthetic table, a value's share is off by about {off} points."
     yield "Weak links, rare classes and many values need more rows. With --person, count people."
+
+
+def _describe_model(model: "hideleaf.ModelForecast") -> Iterator[str]:
+    auc = (
+        f", and an AUC of {model.auc:.2f} ({model.best_auc:.2f} with no noise)" if model.auc else ""
+    )
+    yield (
+        f"A model can expect a log loss of {model.log_loss:.3f}, where a constant has "
+        f"{model.constant_log_loss:.3f}{auc}."
+    )
+    if model.informative < 1:
+        yield f"In {1 - model.informative:.0%} of runs it could not be told from a constant."
+    if model.assumed:
+        yield "That is for a made-up table of this shape; `--like TABLE` uses yours."
 
 
 def _off(column: "hideleaf.ColumnForecast") -> str:

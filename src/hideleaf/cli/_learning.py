@@ -101,7 +101,7 @@ def _describe_training(result: "hideleaf.TrainResult") -> Iterator[str]:
     yield f"Trained the {result.model} model on {rows}."
     # Indented lines are figures and rules, which may quote the table.
     yield from (line if line.startswith(" ") else with_flags(line) for line in result.summary)
-    if result.labels == "randomized":
+    if result.labels == "randomized" and result.measured_on != "estimate":
         yield "That is measured against randomized labels, and includes their noise."
     if result.privacy:
         yield statement(result.privacy)

@@ -52,6 +52,9 @@ def plan(
     epsilon: Annotated[
         float | None, option("E", "Randomize, not hash, within this total for one row.")
     ] = None,
+    design: Annotated[
+        str | None, option("sampled|split", "Ask each row a few questions, or all of them.")
+    ] = None,
     columns: Annotated[str | None, option("A,B,C", "Draft only these, and the label.")] = None,
     baskets: Annotated[
         bool, switch("--baskets", "The table holds baskets: sets of items.", _BASKETS_PANEL)
@@ -67,7 +70,7 @@ def plan(
         int | None, _for_baskets("M", "Pad or cut to this many items; by default tuned.")
     ] = None,
     rows: Annotated[
-        int | None, _for_baskets("N", "The baskets to expect, if the table is a pilot.")
+        int | None, option("N", "The people or baskets to expect, if the table is a pilot.")
     ] = None,
     extend: Annotated[
         str | None, option("FILE", "Add the new columns to this plan, release or model.")
@@ -98,6 +101,8 @@ def plan(
             f"It costs {result.privacy}. Read the plan, and see what error "
             f"to expect with `hideleaf forecast {result.output} --rows N`."
         )
+    if result.design == "sampled":
+        lines.insert(1, "Each row answers sampled questions; `--design split` asks it everything.")
     if public:
         lines = [
             f"Wrote {result.output}, which holds neither the key nor a hashed column's name.",

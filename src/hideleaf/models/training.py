@@ -69,6 +69,9 @@ def kinds_taking(options: Options, on_cluster: bool = False) -> list[ModelKind]:
 
 def _suited(kinds: list[ModelKind], public: PublicPlan) -> ModelKind:
     kind = next((kind for kind in kinds if kind.is_default_for(public)), kinds[0])
+    if public.questionnaire and "answers" not in kind.reads:
+        log.warning("sampled questions give an additive model of bands, which is saved as `boost`")
+        kind = kind_named("boost")
     if cause := kind.refusal(public):
         raise HideleafError(f"`model={kind.name!r}` {cause}")
     for name in public.features:

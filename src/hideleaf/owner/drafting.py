@@ -76,6 +76,16 @@ def column_table(name: str, comment: str, settings: Mapping[str, object]) -> str
     return f"[columns.{key}]\n# {comment[0].upper()}{comment[1:]}.\n{_settings(settings)}"
 
 
+def sampling_table(
+    comment: str, settings: Mapping[str, object], questions: Sequence[Mapping[str, object]]
+) -> str:
+    rows = (
+        ", ".join(f"{name} = {_value(value)}" for name, value in each.items()) for each in questions
+    )
+    listed = "".join(f"    {{{row}}},\n" for row in rows)
+    return f"[sampling]\n{comment}{_settings(settings)}questions = [\n{listed}]\n"
+
+
 def _settings(settings: Mapping[str, object]) -> str:
     return "".join(f"{name} = {_value(value)}\n" for name, value in settings.items())
 

@@ -9,7 +9,7 @@ from hideleaf.core.guarantee import Guarantee
 from hideleaf.core.kinds import SAMPLE_ROWS
 from hideleaf.core.plans import read_plan
 from hideleaf.core.tables import Batch, Table, TableLike, even_sample
-from hideleaf.owner.budgeting import draft_randomized
+from hideleaf.owner.budgeting import Spending, draft_randomized
 from hideleaf.owner.drafting import Goal, draft
 from hideleaf.owner.keys import KeyLike
 from hideleaf.owner.public_plans import write_public_plan
@@ -39,12 +39,14 @@ class PlanResult:
     privacy: Guarantee | None = None
     added: list[str] | None = None
     """Under `extend`, the columns that are new."""
+    design: str | None = None
+    """Of a draft that randomizes a table: `sampled` or `split`."""
 
 
 def draft_table(
     source: Source,
     goal: Goal,
-    epsilon: float | None,
+    spending: Spending | None,
     columns: Sequence[str] | None,
     path: Path | None,
 ) -> PlanResult:
@@ -53,8 +55,9 @@ def draft_table(
     opened = source.table(named)
     goal = _as_spelled(opened, goal)
     wanted = list(dict.fromkeys(map(opened.find, named))) if others else None
-    sample = even_sample(_with_progress(opened.batches(wanted)), SAMPLE_ROWS)
-    return finish_draft(_draft(opened, sample, goal, epsilon), goal.label, path)
+    sizes: list[int] = []
+    sample = even_sample(_with_progress(opened.batches(wanted), sizes), SAMPLE_ROWS)
+    return finish_draft(_draft(opened, sample, goal, spending, sum(sizes)), goal.label, path)
 
 
 def publish(plan: TableLike, key: KeyLike, path: Path | None) -> PlanResult:
@@ -77,14 +80,15 @@ def finish_draft(text: str, label: str | None, path: Path | None) -> PlanResult:
     if path:
         with replacing(path) as temporary:
             temporary.write_text(text, encoding="utf-8")
-    return PlanResult(label, treatments, privacy and privacy.epsilon, path, text, privacy)
+    design = "sampled" if drafted.questionnaire else "split" if drafted.through_channels else None
+    return PlanResult(label, treatments, privacy and privacy.epsilon, path, text, privacy, design=design)
 
 
 def draft_for_training(table: Table, goal: Goal, one_pass: bool) -> str:
     goal = _as_spelled(table, goal)
     if one_pass or not table.rereadable:
         return _draft(table, table.head(ROWS_SEEN_BEFORE_ONE_PASS), goal)
-    batches = _with_progress(table.batches())
+    batches = _with_progress(table.batches(), [])
     return _draft(table, even_sample(batches, SAMPLE_ROWS, ROWS_SCANNED_BEFORE_TRAINING), goal)
 
 
@@ -94,15 +98,17 @@ def _as_spelled(table: Table, goal: Goal) -> Goal:
     return Goal(label, goal.task, weight)
 
 
-def _draft(table: Table, sample: list[Batch], goal: Goal, epsilon: float | None = None) -> str:
+def _draft(
+    table: Table, sample: list[Batch], goal: Goal, spending: Spending | None = None, rows: int = 0
+) -> str:
     if not sample:
         raise TableError("every row was skipped, so there is nothing to draft from", table.source)
-    return draft(sample, goal) if epsilon is None else draft_randomized(sample, goal, epsilon)
+    return draft_randomized(sample, goal, spending, rows) if spending else draft(sample, goal)
 
 
-def _with_progress(batches: Iterable[Batch]) -> Iterator[Batch]:
-    rows = 0
+def _with_progress(batches: Iterable[Batch], sizes: list[int]) -> Iterator[Batch]:
+    """Also note each batch's size in `sizes`."""
     for batch in batches:
-        rows += len(batch)
-        report_progress(f"sampled from {rows:,} rows")
+        sizes.append(len(batch))
+        report_progress(f"sampled from {sum(sizes):,} rows")
         yield batch

@@ -172,6 +172,11 @@ class Source:
             keyed = KeyedPlan.of_sealed(plan, key, plan_source)
             return ProtectedTable(self._planned(keyed, labelled), keyed, labelled, truthful=True)
         self.release.read_for(plan, plan_source)
+        if plan.public.questionnaire:
+            raise HideleafError(
+                f"{self.release.source} holds a few answers for each person, and no row to score; "
+                "give a clear table"
+            )
         if key is not None:
             KeyedPlan.of_sealed(plan, key, plan_source)
         if labelled:

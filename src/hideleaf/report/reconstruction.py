@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hideleaf.analyst.distributions.histograms import Bin, RangeShare, ValueShare
+from hideleaf.analyst.distributions.histograms import Bin, RangeShare
 from hideleaf.analyst.distributions.reconstruction import ReconstructResult
 from hideleaf.analyst.distributions.variables import Reported, Variable
 from hideleaf.core.arrays import Array
@@ -19,7 +19,7 @@ def draw(
 ) -> None:
     estimate = _series("reconstructed, 95% interval", result.bins)
     reports = _reports(variable, tally, estimate) if isinstance(variable, Reported) else None
-    groups = [_series(_name(group.group), group.bins) for group in result.groups or ()]
+    groups = [_series(group.group.name, group.bins) for group in result.groups or ()]
     loss = f"\nat {result.privacy}" if result.privacy else ""
     title = f"{result.column}, from {result.rows:,} {'reports' if reports else 'rows'}{loss}"
     draw_distribution(output, title, result.column, estimate, reports, result.by, groups)
@@ -59,8 +59,4 @@ def _series(name: str, bins: Sequence[Bin]) -> Series:
         return Series(
             name, np.array([ranges[0].low, *(each.high for each in ranges)]), shares, intervals
         )
-    return Series(name, [_name(each) for each in bins], shares, intervals)
-
-
-def _name(group: Bin) -> str:
-    return group.value if isinstance(group, ValueShare) else f"{group.low:.6g} to {group.high:.6g}"
+    return Series(name, [each.name for each in bins], shares, intervals)

@@ -7,16 +7,24 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from hideleaf.analyst.answers.rows import AnsweredRows
+from hideleaf.analyst.answers.variables import Answered
 from hideleaf.analyst.baskets.estimating import mine_reports
+from hideleaf.analyst.baskets.explaining import explain_truncation
 from hideleaf.analyst.baskets.rules import list_itemsets, list_rules
-from hideleaf.analyst.distributions.cluster_summary import describe_clusters
+from hideleaf.analyst.baskets.truncation import truncation_of
+from hideleaf.analyst.distributions.cluster_summary import clusters_in_answers, describe_clusters
+from hideleaf.analyst.distributions.discovery import discover
 from hideleaf.analyst.distributions.histograms import distribution_of
-from hideleaf.analyst.distributions.reconstruction import is_imprecise
+from hideleaf.analyst.distributions.marginals import marginal_of
+from hideleaf.analyst.distributions.reconstruction import MAX_INTERVAL_WIDTH, is_imprecise
 from hideleaf.analyst.distributions.reports import Reports
-from hideleaf.analyst.distributions.variables import Reported
+from hideleaf.analyst.distributions.variables import Reported, Variable
 from hideleaf.core.arrays import Array
 from hideleaf.core.baskets.randomizing import from_cells
 from hideleaf.core.mechanisms.channel import Channel
+from hideleaf.core.methods.discover import Discover
+from hideleaf.core.methods.sampling import Questionnaire
 from hideleaf.core.plans import PublicPlan
 from hideleaf.service.wire import as_batch
 
@@ -31,15 +39,50 @@ def columns(
     for name, channel in channels.items():
         variable = Reported(name, channel)
         tally = np.add.reduceat(np.array(tallies[name]), variable.output_starts)
-        found, _ = distribution_of(variable, tally[None], reports)
+        estimates[name] = _estimate(variable, tally, reports)
+    return estimates
+
+
+def sampled(questionnaire: Questionnaire, tally: Array, reports: int) -> dict[str, Any]:
+    variables = (Answered.of_tally(name, questionnaire, tally) for name in questionnaire.columns)
+    return {each.name: _estimate(each, each.own_part(tally), reports) for each in variables}
+
+
+def _estimate(variable: Variable, tally: Array, reports: int) -> dict[str, Any]:
+    marginal = marginal_of(variable, tally)
+    found = distribution_of(marginal, tally, reports)
+    return {
+        "reports": reports,
+        "bins": list(map(asdict, found.bands)),
+        "whole": bool(marginal.scale and marginal.scale.whole),
+        "mean": found.mean and asdict(found.mean),
+        "reliable": not is_imprecise(found),
+    }
+
+
+def strings(public: PublicPlan, sample: pa.RecordBatch) -> dict[str, Any]:
+    estimates = {}
+    for name, column in public.of_type(Discover).items():
+        discovery = discover(column.mechanism(), column.reports(as_batch(sample), name))
         estimates[name] = {
-            "reports": reports,
-            "bins": list(map(asdict, found.bands)),
-            "whole": bool(variable.scale and variable.scale.whole),
-            "mean": found.mean and asdict(found.mean),
-            "reliable": not is_imprecise(found),
+            "reports": len(sample),
+            "bins": list(map(asdict, discovery.found)),
+            "whole": False,
+            "mean": None,
+            "reliable": discovery.smallest_share <= MAX_INTERVAL_WIDTH,
+            "smallest_share": discovery.smallest_share,
         }
     return estimates
+
+
+def sampled_groups(
+    questionnaire: Questionnaire, tally: Array, reports: int
+) -> dict[str, Any] | None:
+    names = list(questionnaire.columns)[:MAX_GROUPED_COLUMNS]
+    linked = any(len(each.columns) > 1 for each in questionnaire.sampling.questions)
+    if not linked or reports < MIN_GROUPED:
+        return None
+    return asdict(clusters_in_answers(AnsweredRows(questionnaire, tally, names), reports, GROUPS))
 
 
 def groups(channels: Mapping[str, Channel], sample: pa.RecordBatch) -> dict[str, Any] | None:
@@ -69,7 +112,7 @@ def baskets(public: PublicPlan, sample: pa.RecordBatch) -> dict[str, Any] | None
     found = mine_reports(reports, column, support, len(sizes))
     rules = list_rules(found, column.items, lowest, MIN_CONFIDENCE).rules
     rules = [rule for rule in rules if rule.discoverable and rule.lift_interval[0] > 1]
-    labels = column.labels
+    labels, truncation = column.labels, truncation_of(reports, column)
 
     def shown(items: Sequence[str]) -> list[str]:
         return [labels.get(item, item) for item in items]
@@ -78,9 +121,10 @@ def baskets(public: PublicPlan, sample: pa.RecordBatch) -> dict[str, Any] | None
         "column": name,
         "reports": len(packed),
         "min_support": support,
+        "notes": list(explain_truncation(column, truncation)),
         "items": [
             {"value": shown(one.items)[0], "share": min(1.0, one.support), "interval": one.interval}
-            for one in list_itemsets(singles, column.items, lowest)[:TOP_ITEMS]
+            for one in truncation.widened(list_itemsets(singles, column.items, lowest)[:TOP_ITEMS])
         ],
         "rules": [
             {

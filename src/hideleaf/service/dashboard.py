@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from hideleaf.core.guarantee import statement
+from hideleaf.core.methods.sample import ANSWERS_FIELD
 from hideleaf.service import analysis
 from hideleaf.service.database import blocks
 from hideleaf.service.guarding import log_failure
@@ -106,10 +107,20 @@ class Dashboard:
             return
         tallies, sample = self._tallies(counts), self._sample(counts)
         self._figures = {**self._figures, "tallies": tallies, "tallied": counts.steps}
+        public, shown = store.plan.sealed.public, counts.shown
+        asked, answers = public.questionnaire, np.array(tallies.get(ANSWERS_FIELD, ()))
         work: dict[str, Callable[[], Any]] = {
-            "columns": lambda: analysis.columns(self._channels, tallies, counts.shown),
-            "baskets": lambda: analysis.baskets(store.plan.sealed.public, sample),
-            "groups": lambda: analysis.groups(self._channels, sample),
+            "columns": lambda: (
+                analysis.columns(self._channels, tallies, shown)
+                | (analysis.sampled(asked, answers, shown) if asked else {})
+                | analysis.strings(public, sample)
+            ),
+            "baskets": lambda: analysis.baskets(public, sample),
+            "groups": lambda: (
+                analysis.sampled_groups(asked, answers, shown)
+                if asked
+                else analysis.groups(self._channels, sample)
+            ),
         }
         for part, work_out in work.items():
             if self._closing.is_set():
@@ -123,13 +134,17 @@ class Dashboard:
     def _tallies(self, counts: StoreCounts) -> dict[str, list[int]]:
         """Tallies add up, so only the new steps are read."""
         earlier, channels = self._figures.get("tallies", {}), self._channels
-        tallies = {name: np.array(earlier.get(name, 0)) for name in channels}
+        asked = self._store.plan.sealed.public.questionnaire
+        fields = [*channels, *[ANSWERS_FIELD] * bool(asked)]
+        tallies = {name: np.array(earlier.get(name, 0)) for name in fields}
         new = blocks.c.number.between(self._figures["tallied"] + 1, counts.steps)
         with self._store.database.reading() as connection:
             for batch in map(as_batch, joined(self._store.rows(connection, new))):
                 for name, channel in channels.items():
                     added = channel.mechanism.tally(channel.reports(batch, name))
                     tallies[name] = tallies[name] + added
+                if asked:
+                    tallies[ANSWERS_FIELD] = tallies[ANSWERS_FIELD] + asked.tally(batch)
         return {name: tally.tolist() for name, tally in tallies.items()}
 
     def _sample(self, counts: StoreCounts) -> pa.RecordBatch:

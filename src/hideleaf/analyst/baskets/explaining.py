@@ -7,7 +7,10 @@ from hideleaf.analyst.baskets.lattice import MAX_CANDIDATES
 from hideleaf.analyst.baskets.results import Itemset
 from hideleaf.analyst.baskets.rules import Rules
 from hideleaf.analyst.baskets.search import MAX_ITEMSETS, Found
+from hideleaf.analyst.baskets.truncation import Truncation
 from hideleaf.core.methods.basket import Basket
+
+MIN_NOTED_LOSS = 0.005
 
 
 def percent(share: float) -> str:
@@ -81,20 +84,17 @@ def explain_noise(
         )
 
 
-def explain_truncation(column: Basket) -> Iterator[str]:
+def explain_truncation(column: Basket, truncation: Truncation) -> Iterator[str]:
     cut = f"Baskets of more than {column.size} item(s) were cut to {column.size}"
-    if column.survival is None:
-        worst = [1 - math.comb(column.size, k) / math.comb(2 * column.size, k) for k in (1, 2)]
-        yield (
-            f"{cut}, and the plan does not say how many that is. A basket of {2 * column.size} "
-            f"loses {by_size(worst)}; the intervals do not allow for it."
+    allowed = "the itemsets' intervals reach higher to allow for it, and the rules' do not"
+    if max(truncation.at_most) >= MIN_NOTED_LOSS:
+        source = (
+            "In the baskets that the plan was drafted from, that lowers"
+            if truncation.full is None
+            else f"The reports suggest that {truncation.full:.0%} of baskets had that many or "
+            "more, and that the cut lowers"
         )
-    elif min(column.survival, default=1) < 1:
-        yield (
-            f"{cut}. In the baskets that the plan was drafted from, that lowers supports on "
-            f"average by {by_size([1 - share for share in column.survival])}; the intervals do "
-            "not allow for it."
-        )
+        yield f"{cut}. {source} supports on average by {by_size(truncation.lost[:3])}; {allowed}."
     if column.reveals_size:
         yield "This release reveals each basket's size, and has no epsilon."
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from hideleaf.analyst.baskets import explaining
 from hideleaf.analyst.baskets.estimating import added_up, mine_reports
-from hideleaf.analyst.baskets.forecasting import truncation
 from hideleaf.analyst.baskets.results import Itemset, Rule, write_rules
 from hideleaf.analyst.baskets.rules import list_itemsets, list_rules
 from hideleaf.analyst.baskets.search import Found
+from hideleaf.analyst.baskets.truncation import Truncation, truncation_of
 from hideleaf.core.arrays import Array
 from hideleaf.core.baskets.randomizing import from_cells
 from hideleaf.core.baskets.reader import BasketReader
@@ -38,7 +38,7 @@ class MineResult:
     lowest_discoverable: list[float]
     """The support below which noise hides an itemset, for each size from 1. Empty if `exact`."""
     truncation: list[float] | None
-    """The mean share of support that cutting long baskets cost, for each size from 1, if known."""
+    """The mean share of support that cutting long baskets cost, for each size from 1."""
     limits: list[str]
     """The limits that cut the search short."""
     notes: list[str]
@@ -56,6 +56,7 @@ class Mined:
     reader: BasketReader | None = None
     column: Basket | None = None
     lowest: list[float] = field(default_factory=list)
+    truncation: Truncation | None = None
 
 
 def mine_release(
@@ -76,7 +77,9 @@ def mine_release(
     found = mine_reports(reports, column, min_support, max_size)
     sizes = max(len(found.levels), min(TUNED_SIZES, column.largest_itemset))
     lowest = [found.lowest_discoverable(k) for k in range(1, sizes + 1)]
-    return Mined(found, column.items, column.labels, column=column, lowest=lowest)
+    return Mined(
+        found, column.items, column.labels, None, column, lowest, truncation_of(reports, column)
+    )
 
 
 def rules_of(mined: Mined, min_confidence: float, path: Path | None) -> MineResult:
@@ -87,9 +90,10 @@ def rules_of(mined: Mined, min_confidence: float, path: Path | None) -> MineResu
         *explaining.explain_emptiness(found, rules, min_confidence),
         *explaining.explain_limits(found, rules),
     ]
-    if column:
+    if column and mined.truncation:
+        itemsets = mined.truncation.widened(itemsets)
         notes += explaining.explain_noise(itemsets, mined.lowest, found.min_support)
-        notes += explaining.explain_truncation(column)
+        notes += explaining.explain_truncation(column, mined.truncation)
     if reader:
         notes += reader.notes()
     frequent = {item for itemset in itemsets for item in itemset.items} if mined.names else ()
@@ -102,7 +106,7 @@ def rules_of(mined: Mined, min_confidence: float, path: Path | None) -> MineResu
         rules=rules.rules,
         names={item: mined.names[item] for item in sorted(frequent) if item in mined.names},
         lowest_discoverable=mined.lowest,
-        truncation=truncation(column) if column else None,
+        truncation=mined.truncation.lost[:TUNED_SIZES] if mined.truncation else None,
         limits=[limit for limit in (found.limit, "rules" if rules.stopped_at else None) if limit],
         notes=notes,
         returns=reader.returns if reader else 0,

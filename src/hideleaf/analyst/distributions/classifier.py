@@ -48,22 +48,26 @@ class Classifier:
     variables: Sequence[Variable]
     mixture: Mixture
     forest: Forest | None
+    levels: Array | None = None
+    """For a number, whose bands stand in for classes: the mean of each."""
 
     def margins(self, batch: Batch) -> Array:
         evidence, states = observe(self.variables, batch)
         unknown = (states == NO_STATE).any(axis=1) | (self.forest is None)
-        chances = np.empty((len(states), len(self.classes)))
+        chances = np.empty((len(states), len(self.mixture.weights)))
         if not unknown.all():
             chances[~unknown] = self._of_states(states[~unknown].astype(np.uint16))
         if unknown.any():
             chances[unknown] = self.chances([(table, rows[unknown]) for table, rows in evidence])
+        if self.levels is not None:
+            return np.asarray(chances @ self.levels)[:, None]
         margins: Array = np.log(chances.clip(min=MIN_CHANCE))
         return margins
 
     def chances(self, evidence: Sequence[Evidence]) -> Array:
         if self.forest is None:
             return self.mixture.class_chances(evidence)
-        chances = np.zeros((len(evidence[0][1]), len(self.classes)))
+        chances = np.zeros((len(evidence[0][1]), len(self.mixture.weights)))
         for rows, states in self.mixture.likely_states(evidence, DRAWS):
             chances[rows] += self._of_states(states) / DRAWS
         return chances
@@ -77,6 +81,8 @@ class Classifier:
         variables, tensors = stored_mixture(self.variables, self.mixture)
         for field in dataclasses.fields(Forest) if self.forest else ():
             tensors[f"forest.{field.name}"] = np.ascontiguousarray(getattr(self.forest, field.name))
+        if self.levels is not None:
+            tensors["levels"] = self.levels
         settings = {"type": self.type, "method": self.method, "classes": self.classes}
         return ModelFile(self.plan, {**settings, "variables": variables}, tensors)
 
@@ -84,7 +90,8 @@ class Classifier:
     def from_file(cls, file: ModelFile, source: str) -> "Classifier":
         settings = file.model
         variables, mixture = read_mixture(file, source)
-        classes, forest = len(settings["classes"]), None
+        levels, forest = file.tensors.get("levels"), None
+        classes = len(settings["classes"]) if levels is None else levels.size
         if settings["type"] != "bayes":
             names = [f"forest.{field.name}" for field in dataclasses.fields(Forest)]
             if not file.tensors.keys() >= set(names):
@@ -95,7 +102,7 @@ class Classifier:
         ):
             raise misshapen(source)
         kind, method = settings["type"], settings["method"]
-        return cls(file.plan, kind, method, settings["classes"], variables, mixture, forest)
+        return cls(file.plan, kind, method, settings["classes"], variables, mixture, forest, levels)
 
 
 def stored_mixture(
@@ -110,9 +117,8 @@ def stored_mixture(
 
 
 def read_mixture(file: ModelFile, source: str) -> tuple[list[Variable], Mixture]:
-    channels = file.plan.public.channels()
     try:
-        variables = [from_stored(stored, channels) for stored in file.model["variables"]]
+        variables = [from_stored(stored, file.plan.public) for stored in file.model["variables"]]
         weights, shares = file.tensors["mixture.weights"], file.tensors["mixture.shares"]
     except (KeyError, TypeError, ValueError):
         raise misshapen(source) from None

@@ -1,12 +1,20 @@
 """Describe clusters by their centres and shares, each with its interval."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from hideleaf.analyst.answers.rows import AnsweredRows, posterior_half_widths, sampled_among
+from hideleaf.analyst.answers.tables import tally_answers
 from hideleaf.analyst.distributions.choosing import choose_variables
 from hideleaf.analyst.distributions.clusters import PARTS, find_clusters, half_widths, means
 from hideleaf.analyst.distributions.columns import columns_left_out, guarantee_over
+from hideleaf.analyst.distributions.marginals import Marginal
+from hideleaf.analyst.distributions.mixture import Mixture
 from hideleaf.analyst.distributions.reports import Reports, gather, warn_if_too_few
+from hideleaf.analyst.distributions.variables import Variable
+from hideleaf.core.arrays import Array
 from hideleaf.core.guarantee import Guarantee
 from hideleaf.core.intervals import Interval, around
 from hideleaf.core.release import Release
@@ -33,6 +41,13 @@ def cluster_release(opened: Release, k: int, columns: Sequence[str] | None) -> C
         cause = f"{k} cluster(s) need at least {PARTS * k} rows, and thousands to mean much"
         raise TableError(cause, opened.source)
     without = columns_left_out(opened, columns) if columns else opened.plan.public.training_columns
+    public = opened.plan.public
+    names = sampled_among(public, [name for name in public.columns if name not in without])
+    if public.questionnaire and names:
+        answered = AnsweredRows(public.questionnaire, tally_answers(opened), names)
+        return replace(
+            clusters_in_answers(answered, opened.rows, k), privacy=guarantee_over(opened, names)
+        )
     reports = gather(opened, choose_variables(opened, without, hashed=False), None)
     warn_if_too_few(reports)
     if k > 1 and len(reports.variables) < 3 and not any(each.scale for each in reports.variables):
@@ -42,22 +57,40 @@ def cluster_release(opened: Release, k: int, columns: Sequence[str] | None) -> C
 
 
 def describe_clusters(reports: Reports, k: int) -> ClusterResult:
-    best, parts = find_clusters(reports, k)
+    variables = {variable.name: (variable, 0.0) for variable in reports.variables}
+    return _described(len(reports), variables, *find_clusters(reports, k), half_widths)
+
+
+def clusters_in_answers(answered: AnsweredRows, rows: int, k: int) -> ClusterResult:
+    unseen = zip(answered.details, answered.unseen_in_means(rows), strict=True)
+    variables = {each.variable.name: (each.marginal, more) for each, more in unseen}
+    return _described(rows, variables, *answered.clusters(k), posterior_half_widths)
+
+
+def _described(
+    rows: int,
+    variables: Mapping[str, tuple[Variable | Marginal, float]],
+    best: Mixture,
+    parts: Sequence[Mixture],
+    half_widths: Callable[[Sequence[Array]], Array],
+) -> ClusterResult:
+    """Each variable comes with an error in its means that the fits to `parts` do not show."""
+    k = best.weights.size
     centers: list[dict[str, float | str]] = [{} for _ in range(k)]
     intervals: list[dict[str, Interval]] = [{} for _ in range(k)]
-    for index, variable in enumerate(reports.variables):
+    for index, (name, (variable, unseen)) in enumerate(variables.items()):
         tables = [mixture.tables[index] for mixture in (best, *parts)]
         if variable.scale:
-            whole, *by_part = (means(variable, table) for table in tables)
+            whole, *by_part = (means(variable.scale, table) for table in tables)
             shown, bounds = whole.tolist(), variable.scale.edges[[0, -1]].tolist()
         else:
             commonest = tables[0][0].argmax(axis=1)
             whole, *by_part = (table[0, range(k), commonest] for table in tables)
             shown, bounds = [variable.names[state] for state in commonest], [0.0, 1.0]
-        for number, half in enumerate(half_widths(by_part).tolist()):
-            centers[number][variable.name] = shown[number]
-            intervals[number][variable.name] = around(float(whole[number]), half, *bounds)
+        for number, half in enumerate(np.hypot(half_widths(by_part), unseen).tolist()):
+            centers[number][name] = shown[number]
+            intervals[number][name] = around(float(whole[number]), half, *bounds)
     shares = (best.weights[0] / best.weights.sum(dtype=float)).tolist()
     halves = half_widths([part.weights[0] for part in parts]).tolist()
     share_intervals = [around(*figures, 0.0, 1.0) for figures in zip(shares, halves, strict=True)]
-    return ClusterResult(len(reports), centers, shares, intervals, share_intervals)
+    return ClusterResult(rows, centers, shares, intervals, share_intervals)

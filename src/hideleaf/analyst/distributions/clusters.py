@@ -12,7 +12,7 @@ from hideleaf.analyst.distributions.expectation import expect
 from hideleaf.analyst.distributions.fitting import fit_mixture
 from hideleaf.analyst.distributions.mixture import Mixture
 from hideleaf.analyst.distributions.reports import Reports
-from hideleaf.analyst.distributions.variables import Variable
+from hideleaf.analyst.distributions.variables import Scale, Variable
 from hideleaf.core.arrays import Array
 from hideleaf.core.parallel import one_blas_thread, ordered_map
 from hideleaf.spec.notices import report_progress
@@ -43,11 +43,10 @@ def half_widths(by_part: Sequence[Array]) -> Array:
     return np.asarray(T_95 * np.std(by_part, axis=0, ddof=1) / np.sqrt(PARTS))
 
 
-def means(variable: Variable, table: Array) -> Array:
+def means(scale: Scale, table: Array) -> Array:
     """Return each cluster's mean of a number."""
-    assert variable.scale
-    bins = table[0, :, : variable.ordered].astype(float)
-    return np.asarray(bins @ variable.scale.centres / bins.sum(axis=1))
+    bins = table[0, :, : len(scale)].astype(float)
+    return np.asarray(bins @ scale.centres / bins.sum(axis=1))
 
 
 def _start(

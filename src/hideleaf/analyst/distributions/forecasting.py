@@ -3,32 +3,40 @@
 import numpy as np
 
 from hideleaf.analyst.distributions.iteration import reconstruct
-from hideleaf.analyst.distributions.variables import Reported
+from hideleaf.analyst.distributions.variables import Variable
 from hideleaf.core.arrays import Array
 from hideleaf.core.parallel import one_blas_thread, ordered_map
 
-NUMBER_RUNS, CATEGORY_CELLS = 18, 2000
+NUMBER_RUNS, SAMPLED_RUNS, CATEGORY_CELLS = 18, 4, 2000
 
 
 @one_blas_thread()
-def expected_errors(variable: Reported, rows: int, shares: Array | None) -> dict[str, float]:
+def expected_errors(
+    variable: Variable, rows: int, shares: Array | None, members: float | None = None
+) -> dict[str, float]:
     """Return, for a category, the root mean square error of a share; and for a number the mean
     Wasserstein-1 distance and the root mean square error of the mean.
 
-    Without `shares`, the truth is drawn from a few shapes that are common in real data.
+    Without `shares`, the truth is drawn from a few shapes that are common in real data. For a
+    sampled column, `members` is the size of its tally.
     """
     scale = variable.scale
 
     def errors(run: int) -> Array:
         generator = np.random.default_rng(run)
         truth = generator.multinomial(rows, _usual(variable, run) if shares is None else shares)
-        found = reconstruct(_reported(variable, truth, generator)[None], variable.axis)[0][0]
+        if members:
+            tally = generator.poisson(members * variable.axis.matrix @ truth / rows)
+        else:
+            tally = _reported(variable, truth, generator)
+        found = reconstruct(tally[None], variable.axis)[0][0]
         if scale is None:
             return np.asarray(found - truth / rows)
         found, counts = found[: len(scale)], truth[: len(scale)] + 1e-9
         return np.asarray(found / found.sum() - counts / counts.sum())
 
     runs = NUMBER_RUNS if scale else min(200, max(4, CATEGORY_CELLS // variable.states))
+    runs = min(runs, SAMPLED_RUNS) if members else runs
     gaps = np.array(list(ordered_map(errors, range(runs))))
     if scale is None:
         return {"error": float(np.sqrt((gaps**2).mean()))}
@@ -37,7 +45,7 @@ def expected_errors(variable: Reported, rows: int, shares: Array | None) -> dict
     return {"error": float(distances.mean()), "mean_error": float(mean_error)}
 
 
-def _reported(variable: Reported, truth: Array, generator: np.random.Generator) -> Array:
+def _reported(variable: Variable, truth: Array, generator: np.random.Generator) -> Array:
     chances = variable.axis.matrix.T
     if variable.set_size > 1:
         # Counts are drawn independently, since a share depends only on its own count's marginal.
@@ -48,7 +56,7 @@ def _reported(variable: Reported, truth: Array, generator: np.random.Generator) 
     return np.asarray(generator.multinomial(truth, chances / chances.sum(1, keepdims=True)).sum(0))
 
 
-def _usual(variable: Reported, run: int) -> Array:
+def _usual(variable: Variable, run: int) -> Array:
     """Return Zipf's law for a category; for a number a bell, a skewed bell, or two humps."""
     if not variable.ordered:
         shares = 1 / np.arange(1, variable.states + 1)

@@ -1,11 +1,13 @@
 """A column's distribution, alone or for each group, with intervals."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from hideleaf.analyst.distributions.iteration import ONE_GROUP, reconstruct
-from hideleaf.analyst.distributions.uncertainty import category_intervals, plausible_shares
+from hideleaf.analyst.distributions.marginals import Marginal
+from hideleaf.analyst.distributions.uncertainty import Draws, category_intervals, plausible_shares
 from hideleaf.analyst.distributions.variables import Scale, Variable
 from hideleaf.core.arrays import Array
 from hideleaf.core.intervals import Interval
@@ -15,7 +17,8 @@ from hideleaf.core.tables import Batch
 from hideleaf.spec.notices import report_progress
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
-BANDS, GROUP_BANDS = 16, 8
+_LEAST_WIDTH, _UNBIASED_WEIGHT = 0.4, 0.7
+BANDS, MAX_EXACT_BANDS = 16, 64
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,15 @@ class RangeShare:
     high: float
     share: float
     interval: Interval
+    whole: bool = False
+    """True if the range holds only the whole numbers between its ends."""
+
+    @property
+    def name(self) -> str:
+        low, high = (
+            (math.ceil(self.low), math.floor(self.high)) if self.whole else (self.low, self.high)
+        )
+        return f"{low:,.10g}" if low == high else f"{low:,.7g} to {high:,.7g}"
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,10 @@ class ValueShare:
     value: str
     share: float
     interval: Interval
+
+    @property
+    def name(self) -> str:
+        return self.value
 
 
 Bin = RangeShare | ValueShare
@@ -71,128 +87,125 @@ def tally_of(release: Release, variable: Variable, by: Variable | None = None) -
     def count(batch: Batch) -> tuple[Array, int]:
         if by is None:
             return variable.tally(batch)[None], len(batch)
-        members = variable.members(batch)
-        cells = ((groups[:, None] * shape[1] + members).ravel() for groups in by.members(batch).T)
-        counts = sum(np.bincount(each, minlength=shape[0] * shape[1]) for each in cells)
-        return np.reshape(counts, shape), len(batch)
+        from scipy import sparse
+
+        left, right = (
+            sparse.csr_array((np.ones(len(places[0]), np.int64), places), (len(batch), outputs))
+            for places, outputs in zip(
+                (by.entries(batch), variable.entries(batch)), shape, strict=True
+            )
+        )
+        return (left.T @ right).toarray(), len(batch)
 
     tally, rows = np.zeros(shape, np.int64), 0
-    for counts, more in release.map(count, [variable.name, by.name if by else variable.name]):
+    for counts, more in release.map(count, [variable.field, (by or variable).field]):
         tally, rows = tally + counts, rows + more
         report_progress(f"counted {rows:,} rows")
     return tally
 
 
 @one_blas_thread()
-def distribution_of(variable: Variable, tally: Array, rows: int) -> tuple[Distribution, float]:
-    """Return the distribution behind a tally of one group, and the smoothing that it took."""
-    shares, smoothing = _fit(tally, variable, None)
-    if variable.scale is None:
-        intervals = category_intervals(tally, rows, shares, variable.axis)[1]
-        return _of_category(variable, shares[0], intervals[0]), smoothing
-    draws = shares[None] if variable.exact else plausible_shares(tally, rows, shares, variable.axis)
-    return _of_draws(variable, shares[0], draws[:, 0]), smoothing
+def distribution_of(column: Marginal, tally: Array, rows: int) -> Distribution:
+    """Give a reconstruction its intervals. `tally` is the one that it was made from."""
+    shares, axis = column.shares[None], column.axis
+    if column.scale is None and axis.is_invertible:
+        return of_category(
+            column, shares[0], category_intervals(tally[None], rows, shares, axis)[1][0]
+        )
+    draws = Draws.exactly(shares) if column.exact else plausible_shares(tally[None], shares, axis)
+    return of_draws(column, shares[0], Draws(*(each[:, 0] for each in draws)))
 
 
-@one_blas_thread()
-def groups_of(variable: Variable, by: Variable, tally: Array, rows: int) -> list[GroupDistribution]:
-    """Reconstruct the two columns jointly, and return the distribution within each group."""
-    report_progress("reconstructing the groups")
-    shares = _fit(tally, variable, by)[0]
-    if variable.scale is None and by.scale is None:
-        sizes, within = category_intervals(tally, rows, shares, variable.axis, by.axis)
-        parts = list(map(_of_category, [variable] * len(shares), _within(shares), within))
-        labels = _bins(by, None, shares.sum(axis=1), sizes)
-    else:
-        if variable.exact and by.exact:
-            draws = shares[None]
-        elif variable.scale:
-            draws = plausible_shares(tally, rows, shares, variable.axis, by.axis)
-        else:
-            draws = plausible_shares(tally.T, rows, shares.T, by.axis, variable.axis).swapaxes(1, 2)
-        scale, starts = _banded(by, GROUP_BANDS)
-        shares, draws = np.add.reduceat(shares, starts), np.add.reduceat(draws, starts, axis=1)
-        parts = [_of_draws(variable, own, draws[:, group]) for group, own in enumerate(shares)]
-        labels = _bins(by, scale, shares.sum(axis=1), _intervals(draws.sum(axis=2)))
-    return [
-        GroupDistribution(part.bins, part.bands, part.mean, part.quantiles, label)
-        for part, label in zip(parts, labels, strict=True)
-        if not _is_unused(by, label)
-    ]
+def within(shares: Array) -> Array:
+    inside: Array = shares / shares.sum(axis=-1, keepdims=True).clip(min=1e-12)
+    return inside
 
 
-def _fit(tally: Array, variable: Variable, by: Variable | None) -> tuple[Array, float]:
-    if variable.exact and (by is None or by.exact):
-        return tally / tally.sum(), 0.0
-    shares, smoothing = reconstruct(tally, variable.axis, by.axis if by else ONE_GROUP)
-    # What is seen exactly, and never occurs, gets nothing from smoothing or the iteration's floor.
-    if variable.exact:
-        shares[:, ~tally.any(axis=0)] = 0
-    if by and by.exact:
-        shares[~tally.any(axis=1)] = 0
-    return shares / shares.sum(), smoothing
-
-
-def _within(shares: Array) -> Array:
-    within: Array = shares / shares.sum(axis=-1, keepdims=True).clip(min=1e-12)
-    return within
-
-
-def _of_category(variable: Variable, shares: Array, intervals: Array) -> Distribution:
-    bins = _bins(variable, None, shares, intervals)
+def of_category(column: Marginal, shares: Array, intervals: Array) -> Distribution:
+    bins = bins_of(column.names, None, shares, intervals)
     return Distribution(bins, bins, None, None)
 
 
-def _of_draws(variable: Variable, shares: Array, draws: Array) -> Distribution:
-    shares, draws = _within(shares), _within(draws)
-    bins = _bins(variable, variable.scale, shares, _intervals(draws))
-    if (scale := variable.scale) is None:
+def of_draws(column: Marginal, shares: Array, draws: Draws) -> Distribution:
+    shares, plausible = within(shares), within(draws.plausible)
+    bins = bins_of(column.names, column.scale, shares, intervals_of(plausible))
+    if (scale := column.scale) is None:
         return Distribution(bins, bins, None, None)
-    merged, starts = _banded(variable, BANDS)
-    banded = _intervals(np.add.reduceat(draws, starts, axis=1))
-    bands = _bins(variable, merged, np.add.reduceat(shares, starts), banded)
-    numbers = _within(np.vstack([shares, draws])[:, : len(scale)])
-    means = (numbers @ scale.centres).clip(scale.edges[0], scale.edges[-1])
-    quantiles = {str(level): _estimate(_quantile(scale, numbers, level)) for level in QUANTILES}
-    return Distribution(bins, bands, _estimate(means), quantiles)
+    merged, starts = banded(column)
+    intervals = intervals_of(np.add.reduceat(plausible, starts, axis=1))
+    bands = bins_of(column.names, merged, np.add.reduceat(shares, starts), intervals)
+    numbers, free = (within(np.vstack([shares, each])[:, : len(scale)]) for each in draws)
+    # No report shows where in its bin a value lies.
+    unseen = np.zeros(len(scale)) if column.exact else _widths(scale)
+    peaks = numbers[0] - np.minimum(np.append(0, numbers[0, :-1]), np.append(numbers[0, 1:], 0))
+    low, unbiased, high = np.quantile(free[1:] @ scale.centres, [0.025, 0.5, 0.975])
+    value = numbers[0] @ scale.centres
+    if {0, len(scale) - 1} & set(column.axis.spikes) and not column.axis.bands:
+        # No share is below zero, so noise in a nearly empty tail can only pull the mean outward.
+        value += _UNBIASED_WEIGHT * (unbiased - value)
+    above = (scale.centres - scale.edges[:-1]).clip(0, unseen)
+    ends = low - peaks.clip(min=0) @ above, high + peaks.clip(min=0) @ (unseen - above)
+    mean = _estimate(value, ends, scale)
+    quantiles = {str(level): _quantile(column, scale, numbers, level) for level in QUANTILES}
+    return Distribution(bins, bands, mean, quantiles)
 
 
-def _banded(variable: Variable, max_bands: int) -> tuple[Scale | None, Array]:
-    """Return a number's round bands, and the first state of each band and each named state."""
-    named = np.arange(variable.ordered, variable.states)
-    if variable.scale is None:
+def _widths(scale: Scale) -> Array:
+    """Return how far apart two values in each bin can be."""
+    low, high = scale.edges[:-1], scale.edges[1:]
+    return np.asarray(np.floor(high) - np.ceil(low) if scale.whole else high - low)
+
+
+def banded(column: Marginal, max_bands: int = BANDS) -> tuple[Scale | None, Array]:
+    """Return a number's bands, and the first state of each band and each named state."""
+    scale, named = column.scale, np.arange(column.axis.ordered, len(column.shares))
+    if scale is None:
         return None, named
-    starts = variable.scale.round_bands(max_bands)
-    return variable.scale.merged(starts), np.append(starts, named)
+    starts = np.array([start for start in column.axis.bands if start < len(scale)], int)
+    if scale.whole and len(scale) <= MAX_EXACT_BANDS and column.exact and max_bands < BANDS:
+        starts = np.arange(len(scale))
+    merged, starts = (scale.merged(starts), starts) if len(starts) else scale.round_bands(max_bands)
+    return merged, np.append(starts, named)
 
 
-def _quantile(scale: Scale, numbers: Array, level: float) -> Array:
+def _quantile(column: Marginal, scale: Scale, numbers: Array, level: float) -> Estimate:
+    """`numbers` is the estimate, and then its draws."""
     below = np.pad(np.maximum.accumulate(numbers.cumsum(axis=1), axis=1), ((0, 0), (1, 0)))
     found = np.array([np.interp(level, row, scale.edges) for row in below])
-    return np.round(found) if scale.whole else found
+    figures = np.append(found[0], np.quantile(found[1:], [0.025, 0.975]))
+    bins = scale.edges[1:-1].searchsorted(figures)
+    if bins[0] in column.axis.spikes:
+        figures[0] = scale.centres[bins[0]]
+    if not column.exact:
+        figures[1:] = scale.edges[bins[1]], scale.edges[bins[2] + 1]
+        figures[1:] += np.array([0.25, -0.25]) * scale.whole
+    value, low, high = np.round(figures) + 0.0 if scale.whole else figures
+    return _estimate(value, (low, high), scale)
 
 
-def _estimate(values: Array) -> Estimate:
-    """`values` is the estimate, and then its draws."""
-    low, high = np.quantile(values[1:], [0.025, 0.975]).tolist()
-    value = float(values[0])
-    return Estimate(value, (min(low, value), max(high, value)))
+def _estimate(value: float, ends: Interval, scale: Scale) -> Estimate:
+    figures = np.clip([value, min(ends[0], value), max(ends[1], value)], *scale.edges[[0, -1]])
+    value, low, high = figures.tolist()
+    return Estimate(value, (low, high))
 
 
-def _intervals(draws: Array) -> Array:
-    return np.quantile(draws, [0.025, 0.975], axis=0).T.clip(0, 1)
+def intervals_of(draws: Array) -> Array:
+    low, high = np.quantile(draws, [0.025, 0.975], axis=0)
+    # Draws that fall mostly below zero show that a share is small, not that it is none.
+    least = _LEAST_WIDTH * (high - low)
+    return np.column_stack([np.minimum(low, 1 - least), np.maximum(high, least)]).clip(0, 1)
 
 
-def _bins(variable: Variable, scale: Scale | None, shares: Array, intervals: Array) -> list[Bin]:
+def bins_of(
+    names: Sequence[str], scale: Scale | None, shares: Array, intervals: Array
+) -> list[Bin]:
     figures = [
         (share, (min(low, share), max(high, share)))
         for share, (low, high) in zip(shares.tolist(), intervals.tolist(), strict=True)
     ]
-    edges, count = (scale.edges.tolist(), len(scale)) if scale else ([], 0)
-    ranges = [RangeShare(edges[place], edges[place + 1], *figures[place]) for place in range(count)]
-    values = zip(variable.names, figures[count:], strict=True)
+    edges, count, whole = (
+        (scale.edges.tolist(), len(scale), scale.whole) if scale else ([], 0, False)
+    )
+    ranges = [RangeShare(edges[at], edges[at + 1], *figures[at], whole) for at in range(count)]
+    values = zip(names, figures[count:], strict=True)
     return [*ranges, *(ValueShare(name, *figure) for name, figure in values)]
-
-
-def _is_unused(variable: Variable, label: Bin) -> bool:
-    return variable.exact and not label.share

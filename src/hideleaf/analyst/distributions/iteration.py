@@ -25,6 +25,28 @@ class Axis:
     matrix: Array
     ordered: int = 0
     set_size: int = 1
+    spikes: tuple[int, ...] = ()
+    """The bins that hold a point mass."""
+    bands: tuple[int, ...] = ()
+    """For a sampled number, the first state of each band."""
+
+    @property
+    def is_invertible(self) -> bool:
+        """True of a category's own channel, and of whatever is seen exactly."""
+        outputs, states = self.matrix.shape
+        return outputs == states and (not self.ordered or bool(self.matrix.trace() > states - 1e-6))
+
+    def with_spikes_apart(self) -> "Axis":
+        """Give each point mass one more state, which is not smoothed."""
+        matrix = np.hstack([self.matrix, self.matrix[:, list(self.spikes)]])
+        return Axis(matrix, self.ordered, self.set_size)
+
+    def gathered(self, shares: Array) -> Array:
+        """Undo that, in the last axis of some shares."""
+        states = self.matrix.shape[1]
+        gathered = shares[..., :states].copy()
+        gathered[..., list(self.spikes)] += shares[..., states:]
+        return gathered
 
 
 ONE_GROUP = Axis(np.ones((1, 1)))
@@ -82,6 +104,9 @@ def iterate(
 
 def reconstruct(tally: Array, axis: Axis, groups: Axis = ONE_GROUP) -> tuple[Array, float]:
     """Return the shares (groups by states) behind a tally, and the likeliest smoothing weight."""
+    if axis.spikes or groups.spikes:
+        shares, weight = reconstruct(tally, axis.with_spikes_apart(), groups.with_spikes_apart())
+        return groups.gathered(axis.gathered(shares).T).T, weight
     if not (axis.ordered or groups.ordered):
         return _most_likely(tally, axis, groups), 0.0
     # The seed makes results repeatable. This split protects nobody.
@@ -104,6 +129,8 @@ def unbiased(tally: Array, axis: Axis, groups: Axis = ONE_GROUP) -> Array:
 
 def _most_likely(tally: Array, axis: Axis, groups: Axis) -> Array:
     """Where the inverse is a distribution it is the iteration's limit, and otherwise near it."""
+    if not (axis.is_invertible and groups.is_invertible):
+        return np.asarray(iterate(tally[None], np.zeros(1), axis, groups)[0])
     inverse = unbiased(tally, axis, groups)
     if inverse.min() > -_FLOOR:
         return inverse.clip(min=0)

@@ -1,31 +1,34 @@
 """Reconstruct one column of a release, alone or for each group of another."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from hideleaf.analyst.answers.groups import banded_groups
+from hideleaf.analyst.answers.tables import cross_tables, tally_answers
+from hideleaf.analyst.answers.variables import Answered
 from hideleaf.analyst.distributions.choosing import kept_variable, sample_of
 from hideleaf.analyst.distributions.columns import find_column, guarantee_over
 from hideleaf.analyst.distributions.discovery import discover, read_strings
+from hideleaf.analyst.distributions.groups import groups_of
 from hideleaf.analyst.distributions.histograms import (
-    GROUP_BANDS,
     Bin,
     Distribution,
     GroupDistribution,
     distribution_of,
-    groups_of,
     tally_of,
 )
-from hideleaf.analyst.distributions.variables import Reported, Variable
+from hideleaf.analyst.distributions.marginals import marginal_of
+from hideleaf.analyst.distributions.variables import Banded, Reported, Variable
 from hideleaf.core.arrays import Array
 from hideleaf.core.guarantee import Guarantee
 from hideleaf.core.methods.discover import Discover
-from hideleaf.core.parallel import ByFile
+from hideleaf.core.parallel import ByFile, one_blas_thread
 from hideleaf.core.release import Release
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.notices import log
 
-MAX_CELLS, MAX_CATEGORY_CELLS = 8000, 70_000
 # An interval wider than this, for a share, says next to nothing.
 MAX_INTERVAL_WIDTH, FEW_ROWS = 0.2, 100
 
@@ -48,6 +51,7 @@ class ReconstructResult(Distribution):
     """For a `discover` column: a string with at least this share is nearly sure to be listed."""
 
 
+@one_blas_thread()
 def reconstruct_column(
     opened: Release, column: str, by: str | None, by_file: ByFile
 ) -> tuple[ReconstructResult, Variable | None, Array]:
@@ -59,31 +63,56 @@ def reconstruct_column(
     if names[0] in strings:
         return _of_strings(opened, names[0], strings[names[0]]), None, np.zeros(0)
 
-    def total(*variables: Variable) -> Array:
-        return np.asarray(sum(by_file(opened, lambda part: tally_of(part, *variables))))
+    if len(set(names)) < len(names):
+        raise HideleafError("`by=` must name another column than `column=`")
 
-    variable = _variable(opened, column)
-    pair = _pair(opened, variable, _variable(opened, by)) if by is not None else None
-    tally = total(variable)
-    whole, smoothing = distribution_of(variable, tally, opened.rows)
-    groups = groups_of(*pair, total(*pair), opened.rows) if pair else None
+    def total(count: Callable[..., Array], *variables: Variable) -> Array:
+        return np.asarray(sum(by_file(opened, lambda part: count(part, *variables))))
+
+    questionnaire = opened.plan.public.questionnaire
+    sampled = [name for name in names if questionnaire and name in questionnaire.columns]
+    answers = total(tally_answers) if sampled else np.zeros(0)
+    variables = [
+        Answered.of_tally(name, questionnaire, answers)
+        if questionnaire and name in sampled
+        else _variable(opened, name)
+        for name in names
+    ]
+    variable, tally = variables[0], total(tally_of, variables[0])[0]
+    found, groups = marginal_of(variable, tally), None
+    whole = distribution_of(found, tally, opened.rows)
+    if questionnaire and isinstance(variable, Answered) and len(sampled) == 2:
+        tables, bands = (
+            cross_tables(questionnaire, answers),
+            Banded(names[1], questionnaire.columns[names[1]]),
+        )
+        if (table := tables.of(names[1], names[0])) is None:
+            log.warning(
+                "nobody was asked %r and %r together, so nothing shows how the groups differ; add "
+                "such a question to the plan",
+                *names,
+            )
+        groups = banded_groups(variable, found, tally, bands, tables.of(names[1]), table)
+    elif by is not None:
+        grouping = marginal_of(variables[1], total(tally_of, variables[1])[0], quick=True)
+        groups = groups_of(found, grouping, total(tally_of, *variables), opened.rows)
     own = guarantee_over(opened, [variable.name])
     result = ReconstructResult(
         **vars(whole),
         column=variable.name,
         rows=opened.rows,
         epsilon=own and own.epsilon,
-        smoothing=smoothing,
+        smoothing=found.smoothing,
         reliable=variable.exact or (opened.rows >= FEW_ROWS and not is_imprecise(whole)),
-        by=pair[1].name if pair else None,
+        by=None if by is None else names[1],
         groups=groups,
-        privacy=guarantee_over(opened, [each.name for each in pair or [variable]]),
+        privacy=guarantee_over(opened, names),
     )
     if not result.reliable:
         log.warning("%s reports are too few, at this noise, to mean much", f"{opened.rows:,}")
     elif imprecise := sum(map(is_imprecise, groups or ())):
         log.warning("%d group(s) have too few reports, at this noise, to mean much", imprecise)
-    return result, variable, tally[0]
+    return result, variable, tally
 
 
 def _of_strings(release: Release, name: str, column: Discover) -> ReconstructResult:
@@ -111,25 +140,6 @@ def _variable(release: Release, asked: str) -> Variable:
     if column := release.plan.public.through_channels.get(name):
         return Reported(name, column.channel())
     return kept_variable(sample_of(release, [name]), name)
-
-
-def _pair(release: Release, variable: Variable, by: Variable) -> tuple[Variable, Variable]:
-    """Return the two columns with few enough bins to be reconstructed together."""
-    if variable.name == by.name:
-        raise HideleafError("`by=` must name another column than `column=`")
-    if isinstance(variable, Reported):
-        variable = Reported.coarse(variable.name, variable.channel)
-    if by.scale:
-        # Against a category, each band is kept in five parts, so that it need not be flat.
-        by = by.merged(by.scale.round_bands(GROUP_BANDS, parts=1 if variable.scale else 5))
-    cells = variable.states * by.states
-    max_cells = MAX_CELLS if variable.scale or by.scale else MAX_CATEGORY_CELLS
-    if cells > max_cells:
-        raise HideleafError(
-            f"these two columns of {release.source} make {cells:,} cells, over the limit of "
-            f"{max_cells:,}; choose a column with fewer values"
-        )
-    return variable, by
 
 
 def is_imprecise(distribution: Distribution) -> bool:

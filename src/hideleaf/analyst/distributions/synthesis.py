@@ -7,9 +7,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from hideleaf.analyst.answers.rows import AnsweredRows, sampled_among
+from hideleaf.analyst.answers.tables import tally_answers
 from hideleaf.analyst.distributions.choosing import choose_variables
 from hideleaf.analyst.distributions.columns import columns_left_out, guarantee_over
 from hideleaf.analyst.distributions.fitting import fit_mixture
+from hideleaf.analyst.distributions.marginals import Marginal
 from hideleaf.analyst.distributions.mixture import Mixture
 from hideleaf.analyst.distributions.reports import Reports, gather, warn_if_too_few
 from hideleaf.analyst.distributions.variables import Variable
@@ -22,6 +25,8 @@ from hideleaf.spec.notices import log
 
 BATCH_ROWS = 32_768
 _MAX_EXACT_INTEGER = 2**53
+
+Shaped = Variable | Marginal
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,30 @@ def synthesize_release(
     opened: Release, rows: int | None, columns: Sequence[str] | None, path: Path | None
 ) -> SynthesizeResult:
     public, rows = opened.plan.public, rows or opened.rows
-    variables = choose_variables(opened, columns_left_out(opened, columns), hashed=False)
+    left_out = columns_left_out(opened, columns)
+    names = sampled_among(public, [name for name in public.columns if name not in left_out])
+    if public.questionnaire and names:
+        answered = AnsweredRows(public.questionnaire, tally_answers(opened), names)
+        shapes: Sequence[Shaped] = [each.marginal for each in answered.details]
+        mixture, classes, fitted = answered.mixture(), [""], opened.rows
+        schema = pa.schema(zip(names, map(_type_of, shapes), strict=True))
+    else:
+        reports, label = _gathered(opened, left_out)
+        shapes, mixture, classes, fitted = (
+            reports.variables,
+            fit_mixture(reports),
+            reports.classes,
+            len(reports),
+        )
+        fields = [(variable.name, _type_of(variable)) for variable in reports.variables]
+        schema = pa.schema(fields + ([(label, pa.string())] if label else []))
+    batches = _batches(shapes, classes, mixture, schema, rows)
+    table, privacy = write_or_hold(path, schema, batches), guarantee_over(opened, schema.names)
+    return SynthesizeResult(rows, schema.names, fitted, path, table, privacy)
+
+
+def _gathered(opened: Release, left_out: set[str]) -> tuple[Reports, str | None]:
+    public, variables = opened.plan.public, choose_variables(opened, left_out, hashed=False)
     # A label with few classes gets components of its own, which keeps more of what predicts it.
     label = next((each for each in variables if each.name == public.label), None)
     divides = label and public.task == "classify" and len(variables) > 1 and label.states <= 10
@@ -54,33 +82,24 @@ def synthesize_release(
     warn_if_too_few(reports)
     if kept := [each.name for each in variables if each.exact]:
         log.warning("kept columns have no guarantee, in these rows either: %s", ", ".join(kept))
-    schema = schema_of(reports.variables, name)
-    batches = synthetic_batches(reports, fit_mixture(reports), schema, rows)
-    table, privacy = write_or_hold(path, schema, batches), guarantee_over(opened, schema.names)
-    return SynthesizeResult(rows, schema.names, len(reports), path, table, privacy)
+    return reports, name
 
 
-def schema_of(variables: Sequence[Variable], label: str | None) -> pa.Schema:
-    fields = [(variable.name, _type_of(variable)) for variable in variables]
-    return pa.schema(fields + ([(label, pa.string())] if label else []))
-
-
-def synthetic_batches(
-    reports: Reports, mixture: Mixture, schema: pa.Schema, rows: int
+def _batches(
+    shapes: Sequence[Shaped], names: list[str], mixture: Mixture, schema: pa.Schema, rows: int
 ) -> Iterator[pa.RecordBatch]:
     """The draws use the reports alone, so they protect nobody and may be seeded."""
     generator = np.random.default_rng(0)
     for start in range(0, rows, BATCH_ROWS):
         classes, states = mixture.draw(min(BATCH_ROWS, rows - start), generator)
         columns = [
-            _cells(variable, states[:, index], generator)
-            for index, variable in enumerate(reports.variables)
+            _cells(variable, states[:, index], generator) for index, variable in enumerate(shapes)
         ]
-        columns.append(pa.array(reports.classes, pa.string()).take(classes))
+        columns.append(pa.array(names, pa.string()).take(classes))
         yield pa.record_batch(columns[: len(schema)], schema=schema)
 
 
-def _type_of(variable: Variable) -> pa.DataType:
+def _type_of(variable: Shaped) -> pa.DataType:
     if (scale := variable.scale) is None:
         return pa.string()
     return (
@@ -88,7 +107,7 @@ def _type_of(variable: Variable) -> pa.DataType:
     )
 
 
-def _cells(variable: Variable, states: Array, generator: np.random.Generator) -> pa.Array:
+def _cells(variable: Shaped, states: Array, generator: np.random.Generator) -> pa.Array:
     if (scale := variable.scale) is None:
         names = [None if name == MISSING else name for name in variable.names]
         return pa.array(names, pa.string()).take(states)
@@ -102,6 +121,7 @@ def _cells(variable: Variable, states: Array, generator: np.random.Generator) ->
     elif scale.whole:
         low, high = np.ceil(low) - 0.499, np.floor(high) + 0.499
     numbers = generator.uniform(low, high)
+    numbers = np.where(np.isin(bins, variable.axis.spikes), scale.centres[bins], numbers)
     if _type_of(variable) == pa.int64():
         return pa.array(np.rint(numbers).astype(np.int64), mask=missing)
     return pa.array(numbers.round(scale.places).clip(*scale.edges[[0, -1]]), mask=missing)

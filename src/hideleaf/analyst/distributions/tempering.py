@@ -4,8 +4,11 @@ The mixture stays near naive Bayes, and counts columns that say the same thing a
 Each column's noise is independent, so the covariance between the columns' parts of the score can
 still be read from the reports. Where the score varies more within a class than the mixture
 believes, it is scaled down by that ratio of variances, as in a linear discriminant. The mixture
-also fits some of the noise, and held-out reports show how much.
+also fits some of the noise, and held-out reports show how much. Where the reports hardly depend on
+the label at all, the score is scaled towards the base rate.
 """
+
+import itertools
 
 import numpy as np
 
@@ -17,11 +20,83 @@ from hideleaf.core.arrays import Array
 _MIN_CHANCE, _SWEEPS, _ROWS = 1e-4, 5, 30_000
 # Prior standard deviations: of the missed variance over the modelled one, and of a scale around 1.
 _RATIO_PRIOR_SD, _SCALE_PRIOR_SD = 2, 0.5
+# Until the reports show otherwise, two columns' parts of the score have this correlation.
+_USUAL_CORRELATION = 0.12
+# A number's reports are compared in so many bands, and a model needs this many standard errors.
+_BANDS, _MIN_ERRORS = 4, 3.0
+_TESTED_ROWS, _PAIRED_COLUMNS = 200_000, 12
 
 
 def tempered(chances: Array, mixture: Mixture, scale: float) -> Array:
     prior = _prior(mixture)
     return softmax(prior + scale * (np.log(chances.clip(min=1e-12)) - prior))
+
+
+def tempered_mixture(mixture: Mixture, scale: float) -> Mixture:
+    """Temper naive Bayes, which has one component for each class."""
+    weights, tables = mixture.weights.astype(float), []
+    for table in mixture.tables:
+        overall = (mixture.weights[..., None] * table).sum(axis=0)
+        raised = overall * (table / overall) ** scale
+        weights *= raised.sum(axis=2)
+        tables.append(raised / raised.sum(axis=2, keepdims=True))
+    return Mixture(weights / weights.sum(), tables)
+
+
+def scale_for_evidence(reports: Reports) -> tuple[float, bool]:
+    """Return the share of the reports' dependence on the label that is not chance, and whether
+    any of it is beyond doubt. Pairs of columns count too, as one may matter only with another."""
+    classes = np.eye(len(reports.label_matrix))[reports.labels[:_TESTED_ROWS]]
+    scores = [_scores(reports, index) for index in range(len(reports.variables))]
+    singles = [_dependence(each, classes) for each in scores]
+    pairs = [
+        _dependence((one[:, :_BANDS, None] * two[:, None, :_BANDS]).reshape(len(one), -1), classes)
+        for one, two in itertools.combinations(scores[:_PAIRED_COLUMNS], 2)
+    ]
+    scale, informative = 0.0, False
+    for tests in filter(None, (singles, pairs)):
+        found, freedom = np.array(tests).T
+        # Wilson and Hilferty's cube root turns a chi-square into standard errors.
+        found, freedom = (
+            np.append(found, found.sum()),
+            np.append(freedom, freedom.sum()).clip(min=1),
+        )
+        errors = (np.cbrt(found / freedom) - 1 + 2 / (9 * freedom)) * np.sqrt(4.5 * freedom)
+        sure = max(errors[-1], errors.max() - np.sqrt(np.log(len(tests))) * 0.6)
+        excess = (found - freedom)[:-1].clip(min=0)
+        real = excess @ (excess / (excess + freedom[:-1])) / (excess.sum() + 1e-12)
+        scale = max(scale, real / (1 + np.exp(2 * (_MIN_ERRORS - sure))))
+        informative |= bool(sure >= _MIN_ERRORS)
+    return max(float(scale), 1e-3), informative
+
+
+def _scores(reports: Reports, index: int) -> Array:
+    """Return uncorrelated columns of variance 1 that say which band each report is in."""
+    variable, members = reports.variables[index], reports.of(index)[:_TESTED_ROWS]
+    counts = np.bincount(members.ravel())
+    if variable.ordered:
+        bands = (
+            ((counts.cumsum() - counts / 2) / counts.sum() * _BANDS)
+            .astype(int)
+            .clip(max=_BANDS - 1)
+        )
+    else:
+        bands = np.argsort(-counts).argsort().clip(max=2 * _BANDS)
+    held = sum(np.eye(bands.max() + 1)[bands[column]] for column in members.T)
+    return _whitened(np.asarray(held)).astype(np.float32)
+
+
+def _whitened(columns: Array) -> Array:
+    centred = columns - columns.mean(axis=0)
+    values, vectors = np.linalg.eigh(centred.T @ centred / len(centred))
+    kept = np.flatnonzero(values > 1e-4)[::-1]
+    return np.asarray(centred @ (vectors[:, kept] / np.sqrt(values[kept])))
+
+
+def _dependence(columns: Array, classes: Array) -> tuple[float, int]:
+    """Return Pearson's chi-square, and its degrees of freedom."""
+    products = _whitened(columns).T @ _whitened(classes)
+    return float((products**2).sum() / len(columns)), products.size
 
 
 def scale_for_fitted_noise(mixture: Mixture, held_out: Reports) -> float:
@@ -43,8 +118,10 @@ def scale_for_correlation(chances: Array, classes: Array, states: Array, reports
     sides = scores.T[:1] if scores.shape[1] == 2 else scores.T
     members = [classes == each for each in np.unique(classes)]
     within = sum(sides[:, rows].var(axis=1).sum() * rows.mean() for rows in members) + 1e-12
-    hidden, error = np.sum([_hidden_variance(side, states[:_ROWS], reports) for side in sides], 0)
-    hidden /= 1 + (error / (_RATIO_PRIOR_SD * within)) ** 2
+    hidden, error, usual = np.sum(
+        [_hidden_variance(side, states[:_ROWS], reports) for side in sides], 0
+    )
+    hidden = usual + (hidden - usual) / (1 + (error / (_RATIO_PRIOR_SD * within)) ** 2)
     return float(within / (within + max(0, hidden)))
 
 
@@ -53,13 +130,14 @@ def _prior(mixture: Mixture) -> Array:
 
 
 def _hidden_variance(score: Array, states: Array, reports: Reports) -> Array:
-    """Return how much more the score's parts covary in the reports than in the drawn rows, and
-    the standard error of that."""
-    seen, expected = [], []
+    """Return how much more the score's parts covary in the reports than in the drawn rows,
+    the standard error of that, and what is usual."""
+    seen, expected, sizes = [], [], []
     for index, part in enumerate(_additive_parts(score, states, reports)):
         channel, column = reports.variables[index].axis.matrix, states[:, index]
         shares = np.bincount(column, minlength=len(part)) / len(column)
         part = part - shares @ part
+        sizes.append(np.sqrt(shares @ part**2))
         of_output = channel @ (shares * part) / (channel @ shares + 1e-12)
         of_state = of_output @ channel
         # The noise shrinks what an output says of the part, and this undoes that.
@@ -68,7 +146,8 @@ def _hidden_variance(score: Array, states: Array, reports: Reports) -> Array:
         expected.append(stretch * of_state[column])
     variances = np.array([column.var() for column in seen])
     error = np.sqrt(2 * max(0, variances.sum() ** 2 - variances @ variances) / len(reports))
-    return np.array([_covariance_between(seen) - _covariance_between(expected), error])
+    usual = _USUAL_CORRELATION * (sum(sizes) ** 2 - np.dot(sizes, sizes))
+    return np.array([_covariance_between(seen) - _covariance_between(expected), error, usual])
 
 
 def _additive_parts(score: Array, states: Array, reports: Reports) -> list[Array]:

@@ -2,9 +2,12 @@
 
 A category's shares are linear in its reports, so their variance is known exactly. A number's fine
 detail hardly shows in its reports at all, and resampling them would miss what smoothing took away.
-Its intervals come instead from a Gaussian model of plausible departures from the estimate, less
-what the reports rule out.
+Its intervals come instead from a Gaussian model of plausible departures from the estimate, given
+the reports. The mean's interval allows any departure, since it rests on the thin tails.
 """
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,9 +16,27 @@ from hideleaf.core.arrays import Array
 from hideleaf.core.intervals import Z_95
 
 DRAWS = 1000
-# A departure is a share of the estimate: a part that varies slowly along the range, a part for
-# each bin alone, and a little even where the estimate is empty.
-SLOW_DEPARTURE, SLOW_LENGTH, OWN_DEPARTURE, EMPTY_DEPARTURE = 0.7, 0.15, 0.2, 0.03
+# A departure is a share of the estimate: a part that varies slowly along the range, and a part for
+# each bin alone. Where the estimate is empty, it is a share of an even spread.
+SLOW_DEPARTURE, SLOW_LENGTH, OWN_DEPARTURE, EMPTY_DEPARTURE = 1.0, 0.1, 1.0, 0.1
+# A point mass may be off by this share of itself. One that went unnoticed is likeliest at an end.
+SPIKE_DEPARTURE, SPIKE_SHIFT, END_DEPARTURE = 0.5, 0.25, 0.02
+
+
+@dataclass(frozen=True, repr=False)
+class Draws:
+    """Distributions that could as well be the truth. Some of their cells are below zero."""
+
+    plausible: Array
+    free: Array
+    """The same with no belief about the shape."""
+
+    @classmethod
+    def exactly(cls, shares: Array) -> "Draws":
+        return cls(shares[None], shares[None])
+
+    def __iter__(self) -> Iterator[Array]:
+        return iter((self.plausible, self.free))
 
 
 def category_intervals(
@@ -54,45 +75,117 @@ def _second_moments(axis: Axis) -> Array:
     return moments
 
 
-def plausible_shares(
-    tally: Array, rows: int, shares: Array, axis: Axis, groups: Axis = ONE_GROUP
-) -> Array:
-    """Return DRAWS joint distributions (groups by bins) that could as well be the truth.
+def report_variances(tally: Array, expected: Array, *axes: Axis) -> Array:
+    """Return the variance of each output's share of the tally."""
+    total = max(1, tally.sum())
+    variances = (np.maximum(expected, tally / total / 2) + 0.1 / total / tally.size) / total
+    for axis in axes:
+        # A set's members vary less than so many separate reports would.
+        if axis.set_size > 1:
+            variances *= (len(axis.matrix) - axis.set_size) / (len(axis.matrix) - 1)
+    return np.asarray(variances)
 
-    They are centred on `shares`, so some of their cells are below zero.
-    """
-    generator = np.random.default_rng(0)
-    seen = tally / tally.sum()
+
+def plausible_shares(tally: Array, shares: Array, axis: Axis, groups: Axis = ONE_GROUP) -> Draws:
+    """Return DRAWS joint distributions (groups by states), given the estimate `shares`."""
     expected = groups.matrix @ shares @ axis.matrix.T
-    # A set's members vary less than so many separate reports would.
-    outputs = len(groups.matrix)
-    spread = (
-        (outputs - groups.set_size) / max(1, outputs - 1) / groups.set_size if outputs > 1 else 1
-    )
-    variances = (np.maximum(expected, seen / 2) + 0.1 / rows / seen.size) * spread / rows
-    unmix = np.linalg.pinv(groups.matrix)
-    noise = generator.standard_normal((*seen.shape, DRAWS)) * np.sqrt(variances)[..., None]
-    noise, variances = np.tensordot(unmix, noise, 1), unmix**2 @ variances
-    draws = np.empty((DRAWS, *shares.shape))
+    variances = report_variances(tally, expected, axis, groups)
+    gaps = tally / max(1, tally.sum()) - expected
+    if groups.is_invertible:
+        found = _group_by_group(shares, gaps, variances, axis, groups)
+    elif axis.is_invertible:
+        turned = _group_by_group(shares.T, gaps.T, variances.T, groups, axis)
+        found = [each.swapaxes(1, 2) for each in turned]
+    else:
+        found = _all_at_once(shares, gaps, variances, axis, groups)
+    return Draws(*(each / each.sum(axis=(1, 2), keepdims=True).clip(min=1e-9) for each in found))
+
+
+def _group_by_group(
+    shares: Array, gaps: Array, variances: Array, axis: Axis, groups: Axis
+) -> list[Array]:
+    """Undo the groups' channel, which leaves each group an unbiased tally of its own."""
+    generator, unmix = np.random.default_rng(0), np.linalg.inv(groups.matrix)
+    noise = generator.standard_normal((*gaps.shape, DRAWS)) * np.sqrt(variances)[..., None]
+    gaps, variances = np.tensordot(unmix, gaps[..., None] + noise, 1), unmix**2 @ variances
+    usual, found = shares.sum(axis=0), np.empty((2, DRAWS, *shares.shape))
     for group, own in enumerate(shares):
-        root = _prior_root(own, axis.ordered, float(np.sqrt(variances[group].sum())))
-        weighted = axis.matrix @ root / np.sqrt(variances[group])[:, None]
-        right_sides = weighted.T @ (noise[group] / np.sqrt(variances[group])[:, None])
-        right_sides += generator.standard_normal(right_sides.shape)
-        errors = root @ np.linalg.solve(np.eye(len(own)) + weighted.T @ weighted, right_sides)
-        draws[:, group] = own + errors.T
-    return np.asarray(draws / draws.sum(axis=(1, 2), keepdims=True).clip(min=1e-9))
+        size = own.sum() + np.sqrt(variances[group].sum())
+        weighted = axis.matrix.T / variances[group]
+        information, scores = weighted @ axis.matrix, weighted @ gaps[group]
+        # Smoothing or noise may have emptied this group where the others are not.
+        likely = np.maximum(own, usual * size / 2) if len(shares) > 1 else own
+        for draws, root in zip(found, _prior_roots(likely, size, axis), strict=True):
+            draws[:, group] = own + _departures(information, scores, root, generator)
+    return list(found)
 
 
-def _prior_root(shares: Array, ordered: int, size_error: float) -> Array:
-    sizes = shares.copy()
-    for _ in range(ordered // 16):
-        smooth(sizes, ordered, 1.0)
-    sizes += (EMPTY_DEPARTURE * shares.sum() + size_error) / len(shares)
-    sizes[ordered:] = shares.sum() + size_error
-    places = np.arange(ordered) / ordered
-    covariance = np.eye(len(shares))
-    slow = SLOW_DEPARTURE**2 * np.exp(-abs(places - places[:, None]) / SLOW_LENGTH)
-    covariance[:ordered, :ordered] = slow + OWN_DEPARTURE**2 * np.eye(ordered)
-    root: Array = sizes[:, None] * np.linalg.cholesky(covariance)
-    return root
+def _all_at_once(
+    shares: Array, gaps: Array, variances: Array, axis: Axis, groups: Axis
+) -> list[Array]:
+    from scipy import linalg
+
+    generator, left, right = np.random.default_rng(0), groups.matrix, axis.matrix
+    noisy = gaps + generator.standard_normal((DRAWS, *gaps.shape)) * np.sqrt(variances)
+    scores = (left.T @ (noisy / variances) @ right).reshape(DRAWS, -1).T
+    operands = left, left, 1 / variances, right, right
+    information = np.einsum("ag,ah,ab,bx,by->gxhy", *operands, optimize=True)
+    sizes, usual = shares.sum(axis=1) + EMPTY_DEPARTURE / len(shares), shares.sum(axis=0)
+    by_group = [
+        _prior_roots(np.maximum(own, usual * size / 2), size, axis)
+        for own, size in zip(shares, sizes, strict=True)
+    ]
+    found = []
+    for roots in zip(*by_group, strict=True):
+        # Neighbouring groups are likely to depart in the same way.
+        mixing = np.linalg.cholesky(_closeness(len(shares), groups.ordered))
+        root = linalg.block_diag(*roots) @ np.kron(mixing, np.eye(shares.shape[1]))
+        moved = _departures(information.reshape(shares.size, -1), scores, root, generator)
+        found.append(shares + moved.reshape(-1, *shares.shape))
+    return found
+
+
+def _departures(
+    information: Array, scores: Array, root: Array, generator: np.random.Generator
+) -> Array:
+    """Draw from a Gaussian posterior. Each column of `scores` has had fresh noise added."""
+    right_sides = root.T @ scores + generator.standard_normal(scores.shape)
+    precision = np.eye(len(root)) + root.T @ information @ root
+    return np.asarray(root @ np.linalg.solve(precision, right_sides)).T
+
+
+def _closeness(count: int, ordered: int) -> Array:
+    places, closeness = np.arange(ordered) / max(1, ordered), np.eye(count)
+    closeness[:ordered, :ordered] = np.exp(-abs(places - places[:, None]) / SLOW_LENGTH)
+    return closeness
+
+
+def _prior_roots(shares: Array, size: float, axis: Axis) -> tuple[Array, Array]:
+    """Return square roots of the covariances of plausible departures, and of free ones."""
+    ordered, spikes, size = axis.ordered, list(axis.spikes), size + 1e-12
+    rest, own, count = shares.copy(), np.zeros(len(shares)), len(shares)
+    rest[spikes] = np.minimum(rest[spikes], np.median(shares))
+    # The estimate has put some of its mass in the wrong place, so what is near it counts too.
+    near = _closeness(count, ordered)
+    scales = np.maximum(rest, near @ rest / near.sum(axis=1))
+    scales += (EMPTY_DEPARTURE * size + max(0, size - shares.sum())) / count
+    covariance = (SLOW_DEPARTURE**2 * near + OWN_DEPARTURE**2 * np.eye(count)) * np.outer(
+        scales, scales
+    )
+    own[[0, ordered - 1]] = END_DEPARTURE * size
+    own[spikes] += SPIKE_DEPARTURE * shares[spikes] + END_DEPARTURE * size
+    own[ordered:] = size
+    covariance += np.diag(own**2)
+    for spike in spikes if not axis.bands else ():
+        # It may also lie a little to one side.
+        for other in range(max(0, spike - 2), min(ordered, spike + 3)):
+            move = np.eye(1, count, spike)[0] - np.eye(1, count, other)[0]
+            covariance += np.outer(move, move) * (SPIKE_SHIFT * shares[spike]) ** 2
+    # A band whose share is well known can only have it spread in another way.
+    starts = np.array(axis.bands or [0])
+    parts = np.diff(starts, append=len(shares))
+    totals = np.add.reduceat(shares, starts) + max(0, size - shares.sum()) / len(starts)
+    free = np.diag(np.repeat(totals**2 / parts, parts))
+    root = np.linalg.cholesky(covariance + free)
+    # Few people are asked a sampled number in detail, too few to vouch for any shape.
+    return root if axis.bands else np.linalg.cholesky(covariance), root

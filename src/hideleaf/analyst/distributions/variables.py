@@ -4,7 +4,6 @@ A kept or hashed column is seen exactly, so its channel is the identity.
 """
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,11 +19,15 @@ from hideleaf.core.mechanisms.channel import Channel
 from hideleaf.core.mechanisms.domains import MISSING, NO_STATE, OTHER, Bins, Values
 from hideleaf.core.mechanisms.noise import AdditiveNoise
 from hideleaf.core.methods.randomized import true_field
+from hideleaf.core.methods.sample import Sample
+from hideleaf.core.plans import PublicPlan
 from hideleaf.core.tables import Batch
 
 # Models are fitted on no more bins than this. Stored models depend on it.
 MODEL_BINS = 100
 _STEPS_OF_A_SIGMA = 8
+# So few whole numbers are never gathered into bands.
+_FEW_WHOLE_NUMBERS = 32
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,19 +56,25 @@ class Scale:
         digits = f"{round(number, self.places) + 0.0:.{self.places}f}"
         return digits.rstrip("0").rstrip(".") if self.places else digits
 
-    def round_bands(self, max_count: int, parts: int = 1) -> Array:
-        """Return the first bin of each of about `max_count` bands, such as the 20s and the 30s,
-        or of so many `parts` of each."""
-        if len(self) <= max_count + 1:
-            return np.arange(len(self))
+    def round_bands(self, max_count: int) -> tuple["Scale", Array]:
+        """Return about `max_count` bands, such as the 20s and the 30s, and where each starts."""
+        if len(self) <= max(max_count + 1, _FEW_WHOLE_NUMBERS * self.whole):
+            return self, np.arange(len(self))
         rough = (self.edges[-1] - self.edges[0]) / max_count
         power = 10.0 ** math.floor(math.log10(rough))
-        width = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough) / parts
-        bands = np.floor(np.minimum(self.centres / width + 1e-9, self.edges[-1] / width - 1e-9))
-        return np.flatnonzero(np.diff(bands, prepend=-np.inf))
+        width = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
+        # A round number starts a band, so the bin that holds it goes with that band.
+        even = not self.whole and np.ptp(np.diff(self.edges)) < 1e-6 * width
+        places = self.edges[1:] / width - 1e-6 if even else self.centres / width + 1e-9
+        bands = np.floor(np.minimum(places, self.edges[-1] / width - 1e-9))
+        starts = np.flatnonzero(np.diff(bands, prepend=-np.inf))
+        merged = self.merged(starts)
+        if even:
+            merged.edges[1:-1] = (bands[starts[1:]] * width).round(self.places + 1)
+        return merged, starts
 
 
-class Variable(ABC):
+class Variable:
     """Its states are the bins of `scale`, if it is a number, and then `names`."""
 
     name: str
@@ -91,9 +100,19 @@ class Variable(ABC):
         """As `Mechanism.member_likelihoods`."""
         return self.axis.matrix
 
-    @abstractmethod
+    @property
+    def field(self) -> str:
+        """The release's field that it is read from."""
+        return self.name
+
     def members(self, batch: Batch) -> Array:
-        """Return the outputs that each row reports, as rows of `set_size`."""
+        """Return the outputs that each row reports, as rows of `set_size`. A sampled column has
+        no such thing."""
+        raise NotImplementedError
+
+    def entries(self, batch: Batch) -> tuple[Array, Array]:
+        """Return the row and the output of every member."""
+        return np.arange(len(batch)).repeat(self.set_size), self.members(batch).ravel()
 
     def truth(self, batch: Batch) -> Array | None:
         """Return the true states, with NO_STATE where unknown, or None for rows of reports."""
@@ -102,12 +121,8 @@ class Variable(ABC):
     def tally(self, batch: Batch) -> Array:
         return np.bincount(self.members(batch)[:, 0], minlength=self.states)
 
-    def merged(self, starts: Array) -> "Variable":
-        """Return the variable with its bins merged, from each of `starts` up to the next."""
-        return KeptNumber(self.name, self.scale.merged(starts)) if self.scale else self
-
-    @abstractmethod
-    def stored(self) -> dict[str, Any]: ...
+    def stored(self) -> dict[str, Any]:
+        raise NotImplementedError
 
 
 class Reported(Variable):
@@ -171,9 +186,6 @@ class Reported(Variable):
         """Return this variable's states for the channel's."""
         return self._state_of.take(states)
 
-    def merged(self, starts: Array) -> "Reported":
-        return Reported(self.name, self.channel, self._state_starts[starts])
-
     def tally(self, batch: Batch) -> Array:
         counts = self.channel.mechanism.tally(self.channel.reports(batch, self.name))
         return np.add.reduceat(counts, self.output_starts)
@@ -185,6 +197,27 @@ class Reported(Variable):
         by_output = np.add.reduceat(matrix, self.output_starts)
         merged: Array = np.add.reduceat(by_output, self._state_starts, axis=1) / self._sizes
         return merged
+
+
+class Banded(Variable):
+    """A `sample` column's bands, which are all that a model knows of it."""
+
+    def __init__(self, name: str, column: Sample) -> None:
+        self.name, self.names = name, column.named_bands
+        self.scale = band_scale(column) if column.range else None
+
+    def truth(self, batch: Batch) -> Array:
+        return np.asarray(batch[true_field(self.name)].to_numpy())
+
+    def stored(self) -> dict[str, Any]:
+        return {"kind": "banded", "name": self.name}
+
+
+def band_scale(column: Sample) -> Scale:
+    bins, inner = column.states, np.array(column.edges)
+    assert isinstance(bins, Bins)
+    edges = np.concatenate([[bins.low], np.ceil(inner) - 0.5 if bins.whole else inner, [bins.high]])
+    return Scale(edges, (edges[:-1] + edges[1:]) / 2, bins.whole)
 
 
 class KeptNumber(Variable):
@@ -241,10 +274,12 @@ class HashedValue(Variable):
         return {"kind": "token", "name": self.name, "tokens": self.names[:-1]}
 
 
-def from_stored(stored: Mapping[str, Any], channels: Mapping[str, Channel]) -> Variable:
+def from_stored(stored: Mapping[str, Any], plan: PublicPlan) -> Variable:
     name, kind = stored["name"], stored["kind"]
     if kind == "reported":
-        return Reported.coarse(name, channels[name])
+        return Reported.coarse(name, plan.through_channels[name].channel())
+    if kind == "banded":
+        return Banded(name, plan.of_type(Sample)[name])
     if kind == "number":
         edges, centres = np.array(stored["edges"], float), np.array(stored["centres"], float)
         return KeptNumber(name, Scale(edges, centres, stored["whole"]))

@@ -72,12 +72,15 @@ class Operator:
         weights = self.p / binomial(self.m, self.rho)
         return math.log(weights.max() / weights.min())
 
+    def kept(self, held: int) -> Floats:
+        """Return the distribution of how many of `held` true items a report keeps."""
+        return np.asarray(self.p @ _overlap(self.m, held), float)
+
     def transitions(self, k: int) -> Floats:
         """Return P, where P[l', l] is the chance that l of the k items are reported as l'."""
         table = np.zeros((k + 1, k + 1))
         for held in range(min(k, self.m) + 1):
-            kept = self.p @ _overlap(self.m, held)
-            table[:, held] = np.convolve(kept, binomial(k - held, self.rho))
+            table[:, held] = np.convolve(self.kept(held), binomial(k - held, self.rho))
         return table
 
     def signal(self, k: int) -> float:

@@ -46,6 +46,8 @@ class Sample(Randomized):
     other: bool = False
     common: list[ListedValue] | None = Field(None, min_length=1)
     """The values that have a band each. All others share one."""
+    weight: float = Field(1.0, ge=0.01, le=100)
+    """Multiplies the weight of each question in which a `*` stands for this column."""
 
     shows: ClassVar = "answers"
     shares_epsilon: ClassVar = True
@@ -66,6 +68,12 @@ class Sample(Randomized):
             edges = self.edges or []
             if np.diff([self.range[0], *edges]).min() <= 0 or edges[-1] > self.range[1]:
                 raise ValueError("`edges` must rise, and lie within `range`")
+            if (
+                isinstance(self.states, Bins)
+                and self.states.whole
+                and len(set(np.ceil(edges))) < len(edges)
+            ):
+                raise ValueError("`edges` must have a whole number between each two")
             return self
         check_values(self.values or [], len(self.values or ()) + self.other + self.missing)
         names = {fold(name): name for name in self._names}

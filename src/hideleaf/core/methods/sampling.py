@@ -79,9 +79,13 @@ class Questionnaire:
                 f'a question names different columns that have method = "sample", or "{EACH}"'
             )
         others = [name for key, name in names.items() if key not in (*named, fold(label or ""))]
-        for chosen in map(iter, itertools.combinations(others, given.columns.count(EACH))):
-            columns = [next(chosen) if n == EACH else names[fold(n)] for n in given.columns]
-            yield given.model_copy(update={"columns": columns})
+        for chosen in itertools.combinations(others, given.columns.count(EACH)):
+            weight = round(given.weight * math.prod(self.columns[name].weight for name in chosen))
+            each = iter(chosen)
+            columns = [next(each) if n == EACH else names[fold(n)] for n in given.columns]
+            yield given.model_copy(
+                update={"columns": columns, "weight": min(MAX_WEIGHT, max(1, weight))}
+            )
 
     def _completed(self, question: SampledQuestion) -> SampledQuestion:
         if bins := self._bins(question):
@@ -126,6 +130,11 @@ class Questionnaire:
 
         weights = [each.weight for each in questions]
         return Questions(list(map(of, questions)), weights, self.sampling.answers)
+
+    def expected_people(self, rows: int) -> Array:
+        """Return about how many of so many people answer each question."""
+        weights = self.mechanism.weights
+        return np.asarray(rows * (self.sampling.answers * weights / weights.sum()).clip(max=1))
 
     def members(self, batch: Batch) -> tuple[Array, Array]:
         """As `Questions.read`, for rows of a release."""

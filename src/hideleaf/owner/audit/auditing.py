@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from hideleaf.analyst.answers.tables import tally_answers
 from hideleaf.core.arrays import Array
 from hideleaf.core.mechanisms.channel import Channel
 from hideleaf.core.mechanisms.domains import NO_STATE, Bins
 from hideleaf.core.mechanisms.randomness import integers
 from hideleaf.core.methods.hash import HashedFields
+from hideleaf.core.methods.sampling import Questionnaire
 from hideleaf.core.release import Release
 from hideleaf.core.tables import Batch, even_sample, joined
 from hideleaf.owner.audit import baskets, hashed, randomized
@@ -20,8 +22,9 @@ from hideleaf.owner.audit.codes import (
     commonest_states,
     field_codes,
 )
-from hideleaf.owner.audit.inference import MAX_STATES, Evidence
+from hideleaf.owner.audit.inference import MAX_STATES, Evidence, narrowed_share
 from hideleaf.owner.audit.results import ColumnAudit, SinglingOut
+from hideleaf.owner.audit.sampled import sampled_evidence
 from hideleaf.owner.audit.uniqueness import UniqueRows, most_identifying
 from hideleaf.owner.sealing import KeyedPlan
 from hideleaf.spec.errors import TableError
@@ -96,6 +99,15 @@ class Auditor:
             baskets.audit_baskets(self.audits[name], basket, original)
         if self._channels:
             self._audit_channels()
+        if questionnaire := self._public.questionnaire:
+            self._audit_sampled(questionnaire)
+
+    def _audit_sampled(self, questionnaire: Questionnaire) -> None:
+        source, tally = self._original or self._sample, tally_answers(self._release)
+        sample = source.take(np.arange(0, len(source), 1 + len(source) // INFERENCE_ROWS))
+        for name, evidence in sampled_evidence(questionnaire, tally, sample, bool(self._original)):
+            mend = "Lower `sampling.epsilon`."
+            randomized.audit_reports(self.audits[name], evidence, "one band", 0.0, mend)
 
     def _codes(self, batch: Batch) -> dict[str, Array]:
         """Return codes for the columns that a recipient might know, which the label is not."""
@@ -181,7 +193,9 @@ class Auditor:
             audit = self.audits[name]
             report_progress(f"auditing {audit.name}")
             mend = self._public.through_channels[name].strengthen
-            randomized.audit_reports(audit, channel, self._tallies[name], evidence[name], mend)
+            one = "one tenth of the range" if channel.domain.is_numeric else "one value"
+            narrowed = narrowed_share(channel, self._tallies[name], randomized.NARROW_WIDTH)
+            randomized.audit_reports(audit, evidence[name], one, narrowed, mend)
             others = [other for other in evidence if other != name][:MAX_COMPANIONS]
             named = {self.audits[other].name: evidence[other] for other in others}
             randomized.audit_correlations(audit, evidence[name], named, scored)

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 
 from hideleaf.core.arrays import Array
 from hideleaf.core.guarantee import Guarantee
-from hideleaf.core.mechanisms.channel import Channel
-from hideleaf.owner.audit.inference import Evidence, narrowed_share, sharpened
+from hideleaf.owner.audit.inference import Evidence, sharpened
 from hideleaf.owner.audit.results import ColumnAudit, Finding
 from hideleaf.spec.wording import listed, percent
 
@@ -35,12 +34,12 @@ def _percent_up(share: float) -> str:
 
 
 def audit_reports(
-    audit: ColumnAudit, channel: Channel, tally: Array, evidence: Evidence, mend: str
+    audit: ColumnAudit, evidence: Evidence, one: str, narrowed: float, mend: str
 ) -> None:
+    """`one` names a state, and `narrowed` is the share of reports that pin a number down."""
     posteriors = evidence.posteriors()
     audit.recovered = evidence.accuracy(posteriors)
     audit.baseline = float(evidence.prior[: evidence.named].max())
-    one = "one tenth of the range" if channel.domain.is_numeric else "one value"
     if evidence.top_share_lower_bound() >= SPIKE_SHARE:
         audit.note(
             "spike",
@@ -49,7 +48,7 @@ def audit_reports(
             "be recovered, and it tells that about each of them, whatever their report.",
             "No randomization hides this. Leave the column out if its usual value is sensitive.",
         )
-    if share := narrowed_share(channel, tally, NARROW_WIDTH):
+    if share := narrowed:
         audit.note(
             "narrow-range",
             "high" if share >= 0.01 else "medium",

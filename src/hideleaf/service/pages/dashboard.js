@@ -5,13 +5,13 @@ import { alertOf, element, table } from "./dom.js";
 /**
  * @typedef {[number, number]} Interval
  * @typedef {{low?: number, high?: number, value?: string, share: number, interval: Interval}} Bin
- * @typedef {{reports: number, bins: Bin[], whole: boolean, reliable: boolean,
+ * @typedef {{reports: number, bins: Bin[], whole: boolean, reliable: boolean, smallest_share?: number,
  *   mean: {value: number, interval: Interval} | null}} Estimate
  * @typedef {{name: string, method: string, question: string | null, epsilon: number | null,
  *   estimate: Estimate | null}} Column
  * @typedef {{if: string[], then: string[], confidence: number, confidence_interval: Interval,
  *   lift: number, lift_interval: Interval}} Rule
- * @typedef {{column: string, reports: number, min_support: number, items: Bin[], rules: Rule[]}} Baskets
+ * @typedef {{column: string, reports: number, min_support: number, notes?: string[], items: Bin[], rules: Rule[]}} Baskets
  * @typedef {{rows: number, centers: Record<string, number | string>[], shares: number[],
  *   center_intervals: Record<string, Interval>[], share_intervals: Interval[]}} Groups
  * @typedef {{title: string | null, reports: number, min_batch: number, updating: boolean,
@@ -71,10 +71,11 @@ function bars(bins, whole = false) {
 }
 
 /** @param {Column} column @param {Figures} figures */
-function columnCard({ name, question, epsilon, estimate }, { baskets, reports }) {
-  const about = `${name} · ${epsilon ? `epsilon ${epsilon}` : "no epsilon"}`;
+function columnCard({ name, method, question, epsilon, estimate }, { baskets, reports }) {
+  const about = `${name} · ${epsilon ? `epsilon ${epsilon}` : "no epsilon"}${method === "sample" ? ", shared by the sampled questions" : ""}`;
   if (baskets?.column === name) {
-    return card(question || name, small(`${about} · commonest items in ${count(baskets.reports)} reports`), bars(baskets.items));
+    const cautions = (baskets.notes ?? []).map((note) => element("p", { className: "caution" }, note));
+    return card(question || name, small(`${about} · commonest items in ${count(baskets.reports)} reports`), bars(baskets.items), ...cautions);
   }
   if (!estimate) return card(question || name, small(about), element("p", {}, reports ? "Working it out…" : "No whole batch yet."));
   return card(
@@ -82,6 +83,7 @@ function columnCard({ name, question, epsilon, estimate }, { baskets, reports })
     small(`${about} · ${count(estimate.reports)} reports`),
     !estimate.reliable && element("p", { className: "caution" }, "Too few reports, at this noise, to mean much."),
     bars(estimate.bins, estimate.whole),
+    estimate.smallest_share !== undefined && small(`What under ${percent(estimate.smallest_share)} of people wrote may be missed.`),
     estimate.mean && element("p", {}, estimated(estimate.mean.value, estimate.mean.interval, figure, "Mean ")),
   );
 }
@@ -139,7 +141,7 @@ function draw(figures) {
   const findings = [
     ...randomized.map((column) => columnCard(column, figures)),
     baskets && rulesCard(baskets),
-    randomized.filter(({ method }) => method !== "basket").length > 1 && groupsCard(figures.groups),
+    randomized.filter(({ method }) => method !== "basket" && method !== "discover").length > 1 && groupsCard(figures.groups),
   ];
   document.title = `${title || "Collector"}: dashboard`;
   main.replaceChildren(

@@ -1,0 +1,1 @@
+"""Learn from sampled questions. Everything here starts from one tally of their outputs."""
