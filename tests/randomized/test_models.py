@@ -67,7 +67,7 @@ def test_columns_that_say_the_same_count_once(tmp_path):
         hideleaf.train(release, model=model, output=tmp_path / model)
         loss[model] = hideleaf.evaluate(tmp_path / model, rows(4000, 2)).log_loss
     best = -0.3 * np.log(0.3) - 0.7 * np.log(0.7)
-    assert loss["boost"] < best + 0.04 < 1 < loss["bayes"]
+    assert max(loss.values()) < best + 0.04
 
 
 def test_a_trees_rules_say_what_it_predicts(tmp_path, cli):

@@ -242,3 +242,41 @@ def test_markup_in_a_plan_shows_as_text(page, start):
     page.goto(f"{collector.url}/dashboard#token={collector.served.analyst_token}")
     expect(page.get_by_text("Group 1")).to_be_visible()
     assert shows_only_text()
+
+
+SAMPLED = """format = 1
+[sampling]
+epsilon = 4
+questions = [{columns = ["*"]}, {columns = ["*", "*"], weight = 2}]
+[columns]
+age = {method = "sample", range = [15, 89], edges = [30, 50], missing = true}
+visits = {method = "sample", values = ["Most days", "Now and then"]}
+page = {method = "discover", epsilon = 4, max_bytes = 6}
+"""
+
+
+def test_sampled_questions_and_strings_go_from_the_page_to_the_dashboard(page, start):
+    collector = start(SAMPLED, min_batch=1)
+    page.goto(collector.url)
+    page.get_by_label("page").fill("<b>hi")
+    page.get_by_role("button", name="Randomize").click()
+    # A question with no `missing` state cannot be skipped.
+    assert page.locator("input:invalid").count() == 2 and not page.locator("table").count()
+    page.get_by_label("Most days").check()
+    page.get_by_role("button", name="Randomize").click()
+    expect(page.locator("td:nth-child(2)")).to_have_text(["(nothing)", "Most days", "<b>hi"])
+    page.get_by_role("button", name="Send").click()
+    expect(page.get_by_role("status")).to_contain_text("received")
+    (request,) = page.posts
+    assert set(request.post_data_json["reports"][0]["values"]) == {"(answers)", "page"}
+    assert send(page, {"age": 20}) is False
+
+    crowd = visitors(3000).append_column("page", [["<b>hi", "news"] * 1500])
+    with randomness._seeded(0):
+        assert hideleaf.send(crowd, server=collector.url).epsilon == 8
+    figures = collector.figures()
+    _, visits, pages = (each["estimate"]["bins"] for each in figures["columns"])
+    assert visits[0]["share"] == pytest.approx(0.6, abs=0.05) and figures["groups"]
+    assert {each["value"] for each in pages} == {"<b>hi", "news"}
+    page.goto(f"{collector.url}/dashboard#token={collector.served.analyst_token}")
+    expect(page.get_by_text("<b>hi")).to_be_visible()

@@ -20,6 +20,7 @@ _RECONSTRUCTED = reconstructed.Boost("boost")
 
 class Boosted(ModelKind):
     options: ClassVar = ("validate",)
+    reads: ClassVar = _RECONSTRUCTED.reads
 
     def check(self, options: Options, on_cluster: bool) -> None:
         Validation.parse(options.validate)
@@ -28,10 +29,12 @@ class Boosted(ModelKind):
         return _RECONSTRUCTED.is_default_for(public)
 
     def refusal(self, public: PublicPlan) -> str | None:
-        return _RECONSTRUCTED.refusal(public) if public.showing("reports") else None
+        return _RECONSTRUCTED.refusal(public) if public.showing("reports", "answers") else None
 
     def train(self, job: Job) -> Trained:
-        if job.rows.plan.public.showing("reports"):
+        if job.rows.plan.public.showing("reports", "answers"):
+            if job.options.validate and job.rows.plan.public.questionnaire:
+                raise HideleafError("sampled questions give no rows to hold out; drop `validate=`")
             if job.options.validate:
                 raise HideleafError("on randomized columns, `validate=` needs `model='linear'`")
             return _RECONSTRUCTED.train(job)

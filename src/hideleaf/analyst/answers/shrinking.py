@@ -17,7 +17,7 @@ from hideleaf.core.arrays import Array
 
 # The standard deviations that a column's effects may have, in log odds, and how often each is
 # expected before any report is seen. That belief counts for as much as so many columns.
-WIDTHS = np.array([0.03, 0.12, 0.25, 0.5, 0.9, 1.5])
+WIDTHS = np.array([0.03, 0.12, 0.255, 0.5, 0.9, 1.5])
 USUAL_WIDTHS, USUAL_COLUMNS = np.array([0.15, 0.2, 0.2, 0.2, 0.15, 0.1]), 6
 # How a number's effect divides between a trend, a bend, and each band's own part.
 TREND, BEND, OWN = 0.65, 0.2, 0.15
@@ -210,9 +210,9 @@ def _weighting(
         scores.append((centred - shares[name] @ centred) * np.sqrt(prior))
         within = shares[name][:, None] * np.exp(effects[name])
         class_means.append((within / within.sum(axis=0)).T @ scores[-1] * np.sqrt(prior)[:, None])
-    sizes = np.sqrt(
-        [shares[n] @ (s**2).sum(axis=1) + 1e-18 for n, s in zip(names, scores, strict=True)]
-    )
+    totals = [shares[name] @ (own**2).sum(axis=1) for name, own in zip(names, scores, strict=True)]
+    # These are the scores' standard deviations within a class.
+    sizes = np.sqrt(np.maximum(totals - np.square(class_means).sum(axis=(1, 2)), 1e-18))
     measured, assumed = np.eye(len(names)), np.zeros((len(names), len(names)))
     for one, two in itertools.combinations(range(len(names)), 2):
         scale, trust = (
@@ -234,6 +234,8 @@ def _weighting(
     # A correlation that is only assumed lowers all weights alike, and does not choose among them.
     variance = ((root @ scaled) ** 2).sum() + 1e-30
     scaled *= variance / (variance + scaled @ assumed @ scaled)
-    separation, entropy = float(scaled @ sizes) / 2, -float(prior @ np.log(prior))
-    gain = -entropy * np.expm1(-separation / entropy)
-    return dict(zip(names, (scaled / sizes).clip(max=1.2).tolist(), strict=True)), float(gain)
+    weights, entropy = (scaled / sizes).clip(max=1.2), -float(prior @ np.log(prior))
+    # Each column leaves a part of the label's entropy, and those parts multiply.
+    told = np.array([shares[n] @ (np.exp(effects[n]) * effects[n]) @ prior for n in names])
+    left = np.prod((1 - told / entropy).clip(1e-9, 1) ** weights)
+    return dict(zip(names, weights.tolist(), strict=True)), float(entropy * (1 - left))

@@ -170,16 +170,17 @@ def banded(column: Marginal, max_bands: int = BANDS) -> tuple[Scale | None, Arra
 
 def _quantile(column: Marginal, scale: Scale, numbers: Array, level: float) -> Estimate:
     """`numbers` is the estimate, and then its draws."""
-    below = np.pad(np.maximum.accumulate(numbers.cumsum(axis=1), axis=1), ((0, 0), (1, 0)))
-    found = np.array([np.interp(level, row, scale.edges) for row in below])
-    figures = np.append(found[0], np.quantile(found[1:], [0.025, 0.975]))
-    bins = scale.edges[1:-1].searchsorted(figures)
-    if bins[0] in column.axis.spikes:
-        figures[0] = scale.centres[bins[0]]
+    below = numbers.cumsum(axis=1)
+    value = np.interp(level, np.append(0, below[0]), scale.edges)
+    if (own := int(scale.edges[1:-1].searchsorted(value))) in column.axis.spikes:
+        value = scale.centres[own]
+    low = high = value
     if not column.exact:
-        figures[1:] = scale.edges[bins[1]], scale.edges[bins[2] + 1]
-        figures[1:] += np.array([0.25, -0.25]) * scale.whole
-    value, low, high = np.round(figures) + 0.0 if scale.whole else figures
+        # The quantile may lie in any bin by whose end the share so far may have reached the level.
+        first, last = (np.quantile(below[1:], [0.975, 0.025], axis=0) >= level).argmax(axis=1)
+        low, high = scale.edges[[first, last + 1]] + np.array([0.25, -0.25]) * scale.whole
+    if scale.whole:
+        value, low, high = np.round([value, low, high]) + 0.0
     return _estimate(value, (low, high), scale)
 
 

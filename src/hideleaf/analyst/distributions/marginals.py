@@ -76,6 +76,7 @@ def marginal_of(variable: Variable, tally: Array, quick: bool = False) -> Margin
     if shares is None or not quick:
         fitted, smoothing = reconstruct(tally[None], axis)
         shares = fitted[0]
+        smoothing *= round(max(0.0, 1 - float(shares[list(axis.spikes)].sum())), 2)
     return Marginal(scale, variable.names, axis, False, shares, smoothing)
 
 

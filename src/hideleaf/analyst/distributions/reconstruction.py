@@ -41,7 +41,8 @@ class ReconstructResult(Distribution):
     rows: int
     epsilon: float | None
     smoothing: float
-    """The weight of smoothing that best predicted held-out reports, from 0 to 1."""
+    """The weight of smoothing that best predicted held-out reports, from 0 to 1, times the
+    share of people who are in no point mass."""
     reliable: bool
     """False where the reports are too few for the shares to mean much."""
     by: str | None

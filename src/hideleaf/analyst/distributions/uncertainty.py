@@ -11,14 +11,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hideleaf.analyst.distributions.iteration import ONE_GROUP, Axis, smooth, unbiased
+from hideleaf.analyst.distributions.iteration import ONE_GROUP, Axis, unbiased
 from hideleaf.core.arrays import Array
 from hideleaf.core.intervals import Z_95
 
 DRAWS = 1000
 # A departure is a share of the estimate: a part that varies slowly along the range, and a part for
 # each bin alone. Where the estimate is empty, it is a share of an even spread.
-SLOW_DEPARTURE, SLOW_LENGTH, OWN_DEPARTURE, EMPTY_DEPARTURE = 1.0, 0.1, 1.0, 0.1
+SLOW_DEPARTURE, SLOW_LENGTH, OWN_DEPARTURE, EMPTY_DEPARTURE = 1.0, 0.1, 1.5, 0.15
 # A point mass may be off by this share of itself. One that went unnoticed is likeliest at an end.
 SPIKE_DEPARTURE, SPIKE_SHIFT, END_DEPARTURE = 0.5, 0.25, 0.02
 
