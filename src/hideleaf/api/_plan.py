@@ -77,7 +77,10 @@ def plan(
     if design and (epsilon is None or baskets):
         raise HideleafError("`design=` goes with `epsilon=`, for a table")
     if extend is not None:
-        if any((label, task, weight, epsilon, baskets, public, rows, *tuning)) or layout != BasketLayout():
+        if (
+            any((label, task, weight, epsilon, baskets, public, rows, *tuning))
+            or layout != BasketLayout()
+        ):
             raise HideleafError(
                 "`extend=` keeps that plan's settings; give only `columns=` with it"
             )

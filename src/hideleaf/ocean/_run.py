@@ -99,7 +99,7 @@ def _release_job(path: Path, asked: dict[str, Any]) -> Callable[[Path], RunResul
     model = str(asked.get("model") or "auto").strip().lower()
     if model not in KINDS:
         raise HideleafError(f"{PARAMETERS}: `model` must be one of: {', '.join(KINDS)}")
-    if not open_labelled(path).plan.public.showing("reports") and model == "boost":
+    if not open_labelled(path).plan.public.showing("reports", "answers") and model == "boost":
         raise HideleafError("boost would hand out each token's count and mean label; use pairs")
     return partial(_train, path, Options(None if model == "auto" else model), Goal())
 

@@ -81,7 +81,9 @@ def finish_draft(text: str, label: str | None, path: Path | None) -> PlanResult:
         with replacing(path) as temporary:
             temporary.write_text(text, encoding="utf-8")
     design = "sampled" if drafted.questionnaire else "split" if drafted.through_channels else None
-    return PlanResult(label, treatments, privacy and privacy.epsilon, path, text, privacy, design=design)
+    return PlanResult(
+        label, treatments, privacy and privacy.epsilon, path, text, privacy, design=design
+    )
 
 
 def draft_for_training(table: Table, goal: Goal, one_pass: bool) -> str:

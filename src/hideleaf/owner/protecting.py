@@ -8,13 +8,13 @@ import pyarrow as pa
 from hideleaf.core.cells.labels import Classes
 from hideleaf.core.cells.targets import reject_bad_targets
 from hideleaf.core.cells.tokens import Tokenizer
-from hideleaf.core.mechanisms.randomness import drawing_from, random_bytes
+from hideleaf.core.mechanisms.randomness import drawing_from, draws_in_order
 from hideleaf.core.methods.base import Protector
 from hideleaf.core.methods.keep import Keep
 from hideleaf.core.methods.randomized import StateReader
 from hideleaf.core.methods.sample import Sample
 from hideleaf.core.methods.sampling import Interviewer
-from hideleaf.core.parallel import ordered_map
+from hideleaf.core.parallel import WORKERS, ordered_map
 from hideleaf.core.protected import ID_FIELD, Result
 from hideleaf.core.tables import Batch, Table
 from hideleaf.owner.basket_protecting import BasketTable
@@ -97,15 +97,12 @@ class ProtectedTable:
         if self._once:
             batches = _noting_blank_rows(batches, self._table)
 
-        # Each batch draws from a stream of its own, so the order of the threads changes nothing.
-        secret = self._stream_key or random_bytes(32).tobytes()
-
         def protect(numbered: tuple[int, Batch]) -> Result:
-            with drawing_from(secret, numbered[0]):
+            with drawing_from(self._stream_key, numbered[0]):
                 batch = self._protect(numbered[1])
             return function(batch)
 
-        yield from ordered_map(protect, enumerate(batches))
+        yield from ordered_map(protect, enumerate(batches), 1 if draws_in_order() else WORKERS)
         for randomizer in self._randomizers:
             randomizer.warn_of_odd_cells()
 

@@ -7,7 +7,7 @@ from hideleaf.analyst.answers.tables import CrossTable
 from hideleaf.analyst.answers.variables import Answered
 from hideleaf.analyst.distributions.groups import groups_of_draws
 from hideleaf.analyst.distributions.histograms import GroupDistribution
-from hideleaf.analyst.distributions.marginals import Marginal
+from hideleaf.analyst.distributions.marginals import ColumnFit
 from hideleaf.analyst.distributions.uncertainty import DRAWS, Draws, plausible_shares
 from hideleaf.analyst.distributions.variables import Banded
 from hideleaf.core.arrays import Array
@@ -18,7 +18,7 @@ WITHIN_A_BAND = 1.0
 
 def banded_groups(
     variable: Answered,
-    column: Marginal,
+    column: ColumnFit,
     tally: Array,
     by: Banded,
     alone: CrossTable | None,

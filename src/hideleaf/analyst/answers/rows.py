@@ -14,7 +14,7 @@ from hideleaf.analyst.answers.variables import Answered
 from hideleaf.analyst.distributions.choosing import warn_of_unused
 from hideleaf.analyst.distributions.clusters import PARTS, STARTS, T_95
 from hideleaf.analyst.distributions.histograms import distribution_of
-from hideleaf.analyst.distributions.marginals import Marginal, marginal_of
+from hideleaf.analyst.distributions.marginals import ColumnFit, marginal_of
 from hideleaf.analyst.distributions.mixture import Mixture
 from hideleaf.analyst.distributions.variables import Banded
 from hideleaf.core.arrays import Array
@@ -40,7 +40,7 @@ def sampled_among(public: PublicPlan, names: Sequence[str]) -> list[str]:
 @dataclass(frozen=True, repr=False)
 class Detail:
     variable: Answered
-    marginal: Marginal
+    marginal: ColumnFit
     tally: Array
 
     @property

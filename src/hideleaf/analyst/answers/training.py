@@ -12,7 +12,7 @@ from hideleaf.analyst.distributions.classifier import Classifier
 from hideleaf.analyst.distributions.marginals import marginal_of
 from hideleaf.analyst.distributions.mixture import Mixture
 from hideleaf.analyst.distributions.reports import MAX_VARIABLES
-from hideleaf.analyst.distributions.training import MIN_DRAWN, Fit, tree_of
+from hideleaf.analyst.distributions.training import MIN_DRAWN, ClassifierFit, tree_of
 from hideleaf.analyst.distributions.trees import LEAF, Forest, softmax
 from hideleaf.analyst.distributions.variables import Banded
 from hideleaf.core.arrays import Array
@@ -24,7 +24,7 @@ from hideleaf.spec.errors import HideleafError, TableError
 
 
 @one_blas_thread()
-def train_on_answers(release: Release, kind: str, method: str | None) -> Fit:
+def train_on_answers(release: Release, kind: str, method: str | None) -> ClassifierFit:
     """The loss is the one that the model expects on clear rows."""
     public = release.plan.public
     questionnaire, label = public.questionnaire, str(public.label)
@@ -60,7 +60,9 @@ def train_on_answers(release: Release, kind: str, method: str | None) -> Fit:
         levels, variance = _levels(label, questionnaire, tally, shrunk.prior)
         # For a Gaussian, a fall in log loss is half the log of a ratio of variances.
         model, loss = replace(model, levels=levels), variance * np.exp(-2 * shrunk.gain)
-    return Fit(model, release.rows, float(loss), "estimate", shrunk.evidence >= MIN_EVIDENCE)
+    return ClassifierFit(
+        model, release.rows, float(loss), "estimate", shrunk.evidence >= MIN_EVIDENCE
+    )
 
 
 def _as_mixture(shrunk: ShrunkModel, effects: list[Array], order: list[int]) -> Mixture:

@@ -10,7 +10,7 @@ from hideleaf.analyst.answers.tables import tally_answers
 from hideleaf.analyst.distributions.choosing import choose_variables
 from hideleaf.analyst.distributions.clusters import PARTS, find_clusters, half_widths, means
 from hideleaf.analyst.distributions.columns import columns_left_out, guarantee_over
-from hideleaf.analyst.distributions.marginals import Marginal
+from hideleaf.analyst.distributions.marginals import ColumnFit
 from hideleaf.analyst.distributions.mixture import Mixture
 from hideleaf.analyst.distributions.reports import Reports, gather, warn_if_too_few
 from hideleaf.analyst.distributions.variables import Variable
@@ -69,7 +69,7 @@ def clusters_in_answers(answered: AnsweredRows, rows: int, k: int) -> ClusterRes
 
 def _described(
     rows: int,
-    variables: Mapping[str, tuple[Variable | Marginal, float]],
+    variables: Mapping[str, tuple[Variable | ColumnFit, float]],
     best: Mixture,
     parts: Sequence[Mixture],
     half_widths: Callable[[Sequence[Array]], Array],

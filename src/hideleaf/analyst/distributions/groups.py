@@ -17,7 +17,7 @@ from hideleaf.analyst.distributions.histograms import (
     within,
 )
 from hideleaf.analyst.distributions.iteration import reconstruct
-from hideleaf.analyst.distributions.marginals import Marginal
+from hideleaf.analyst.distributions.marginals import ColumnFit
 from hideleaf.analyst.distributions.uncertainty import Draws, category_intervals, plausible_shares
 from hideleaf.analyst.distributions.variables import Scale
 from hideleaf.core.arrays import Array
@@ -32,7 +32,7 @@ MAX_CELLS, MAX_CATEGORY_CELLS = 8000, 70_000
 
 
 @one_blas_thread()
-def groups_of(column: Marginal, by: Marginal, tally: Array, rows: int) -> list[GroupDistribution]:
+def groups_of(column: ColumnFit, by: ColumnFit, tally: Array, rows: int) -> list[GroupDistribution]:
     """`tally` counts the pairs of outputs, those of `by` first."""
     report_progress("reconstructing the groups")
     both = not (column.axis.is_invertible or by.axis.is_invertible)
@@ -75,7 +75,7 @@ def groups_of(column: Marginal, by: Marginal, tally: Array, rows: int) -> list[G
 
 
 def groups_of_draws(
-    column: Marginal, names: Sequence[str], scale: Scale | None, shares: Array, draws: Draws
+    column: ColumnFit, names: Sequence[str], scale: Scale | None, shares: Array, draws: Draws
 ) -> list[GroupDistribution]:
     """The groups are the bins of `scale`, and then `names`."""
     labels = bins_of(names, scale, shares.sum(axis=1), intervals_of(draws.plausible.sum(axis=2)))
@@ -87,7 +87,7 @@ def groups_of_draws(
     ]
 
 
-def _parts(column: Marginal, bands: Array, max_count: int) -> Array:
+def _parts(column: ColumnFit, bands: Array, max_count: int) -> Array:
     """Return the first bin of about so many parts. None straddles a band or hides a point mass."""
     count, spikes = column.axis.ordered, np.array(column.axis.spikes, int)
     bands, step = bands[bands < count], max(1, math.ceil(count / max_count))
@@ -103,7 +103,7 @@ def _renumbered(starts: Array, parts: Array, names: int) -> Array:
     return np.append(parts.searchsorted(ranges), len(parts) + np.arange(names))
 
 
-def _fit(tally: Array, column: Marginal, by: Marginal) -> Array:
+def _fit(tally: Array, column: ColumnFit, by: ColumnFit) -> Array:
     if column.exact and by.exact:
         return np.asarray(tally / tally.sum())
     # Groups that are seen exactly need not borrow from their neighbours, which would blur them.

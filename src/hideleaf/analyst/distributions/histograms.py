@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hideleaf.analyst.distributions.marginals import Marginal
+from hideleaf.analyst.distributions.marginals import ColumnFit
 from hideleaf.analyst.distributions.uncertainty import Draws, category_intervals, plausible_shares
 from hideleaf.analyst.distributions.variables import Scale, Variable
 from hideleaf.core.arrays import Array
@@ -105,7 +105,7 @@ def tally_of(release: Release, variable: Variable, by: Variable | None = None) -
 
 
 @one_blas_thread()
-def distribution_of(column: Marginal, tally: Array, rows: int) -> Distribution:
+def distribution_of(column: ColumnFit, tally: Array, rows: int) -> Distribution:
     """Give a reconstruction its intervals. `tally` is the one that it was made from."""
     shares, axis = column.shares[None], column.axis
     if column.scale is None and axis.is_invertible:
@@ -121,12 +121,12 @@ def within(shares: Array) -> Array:
     return inside
 
 
-def of_category(column: Marginal, shares: Array, intervals: Array) -> Distribution:
+def of_category(column: ColumnFit, shares: Array, intervals: Array) -> Distribution:
     bins = bins_of(column.names, None, shares, intervals)
     return Distribution(bins, bins, None, None)
 
 
-def of_draws(column: Marginal, shares: Array, draws: Draws) -> Distribution:
+def of_draws(column: ColumnFit, shares: Array, draws: Draws) -> Distribution:
     shares, plausible = within(shares), within(draws.plausible)
     bins = bins_of(column.names, column.scale, shares, intervals_of(plausible))
     if (scale := column.scale) is None:
@@ -156,7 +156,7 @@ def _widths(scale: Scale) -> Array:
     return np.asarray(np.floor(high) - np.ceil(low) if scale.whole else high - low)
 
 
-def banded(column: Marginal, max_bands: int = BANDS) -> tuple[Scale | None, Array]:
+def banded(column: ColumnFit, max_bands: int = BANDS) -> tuple[Scale | None, Array]:
     """Return a number's bands, and the first state of each band and each named state."""
     scale, named = column.scale, np.arange(column.axis.ordered, len(column.shares))
     if scale is None:
@@ -168,7 +168,7 @@ def banded(column: Marginal, max_bands: int = BANDS) -> tuple[Scale | None, Arra
     return merged, np.append(starts, named)
 
 
-def _quantile(column: Marginal, scale: Scale, numbers: Array, level: float) -> Estimate:
+def _quantile(column: ColumnFit, scale: Scale, numbers: Array, level: float) -> Estimate:
     """`numbers` is the estimate, and then its draws."""
     below = numbers.cumsum(axis=1)
     value = np.interp(level, np.append(0, below[0]), scale.edges)

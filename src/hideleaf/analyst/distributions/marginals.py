@@ -19,7 +19,7 @@ _WHOLE_NATS = 3.0
 
 
 @dataclass(frozen=True, repr=False)
-class Marginal:
+class ColumnFit:
     scale: Scale | None
     names: Sequence[str]
     axis: Axis
@@ -27,7 +27,7 @@ class Marginal:
     shares: Array
     smoothing: float = 0.0
 
-    def merged(self, starts: Array, max_outputs: int) -> tuple["Marginal", Array]:
+    def merged(self, starts: Array, max_outputs: int) -> tuple["ColumnFit", Array]:
         """Merge a number's bins, and its outputs. Return the first of each merged output too.
 
         A merged bin keeps the shape that was found within it, so a point mass stays one.
@@ -59,11 +59,11 @@ class Marginal:
         return replace(self, scale=scale, axis=merged, shares=shares), outputs
 
 
-def marginal_of(variable: Variable, tally: Array, quick: bool = False) -> Marginal:
+def marginal_of(variable: Variable, tally: Array, quick: bool = False) -> ColumnFit:
     """With `quick`, the smoothing is not tuned."""
     scale, axis = variable.scale, variable.axis
     if variable.exact:
-        return Marginal(scale, variable.names, axis, True, tally / tally.sum())
+        return ColumnFit(scale, variable.names, axis, True, tally / tally.sum())
     shares, smoothing = None, 0.0
     if scale:
         scale, axis = _as_whole(scale, axis, tally) or (scale, axis)
@@ -76,8 +76,8 @@ def marginal_of(variable: Variable, tally: Array, quick: bool = False) -> Margin
     if shares is None or not quick:
         fitted, smoothing = reconstruct(tally[None], axis)
         shares = fitted[0]
-        smoothing *= round(max(0.0, 1 - float(shares[list(axis.spikes)].sum())), 2)
-    return Marginal(scale, variable.names, axis, False, shares, smoothing)
+        smoothing *= round(max(0.0, 1 - float(shares[list(axis.spikes)].sum())), 1)
+    return ColumnFit(scale, variable.names, axis, False, shares, smoothing)
 
 
 def _roundest(scale: Scale, spike: int) -> float:

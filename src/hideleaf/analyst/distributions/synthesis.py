@@ -12,7 +12,7 @@ from hideleaf.analyst.answers.tables import tally_answers
 from hideleaf.analyst.distributions.choosing import choose_variables
 from hideleaf.analyst.distributions.columns import columns_left_out, guarantee_over
 from hideleaf.analyst.distributions.fitting import fit_mixture
-from hideleaf.analyst.distributions.marginals import Marginal
+from hideleaf.analyst.distributions.marginals import ColumnFit
 from hideleaf.analyst.distributions.mixture import Mixture
 from hideleaf.analyst.distributions.reports import Reports, gather, warn_if_too_few
 from hideleaf.analyst.distributions.variables import Variable
@@ -26,7 +26,7 @@ from hideleaf.spec.notices import log
 BATCH_ROWS = 32_768
 _MAX_EXACT_INTEGER = 2**53
 
-Shaped = Variable | Marginal
+Shaped = Variable | ColumnFit
 
 
 @dataclass(frozen=True)

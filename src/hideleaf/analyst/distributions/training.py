@@ -32,7 +32,7 @@ TREE_DEPTH, TREE_MIN_GAIN, MIN_CHANCE_OF_A_LEAF = 10, 3e-4, 0.002
 
 
 @dataclass(frozen=True, repr=False)
-class Fit:
+class ClassifierFit:
     model: Classifier
     rows: int
     loss: float
@@ -42,7 +42,7 @@ class Fit:
 
 
 @one_blas_thread()
-def train_classifier(release: Release, kind: str, method: str | None) -> Fit:
+def train_classifier(release: Release, kind: str, method: str | None) -> ClassifierFit:
     """The loss is that of held-out rows' reported labels."""
     label = release.plan.public.label
     unused = release.plan.public.showing("baskets", "strings")
@@ -77,7 +77,7 @@ def train_classifier(release: Release, kind: str, method: str | None) -> Fit:
     )
     reported = model.chances(checking.evidence()).clip(min=MIN_CHANCE) @ reports.label_matrix.T
     loss = -np.log(reported[np.arange(held), checking.labels]).mean()
-    return Fit(model, len(everyone), max(0.0, float(loss)), "held-out", informative)
+    return ClassifierFit(model, len(everyone), max(0.0, float(loss)), "held-out", informative)
 
 
 def _drawn(mixture: Mixture, reports: Reports, checking: Reports) -> tuple[Array, Array, float]:

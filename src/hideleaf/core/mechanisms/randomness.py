@@ -102,6 +102,11 @@ def drawing_from(secret: bytes | None, batch: int) -> Iterator[None]:
         _derived_keys.reset(token)
 
 
+def draws_in_order() -> bool:
+    """True under `_seeded`, whose draws repeat only if one thread makes them."""
+    return _entropy is not os.urandom
+
+
 @contextlib.contextmanager
 def _seeded(seed: int) -> Iterator[None]:
     """For tests alone: make the draws repeatable, and so worthless as protection."""
