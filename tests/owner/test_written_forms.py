@@ -130,6 +130,33 @@ def test_an_older_plan_keeps_forms_apart_and_says_so(
     assert found != tokens("t.csv" if source == "t.xlsx" else "t.xlsx")
 
 
+def test_predict_names_a_column_that_an_older_plan_knew_in_another_form(tmp_path):
+    save_three_ways({"0.00": [0, 1] * 40, "@": ["Ayr", "Bude"] * 40})
+    plan = OLD_PLAN.replace("\n", '\nlabel = "x1"\n', 1) + "digits = true"
+    (tmp_path / "plan.toml").write_text(plan + '\n[columns.x1]\nmethod = "keep"')
+    hideleaf.train("t.csv", plan="plan.toml", key=SECRET, output="model")
+    assert hideleaf.predict("model", "t.csv", key=SECRET).drifted == []
+    assert hideleaf.predict("model", "t.xlsx", key=SECRET).drifted == ["x0"]
+
+
+@pytest.mark.parametrize(("first", "later"), [("t.csv", "t.xlsx"), ("t.xlsx", "t.csv")])
+def test_a_label_in_percent_is_named(caplog, first, later):
+    save_three_ways({"0%": [n / 100 for n in range(60)], "@": ["Ayr"] * 30 + ["Bude"] * 30})
+    hideleaf.train(first, label="x0", task="regress", key=SECRET, output="model")
+    assert ("'x0' is in percent" in caplog.text) == (first == "t.csv")
+    hideleaf.evaluate("model", first, key=SECRET)
+    assert "hundredfold" not in caplog.text
+    hideleaf.evaluate("model", later, key=SECRET)
+    assert "'x0' and its predictions differ about a hundredfold" in caplog.text
+
+
+def test_times_that_may_be_shown_as_minutes_and_seconds_are_named(caplog):
+    save_three_ways({"h:mm": [datetime.time(0, n, 30) for n in range(5)] * 2})
+    hideleaf.plan("t.xlsx", output="plan.toml")
+    tokens("t.xlsx")
+    assert "column 'x0' has times under an hour" in caplog.text
+
+
 def test_a_clean_table_gets_no_notice(shop, caplog):
     tokens(shop.test_table, shop.plan)
     assert not caplog.text

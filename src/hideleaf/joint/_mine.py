@@ -22,6 +22,7 @@ from hideleaf.spec.notices import log
 from hideleaf.spec.output import PathName, check_output
 
 MAX_CUSTOMERS = 10_000_000
+_FORMATTED = r"^(0\d+|\d+[.,]0+|\d{1,3}([,.'\pZ]\d{3})+([.,]0+)?)$"
 
 
 @dataclass(frozen=True)
@@ -127,10 +128,10 @@ def _read(table: TableLike, group: str, item: str, reading: ReadOptions) -> tupl
     customers = pa.concat_arrays(names).dictionary_encode()
     if not 0 < len(customers.dictionary) <= MAX_CUSTOMERS:
         raise TableError(f"there must be from 1 to {MAX_CUSTOMERS:,} customers", opened.source)
-    if pc.match_substring_regex(customers.dictionary, r"^(0\d+|\d+\.00+)$").true_count:
+    if pc.match_substring_regex(customers.dictionary, _FORMATTED).true_count:
         log.warning(
-            "%s: ids in column %r are padded with zeros, which a spreadsheet may drop; they match "
-            "only if the other owner's are written alike",
+            "%s: ids in column %r are padded with zeros or grouped, which a spreadsheet may undo; "
+            "they match only if the other owner's are written alike",
             opened.source,
             group,
         )

@@ -15,6 +15,7 @@ from hideleaf.joint._tree import TREE_FORMAT, TREE_KIND
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.headers import read_header
+from hideleaf.spec.notices import log
 from hideleaf.spec.output import PathName, check_output
 from hideleaf.spec.values import by_value, keyed_by_value
 
@@ -59,17 +60,19 @@ def predict(
     ids = [id] if id else []
     needed = list(dict.fromkeys([*ids, *_columns(root)]))
     schema = pa.schema([(name, pa.string()) for name in [*ids, "prediction"]])
-    unanswered = 0
+    unanswered, unmatched = 0, set[str]()
 
     def classified() -> Iterator[pa.RecordBatch]:
         nonlocal unanswered
         for batch in Table(table, reading, needed, blanks="places").batches(needed):
             classes = np.full(len(batch), "", object)
-            _descend(root, batch, np.flatnonzero(~batch.skipped), classes)
+            unmatched.update(_descend(root, batch, np.flatnonzero(~batch.skipped), classes))
             unanswered += int((classes == "").sum())
             yield pa.record_batch([*(batch[name] for name in ids), pa.array(classes)], schema)
 
     rows = write_table(path, schema, classified())
+    for name in sorted(unmatched):
+        log.warning("column %r has values with no branch: new ones, or in another form", name)
     return PredictResult(rows, unanswered, path)
 
 
@@ -80,7 +83,10 @@ def _columns(node: dict[str, Any]) -> Iterator[str]:
             yield from _columns(child)
 
 
-def _descend(node: dict[str, Any], batch: Batch, rows: NDArray[Any], classes: NDArray[Any]) -> None:
+def _descend(
+    node: dict[str, Any], batch: Batch, rows: NDArray[Any], classes: NDArray[Any]
+) -> Iterator[str]:
+    """Fill in the rows' classes, and yield each column in which a value has no branch."""
     if "class" in node:
         classes[rows] = node["class"]
         return
@@ -89,4 +95,6 @@ def _descend(node: dict[str, Any], batch: Batch, rows: NDArray[Any], classes: ND
     cells, places = distinct(batch[node["column"]].take(rows))
     for place, cell in enumerate(cells):
         if child := branches.get(fold(cell)) or by_values.get(by_value(fold(cell))):
-            _descend(child, batch, rows[places == place], classes)
+            yield from _descend(child, batch, rows[places == place], classes)
+        else:
+            yield node["column"]

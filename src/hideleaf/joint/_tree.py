@@ -19,6 +19,8 @@ from hideleaf.joint._sharing import compute
 from hideleaf.spec.errors import HideleafError, TableError
 from hideleaf.spec.extras import require_extra
 from hideleaf.spec.headers import write_header
+from hideleaf.spec.notices import log
+from hideleaf.spec.numbers import without_grouping
 from hideleaf.spec.output import PathName, check_output, replacing
 from hideleaf.spec.values import by_value
 
@@ -90,7 +92,13 @@ def tree(
         for batch in Table(table, reading, terms.names).batches(terms.names):
             own.add(batch)
     codes = [np.concatenate(pieces) for pieces in own.codes]
-    root = run_in_child(_grow, roster, joined.owners, terms, own.values, codes)
+    root, unshared = run_in_child(_grow, roster, joined.owners, terms, own.values, codes)
+    for name in unshared:
+        log.warning(
+            "the owners share no value of %r; if they write the same values in different forms, "
+            "save both tables one way",
+            name,
+        )
     if path:
         text = write_header(TREE_KIND, TREE_FORMAT, {"label": terms.label, "tree": root})
         with replacing(path) as temporary:
@@ -134,7 +142,11 @@ class _OwnRows:
 def _require_one_form(name: str, first: Mapping[str, str], second: Mapping[str, str]) -> None:
     """One owner's `1.00` or `25%` is the other's `1` or `0.25`, saved another way."""
     only_first, only_second = (
-        {by_value(text) for text in own.keys() - other.keys()}
+        {
+            by_value(reading)
+            for text in own.keys() - other.keys()
+            for reading in (text, without_grouping(text), text.replace(",", "."))
+        }
         for own, other in ((first, second), (second, first))
     )
     if (only_first & only_second) - {""}:
@@ -146,7 +158,8 @@ def _require_one_form(name: str, first: Mapping[str, str], second: Mapping[str, 
 
 async def _grow(
     roster: Roster, owners: list[int], terms: TreeTerms, own: Values, codes: list[NDArray[Any]]
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], list[str]]:
+    """Return the tree, and the columns in which the owners share no value."""
     async with connect(roster) as links:
         # Sorted, because the order of first appearance would leak the first rows.
         received = {roster.pid: {name: dict(sorted(own[name].items())) for name in own}}
@@ -154,18 +167,22 @@ async def _grow(
             received[pid] = await link.exchange(received[roster.pid], Values)
             if received[pid].keys() != own.keys():
                 raise link.protocol_error()
-        values, shared_codes = {}, []
+        values, shared_codes, unshared = {}, [], []
         for name, own_codes in zip(terms.names, codes, strict=True):
-            merged = dict(sorted((received[owners[1]][name] | received[owners[0]][name]).items()))
+            first, second = (received[owner][name] for owner in owners)
+            merged = dict(sorted((second | first).items()))
             if not merged:
                 raise HideleafError("every row of both owners was skipped; check the tables")
             if name not in terms.values:
-                _require_one_form(name, *(received[owner][name] for owner in owners))
+                _require_one_form(name, first, second)
+            if first and second and first.keys().isdisjoint(second):
+                unshared.append(name)
             numbers = {value: number for number, value in enumerate(merged)}
             values[name] = list(merged.values())
             shared_codes.append(np.array([numbers[x] for x in own[name]], np.int16)[own_codes])
-        return await compute(
+        root = await compute(
             links,
             roster.pid,
             lambda mpc: TreeBuilder(mpc, owners, values, shared_codes).grow(terms.depth),
         )
+        return root, unshared

@@ -62,6 +62,8 @@ AROUND = {
         "row 14",
     ),
     "a sentence": (HEADER + BODY + "Figures are rounded to half a tonne.,,\n", "row 14 on"),
+    "a line, then notes": (HEADER + BODY + "________\n© Harbour office\n", "row 14 on"),
+    "a count of rows": (HEADER + BODY + "(12 rows)\n", "row 14 on"),
     "a rule": (HEADER + "---,---,---\n" + BODY, "rows 1 to 2"),
     "a remark below a gap": (HEADER + BODY + ",,\nProvisional figures,,\n", "row 15 on"),
     "wide footnotes": (HEADER + BODY + "\nSource:,Ports,Yearbook\nOslo,Lima,Riga\n", "row 15 on"),
@@ -90,6 +92,15 @@ def test_what_stands_around_the_rows_is_left_out_with_a_notice(saved, sheet, cap
         HEADER + BODY + "\nNew Quay,4,2.5\n",
         "item,price\nlamp,1999\n" + "".join(f"pin{n},{n}\n" for n in range(9)),
         "name,pet\nAnn,cat\n\nBob,dog\n\nCy,eel\n",
+        (HEADER + "Deal,pending,\n" + BODY).replace("\n", "\n\n"),
+        HEADER + "Deal,pending,\n" + BODY,
+        HEADER + "-,-,-\n" + BODY,
+        HEADER + BODY + "Note pad,,\n",
+        HEADER + BODY + "Source Code,4,\n",
+        HEADER + BODY + "Ayr: North Quay,4,\n",
+        HEADER + BODY + "Saint Mary in Marsh,,\n",
+        "id,remark,fate\n" + "1,fine,kept\n" * 9 + "2,I did not like it at all,\n",
+        "n,a,b\nw,1,1\nx,1,1\ny,2,2\nz,4,4\n",
     ],
 )
 def test_odd_rows_of_data_stay_rows(saved, caplog, text):
@@ -184,6 +195,36 @@ def test_subtotals_stop_the_reading_or_are_dropped(saved, word, above):
     with pytest.raises(TableError, match=f"row {2 if above else 6}: .*totals"):
         read_rows(saved(text))
     assert read_rows(saved(text), totals="drop") == ROWS
+
+
+@pytest.mark.parametrize("name", ["All ports", ""])
+@pytest.mark.parametrize("layout", ["{}" + BODY, BODY + "{}"], ids=["first", "last"])
+def test_a_total_of_any_name_is_known_by_its_sums(saved, caplog, layout, name):
+    boats, catch = (sum(float(row[column]) for row in ROWS) for column in ("boats", "catch"))
+    with pytest.raises(TableError, match="totals row"):
+        read_rows(saved(HEADER + layout.format(f"{name},{boats},{catch}\n")))
+    path = saved(HEADER + layout.format(f"{name},{boats},6.1\n"))
+    assert len(read_rows(path)) == len(ROWS) + 1
+    assert "holds the sum of the other rows" in caplog.text
+    assert read_rows(path, totals="drop") == ROWS
+    assert sum(map(len, Table(path, {"totals": "drop"}, guess=False).batches())) == len(ROWS) + 1
+
+
+@pytest.mark.parametrize(
+    ("header", "body"),
+    [
+        ('id,Q1\nReply,Your pet\n"{""key"":1}","{""key"":2}"\n', "a,cat\nb,dog\n"),
+        ("Title,Fish\nUnit,%\nRelease,17-01-2024\nRemarks,\n", "1999,1\n2000 Q1,2\n2001,3\n"),
+    ],
+)
+def test_a_header_ends_at_its_keys_or_at_the_first_period(saved, caplog, header, body):
+    assert [list(row.values()) for row in read_rows(saved(header + body))] == cells_of(body)
+    assert "for the header" in caplog.text
+
+
+def test_a_header_that_comes_again_is_mentioned(saved, caplog):
+    read_rows(saved((HEADER + BODY) * 2))
+    assert "row 14 repeats the header" in caplog.text
 
 
 def test_merged_cells_hold_their_value_in_every_row(sheet):

@@ -13,6 +13,7 @@ from hideleaf.analyst.learning.metrics import ClassScores, NumberScores, log_pro
 from hideleaf.analyst.learning.noisy_labels import DebiasedScores, NoisyLabel, targets_and_weights
 from hideleaf.core.arrays import Array
 from hideleaf.core.cells.labels import Classes
+from hideleaf.core.cells.targets import warn_of_other_scale
 from hideleaf.core.model import TrainedModel
 from hideleaf.core.protected import ID_FIELD, ProtectedRows
 from hideleaf.core.tables import Batch, write_or_hold
@@ -120,6 +121,8 @@ def measure(
     def compare(batch: Batch) -> tuple[tuple[Array, Array, Array], int, Tally]:
         targets, weights = targets_and_weights(batch, public, classes, noisy)
         margins, usable = model.margins(batch), ~batch.skipped
+        if not (classes.names or noisy):
+            warn_of_other_scale(batch.source, classes.column, targets[usable], margins)
         return (margins, targets[usable], weights[usable]), int((~usable).sum()), watch.tally(batch)
 
     for scored, skipped, tally in rows.map(compare):

@@ -35,6 +35,15 @@ def warn_of_text_form(batch: Batch, name: str, column: HashedColumn) -> None:
             "007 for 7, and this plan gives each form its own tokens; save the table as the "
             "plan's was, or draft again"
         )
+    elif (
+        name in batch.formatted
+        and all(re.fullmatch("0?0:..:[0-9.]+", cell) for cell in cells)
+        and not all(cell.endswith(":00") for cell in cells)
+    ):
+        cause = (
+            "has times under an hour, which a CSV may show as 09:30 for 0:09:30; that is read as "
+            "hours and minutes, so save such times with their hours"
+        )
     elif column.digits and (
         sum(not re.fullmatch("-?[0-9]+", cell) for cell in read) * 2 > len(cells)
         or all(re.fullmatch(r"[0-9]{1,3}\.000", cell) for cell in cells)

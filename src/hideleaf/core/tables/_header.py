@@ -10,6 +10,7 @@ from hideleaf.core.tables._headings import (
     Rows,
     cells_at,
     filled,
+    last_heading,
     looks_like_data,
     names_periods,
     signs_of_heading,
@@ -118,9 +119,11 @@ def _full_rows(rows: Rows, guess: bool) -> list[int]:
 def _below_notes(rows: Rows, full: list[int]) -> int:
     """Pass over notes that are as wide as the table: a blank row or their wording sets them off."""
     header = full[0]
+    # Where an empty line follows every row, it sets nothing off.
+    spaced = not any(all(pair) for pair in itertools.pairwise(rows[header:]))
     for earlier, index in itertools.pairwise(full):
         row, below = rows[index], rows[index + 1 :][:_ROWS_COMPARED]
-        set_off = not all(map(filled, rows[earlier:index]))
+        set_off = not (spaced or all(map(filled, rows[earlier:index])))
         if (set_off or NOTE_START.match(rows[header][0].strip())) and (
             signs_of_heading(row, below) >= 2 - set_off and not looks_like_data(row, below)
         ):
@@ -134,8 +137,11 @@ def _below_notes(rows: Rows, full: list[int]) -> int:
 
 def _depth(rows: Rows, first: int, request: Request, source: str) -> int:
     """Return how many rows the header seems to take."""
-    depth, below = 1, rows[first + 1 :]
-    while request.guess and depth < min(MAX_HEADER_ROWS, len(below)):
+    if not request.guess:
+        return 1
+    below = rows[first + 1 :]
+    depth = 1 + last_heading(below, MAX_HEADER_ROWS - 1)
+    while depth < min(MAX_HEADER_ROWS, len(below)):
         row, data = below[depth - 1], below[depth:][:_ROWS_COMPARED]
         if signs_of_heading(row, data, rows[first]) < 2:
             break
@@ -147,6 +153,9 @@ def _depth(rows: Rows, first: int, request: Request, source: str) -> int:
             first + 1,
             first + depth,
         )
+    if len(rows[first]) > 1 and rows[first] in below[depth - 1 :]:
+        again = rows.index(rows[first], first + depth) + 1
+        log.warning("%s: row %d repeats the header, and is read as data; remove it", source, again)
     return depth
 
 

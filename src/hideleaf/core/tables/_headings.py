@@ -9,7 +9,8 @@ from hideleaf.spec.numbers import is_missing
 
 NUMBER_LIKE = re.compile(r"[-+($€£]*[0-9][0-9,.:/ '-]*[)%€]?")
 NOTE_START = re.compile(
-    r"(foot)?notes?\b|sources?\b|table [0-9]|quelle\b|fuente\b|[^:]*[^\W\d] ?:( |$)|[©*†‡#]+ ?\w"
+    r"((foot)?notes?|sources?|quelle|fuente)( ?[0-9]* ?[.:)\u2013-]|$|( \S+){3})|table [0-9]"
+    r"|\([0-9]+ rows?\b|[^:]*[^\W\d] ?:( |$)|[©*†‡#]+ ?\w|_{4,}$"
     r"|([0-9]{1,2}[.)/]|[(\[]\w{1,2}[)\]]|[a-z]\)) [^\W\d]",
     re.IGNORECASE,
 )
@@ -71,7 +72,25 @@ def names_periods(row: Row, below: Rows, fewest: int = 2) -> bool:
 
 
 def _is_rule(row: Row) -> bool:
-    return bool(re.fullmatch("[-= ]*[-=][-= ]*", "".join(row)))
+    return bool(re.fullmatch("[-= ,]*[-=]{2}[-= ,]*", ",".join(row)))
+
+
+def last_heading(rows: Rows, most: int) -> int:
+    """Count the rows, under a header's first, down to one that shows where the header ends."""
+    for count, row in enumerate(rows[:most], 1):
+        # Survey tools close the header with a key for each column, in JSON.
+        keyed = [all(cell.startswith('{"') for cell in each) for each in rows[count - 1 :][:2]]
+        if len(row) > 1 and keyed == [True, False] and count < _ENOUGH_CELLS:
+            return count
+    # A time series may have lines such as `Unit` and `Release date` above its first period.
+    firsts = ["".join(row[:1]).strip() for row in rows]
+    labels = list(itertools.takewhile(re.compile(r"[^\W\d]\D*").fullmatch, firsts))
+    count, periods = len(labels), list(filter(None, firsts[len(labels) :][: 2 * _ENOUGH_CELLS]))
+    dated = len(periods) >= _ENOUGH_CELLS and all(map(_YEAR.search, periods))
+    if dated and 1 < len(set(labels)) == count <= most:
+        numeric = any(map(NUMBER_LIKE.fullmatch, rows[count - 1]))
+        return count * (any(map(NUMBER_LIKE.fullmatch, rows[count][1:])) and not numeric)
+    return 0
 
 
 def signs_of_heading(row: Row, below: Rows, above: Row = ()) -> int:
@@ -87,7 +106,9 @@ def signs_of_heading(row: Row, below: Rows, above: Row = ()) -> int:
         cells = cells_at(position, below)
         over = above[position].strip() if position < len(above) else None
         if not name:
-            signs.update(["a gap"] if above and len(cells) == len(below) >= _ENOUGH_CELLS else [])
+            # Any cell of a row may be missing, but seldom the first, which names the row.
+            if above and not position and len(cells) == len(below) >= _ENOUGH_CELLS:
+                signs.add("a gap")
             continue
         if is_missing(fold(name)):
             continue

@@ -96,6 +96,8 @@ def _without_notes(block: Block, source: str) -> Block:
     for number, cells in lines.items():
         start, before = number if number > before + 1 else start, number
         set_off = bool(start and unbroken)
+        if not start and any(map(_is_figure, cells, above.columns)):
+            continue
         if any(_is_note(cells[at].strip(), above.columns[at], set_off) for at in filled(cells)):
             start = start or number
             break
@@ -149,6 +151,10 @@ def _mostly_full(block: Block) -> bool:
     return bool(sparse.sum() * 4 < blank.shape[1])
 
 
+def _is_figure(text: str, column: pa.Array) -> bool:
+    return all(map(NUMBER_LIKE.fullmatch, [text, column[-1].as_py().strip()]))
+
+
 def _is_note(text: str, column: pa.Array, set_off: bool) -> bool:
     """A note opens as notes do, or has several words, and its column has nothing of the kind."""
     others = column[-1000:].unique().to_pylist()
@@ -159,4 +165,6 @@ def _is_note(text: str, column: pa.Array, set_off: bool) -> bool:
     longest, words = max(len(other.split()) for other in others), len(text.split())
     if set_off and words > 1:
         return True
-    return longest < 2 * _WORDS_OF_A_SENTENCE and words >= max(_WORDS_OF_A_SENTENCE, longest + 2)
+    # A long name has no full stop.
+    fewest = _WORDS_OF_A_SENTENCE + 2 * (not text.endswith("."))
+    return longest < 2 * _WORDS_OF_A_SENTENCE and words >= max(fewest, longest + 2)

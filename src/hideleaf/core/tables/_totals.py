@@ -21,6 +21,8 @@ _WORD = f"({_SURE}|(grand |sub ?)?(total[se]?|sum|summe|gesamt|totaal|合计|合
 _ALONE, _WITHIN = rf"^\s*{_WORD}\s*$", rf"^\s*{_WORD}([ ,]|$)| {_WORD}\s*$"
 _FIRST_ROWS = 256
 _RUNS_ADDED, _ROWS_ADDED = 8, 50_000
+# With no word to go by, sums of fewer rows or smaller numbers agree by chance.
+_NAMELESS_ROWS, _NAMELESS_SIZE = range(4, 10_001), 10
 
 
 class TotalsRows:
@@ -58,7 +60,7 @@ class TotalsRows:
             log.warning(message, self._source, len(self._dropped), self._dropped[0])
 
     def _find(self, block: Block, closing: bool) -> NDArray[np.bool_]:
-        found = np.zeros(len(block.rows), bool)
+        found, whole = np.zeros(len(block.rows), bool), closing and not self._started
         if self._guess:
             self._learn(block, closing)
         if self._patterns or (self._drop and not self._guess):
@@ -66,7 +68,24 @@ class TotalsRows:
                 found |= _matching(cells, self._patterns.get(position, _ALONE))
         elif closing:
             found[-1] = _ends_in_totals(block)
+        if self._guess and whole and len(rest := np.flatnonzero(~found)) in _NAMELESS_ROWS:
+            found[rest[self._nameless(block.take(rest))]] = True
         return found
+
+    def _nameless(self, block: Block) -> list[int]:
+        """Find a last or first row, such as `All towns`, that is the sum of the others."""
+        last = len(block.rows) - 1
+        for row, start, stop in ((last, 0, last), (0, 1, last + 1)):
+            if (columns := _adds_up(block, row, start, stop, _NAMELESS_SIZE)) > (not self._drop):
+                return [row]
+            if columns:
+                log.warning(
+                    "%s: row %d is read as data, but holds the sum of the other rows; "
+                    "`totals='drop'` leaves it out",
+                    self._source,
+                    block.rows[row],
+                )
+        return []
 
     def _learn(self, block: Block, closing: bool) -> None:
         # Searching every cell would slow a clean file, so its ends say which columns to search.
@@ -97,21 +116,21 @@ def _naming(block: Block, position: int) -> str | None:
         after = zip(rows, [-1, *rows], rows, strict=False)
         before = zip(rows, rows, [*rows[1:], len(cells)], strict=False)
         for runs in (list(after), list(before)):
-            sums = [_adds_up(block, row, start + 1, stop) for row, start, stop in runs]
+            sums = [_adds_up(block, row, start + 1, stop) > 0 for row, start, stop in runs]
             if sum(sums) * 2 > len(sums):
                 return pattern
     return _ALONE if _matching(cells, rf"^\s*({_SURE}):?\s*$").any() else None
 
 
-def _adds_up(block: Block, row: int, start: int, stop: int) -> bool:
-    """Tell whether at least half of a row's numbers are the sums of a run of rows."""
+def _adds_up(block: Block, row: int, start: int, stop: int, above: float = 0) -> int:
+    """Count a row's numbers that are the sums of a run of rows, if at least half of them are."""
     totals = [(cells, _number(cells[row].as_py())) for cells in block.columns]
     agree = [
         _sums_to(run, total)
         for cells, total in totals
-        if total and len((run := cells[start:stop]).unique()) > 1
+        if abs(total) > above and len((run := cells[start:stop]).unique()) > 1
     ]
-    return any(agree) and sum(agree) * 2 >= len(agree)
+    return sum(agree) if sum(agree) * 2 >= len(agree) else 0
 
 
 def _sums_to(cells: pa.Array, total: float) -> bool:
