@@ -82,29 +82,25 @@ def test_joint_mine_names_ids_in_a_number_format(caplog, form):
     assert "ids in column 'id'" in caplog.text
 
 
-def grown(folder, north, south):
+def test_joint_tree_is_the_same_and_names_a_column_in_another_form(tmp_path, caplog):
     if not importlib.util.find_spec("mpyc"):
         pytest.skip('needs mpyc; run pip install -e ".[test]"')
+    plain, _, sheet = saved_ways(tmp_path)
     terms = '[tree]\nlabel = "kind"\ncolumns = ["price", "share"]\ndepth = 1\nshare_values = true'
-    grow = functools.partial(hideleaf.joint.tree, agreement=agree(folder, terms))
-    tables = {"north.key": north, "south.key": south, "notary.key": None}
-    return together(*(functools.partial(grow, table, key=key) for key, table in tables.items()))
-
-
-def test_joint_tree_is_the_same_or_names_the_column(tmp_path, caplog):
-    plain, german, sheet = saved_ways(tmp_path)
-    assert "values of 'price' in different forms" in str(grown(tmp_path, german, sheet)[0])
+    grow = functools.partial(hideleaf.joint.tree, agreement=agree(tmp_path, terms))
     in_words = [row | {"price": f"EUR {row['price']}"} for row in read_rows(plain)]
-    expected = pooled_id3(read_rows(plain) + in_words, ["price", "share"], "kind", 1)
-    assert grown(tmp_path, in_words, sheet)[0].tree == expected
+    tables = {"north.key": in_words, "south.key": sheet, "notary.key": None}
+    ours, *_ = together(*(functools.partial(grow, rows, key=key) for key, rows in tables.items()))
+    assert ours.tree == pooled_id3(read_rows(plain) + in_words, ["price", "share"], "kind", 1)
     assert "share no value of 'price'" in caplog.text
     assert "'share'" not in caplog.text
 
 
 @pytest.mark.parametrize(
-    ("one", "other"), [("1,250", "1250"), ("1,250", "1.25"), ("1.250", "1250")]
+    ("one", "other"),
+    [("1.234,50", "1234.5"), ("1,250", "1250"), ("1,250", "1.25"), ("1.250", "1250")],
 )
-def test_joint_tree_knows_a_number_whose_mark_is_ambiguous(one, other):
+def test_joint_tree_knows_a_number_with_other_marks(one, other):
     with pytest.raises(HideleafError, match="different forms"):
         _require_one_form("price", {one: one}, {other: other})
 
