@@ -82,7 +82,7 @@ EXPECTED_FAILURES = {
 @pytest.mark.parametrize("kind", [TokenClassifier, TokenRegressor, TokenTransformer])
 def test_scikit_learns_own_checks(kind):
     # Fixed settings spare the time of tuning.
-    quick = {} if kind is TokenTransformer else {"passes": 2, "rate": 0.3}
+    quick = {} if kind is TokenTransformer else {"passes": 1, "rate": 0.5}
     check_estimator(kind(SECRET, bits=12, **quick), expected_failed_checks=EXPECTED_FAILURES)
 
 

@@ -1,8 +1,10 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 from samples import SECRET, customers
 
 import hideleaf
+from hideleaf.analyst.learning import drift
 from hideleaf.core.model_file import ModelFile
 
 CHANGES = {
@@ -46,7 +48,9 @@ def users(count, seed):
     return {"user": names, "shade": ["a", "b"] * (count // 2), "y": ["no", "yes"] * (count // 2)}
 
 
-@pytest.mark.parametrize("options", [{}, {"model": "boost"}, {"bits": 11}])
+@pytest.mark.parametrize(
+    "options", [{"passes": 1, "bits": 18}, {"model": "boost"}, {"passes": 1, "bits": 11}]
+)
 def test_the_unseen_share_is_the_true_one(tmp_path, options):
     first, later = users(3000, 1), users(2000, 2)
     hideleaf.train(first, label="y", key=SECRET, output=tmp_path / "model", **options)
@@ -59,7 +63,9 @@ def test_the_unseen_share_is_the_true_one(tmp_path, options):
 @pytest.mark.parametrize("options", [{}, {"l1": 5}])
 def test_the_profile_names_only_common_slots_that_have_a_weight(tmp_path, options):
     table = users(3000, 1)
-    hideleaf.train(table, label="y", key=SECRET, output=tmp_path / "model", **options)
+    hideleaf.train(
+        table, label="y", key=SECRET, passes=1, bits=18, output=tmp_path / "model", **options
+    )
     file = ModelFile.read(tmp_path / "model")
     weighted = file.tensors.get("slots", np.flatnonzero(file.tensors["table"][:, 0]))
     columns = file.model["profile"]["columns"].values()
@@ -69,7 +75,7 @@ def test_the_profile_names_only_common_slots_that_have_a_weight(tmp_path, option
 
 def test_a_resumed_model_knows_both_months_and_says_when_it_adds_a_class(tmp_path, caplog):
     first, later = users(1000, 1), users(1000, 2) | {"shade": ["c"] * 1000, "y": ["maybe"] * 1000}
-    hideleaf.train(first, label="y", key=SECRET, output=tmp_path / "first")
+    hideleaf.train(first, label="y", key=SECRET, passes=1, bits=16, output=tmp_path / "first")
     resumed = hideleaf.train(later, resume=tmp_path / "first", key=SECRET, output=tmp_path / "both")
     assert resumed.details["added_classes"] == ["maybe"]
     assert "1 new class" in caplog.text
@@ -77,6 +83,18 @@ def test_a_resumed_model_knows_both_months_and_says_when_it_adds_a_class(tmp_pat
     assert hideleaf.predict(tmp_path / "first", mixed, key=SECRET).unseen["shade"] == 0.5
     result = hideleaf.predict(resumed.output, mixed, key=SECRET)
     assert (result.unseen["shade"], result.drifted) == (0, [])
+
+
+def test_the_end_of_a_long_file_is_watched_in_proportion(tmp_path, monkeypatch):
+    monkeypatch.setattr(drift, "ROWS_ALL_WATCHED", 4000)
+    monkeypatch.setattr(drift, "SPACING", 4000)
+    monkeypatch.setattr("hideleaf.core.tables._typed.BATCH_ROWS", 1000)
+    hideleaf.train(
+        users(1000, 1), label="y", key=SECRET, passes=1, bits=12, output=tmp_path / "model"
+    )
+    rows = pa.table({"user": ["u1"] * 40_000, "shade": ["a", "b"] * 14_000 + ["c"] * 12_000})
+    result = hideleaf.predict(tmp_path / "model", rows, key=SECRET)
+    assert result.unseen["shade"] == pytest.approx(0.3, abs=0.03)
 
 
 def test_an_old_model_has_no_profile(shop, tmp_path):

@@ -48,7 +48,10 @@ class Boosted(ModelKind):
     def explain(self, model: Any, question: Question) -> ExplainResult:
         if isinstance(model, BoostedModel):
             return explain_tokens(model, question)
-        return _RECONSTRUCTED.explain(model, question)
+        raise HideleafError(
+            f"{question.source} holds a boost model of randomized columns, which cannot be "
+            "explained; train one with `model='tree'`, which gives its rules"
+        )
 
 
 def boosted(rows: HeldRows) -> Trained:

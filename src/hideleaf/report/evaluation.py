@@ -37,7 +37,7 @@ def _draw_curves(
     for number, (across, up) in curves.items():
         color = GREEN if len(curves) == 1 else None
         named[f"class {classes[number]}"] = axes.plot(across, up, color=color)[0]
-    if named and len(curves) <= MAX_CLASSES_NAMED:
+    if named and corner and len(curves) <= MAX_CLASSES_NAMED:
         axes.legend(named.values(), named.keys(), loc=corner)
 
 
@@ -60,7 +60,9 @@ def _draw_precision(axes: Axes, scores: ClassScores, result: EvaluateResult) -> 
         named["guessing"] = axes.axhline(result.positive_rate or 0, ls="--", color=GREY)
         at = "likeliest class" if result.threshold is None else f"threshold {result.threshold}"
         named[at] = axes.plot(result.recall, result.precision, "o", color=ORANGE, zorder=3)[0]
-    _draw_curves(axes, scores.precision_curves(), result.classes, named, "lower left")
+    # Several curves leave no room for a legend, and have the colours of the ROC's.
+    corner = "lower left" if result.positive else None
+    _draw_curves(axes, scores.precision_curves(), result.classes, named, corner)
     area = "" if result.average_precision is None else f": area {result.average_precision:.3f}"
     axes.set(title="Precision and recall" + area, xlabel="Recall", ylabel="Precision")
     axes.set(xlim=(-0.05, 1.05), ylim=(-0.05, 1.05))

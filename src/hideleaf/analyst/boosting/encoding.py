@@ -47,7 +47,7 @@ class Encoder:
         """Return the encoder, and these rows encoded. `signals` has the columns to be averaged."""
         weights = examples.weights / examples.weights.mean()
         signals = signals - np.average(signals, axis=0, weights=weights)
-        signals /= np.maximum(signals.std(axis=0), 1e-300)
+        signals /= np.maximum(np.sqrt((signals**2).mean(axis=0)), 1e-300)
         folds = np.random.default_rng(0).permutation(examples.rows) % INNER_FOLDS
         codes, encoded = {}, {}
         for kind, fields in featurizer.columns.values():

@@ -15,8 +15,8 @@ from hideleaf.spec.binning import FIRST_VALUE_BIN, MISSING_BIN, OTHER_BIN
 from hideleaf.spec.notices import log
 from hideleaf.spec.tokens import HashedColumn, feature, field_salt
 
-# Past this many rows of a file, only some are compared.
-ROWS_ALL_WATCHED, STRIDE = 1 << 17, 17
+# Past this many rows of a file, only some are compared, and later only one batch in so many rows.
+ROWS_ALL_WATCHED, STRIDE, SPACING = 1 << 17, 17, 1 << 18
 # The G statistic of a jump. Chance passes it about twice in a million tries.
 MIN_EVIDENCE = 21
 
@@ -34,7 +34,8 @@ class Tally:
 
     def merge(self, more: "Tally") -> None:
         self.rows += more.rows
-        self.counts = {name: each + self.counts.get(name, 0) for name, each in more.counts.items()}
+        for name, counts in more.counts.items():
+            self.counts[name] = counts + self.counts.get(name, 0)
 
 
 class Drift(NamedTuple):
@@ -68,9 +69,13 @@ class Watch:
         self._names, self._missing = known.names, known.missing | kept.missing
 
     def tally(self, batch: Batch) -> Tally:
-        if self._profile is None:
+        first, last = batch.rows[[0, -1]].tolist()
+        stride = 1 if first < ROWS_ALL_WATCHED else STRIDE
+        weight = float(stride)
+        if first >= 4 * SPACING:
+            weight *= (last // SPACING - (first - 1) // SPACING) * SPACING / len(batch)
+        if self._profile is None or not weight:
             return Tally()
-        stride = 1 if batch.rows[0] < ROWS_ALL_WATCHED else STRIDE
         featurizer, counts = self._model.featurizer, {}
         _, examples = featurizer.of_usable(batch.take(np.arange(0, len(batch), stride)))
         for name, column in self._profile.columns.items():
@@ -81,7 +86,7 @@ class Watch:
                 unseen &= ~self._model.knows(column.field, features)
             missing = features == self._missing.get(column.field, -1)
             listed = np.bincount(places, rows, len(column.slots) + 1)
-            counts[name] = stride * np.append(listed, [rows[unseen].sum(), rows[missing].sum()])
+            counts[name] = weight * np.append(listed, [rows[unseen].sum(), rows[missing].sum()])
         return Tally(examples.rows, counts)
 
     def verdict(self, tally: Tally) -> Drift:
@@ -119,7 +124,8 @@ class Watch:
             column.field not in self._missing
         )
         tests += [(*pair, 0.1, 3, one_value) for pair in zip(common, column.shares, strict=True)]
-        return tests
+        # A change that touches few rows counts if it is stark, as in a column of mostly zeros.
+        return tests + [(now, before, 0.03, 10, what) for now, before, _, _, what in tests]
 
 
 class AdditiveWatch(Watch):

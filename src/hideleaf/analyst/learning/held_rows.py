@@ -38,7 +38,7 @@ class HeldRows:
             weighed = np.flatnonzero(examples.weights)
             examples, keys = examples.take(weighed), keys[weighed]
         if examples.rows < FOLDS:
-            cause = f"holding rows out needs at least {FOLDS}, and hundreds to mean much"
+            cause = f"validation needs {FOLDS} rows that have weight, and hundreds to mean much"
             raise TableError(cause, stream.source)
         stream.warn_if_too_few()
         cost = max(examples.size, 16 * examples.rows) * max(1, len(stream.class_names) - 1)
