@@ -98,19 +98,19 @@ def test_auto_finds_an_interaction_and_says_what_it_compared(train, monkeypatch)
     compared = {each["model"]: each for each in trained.details["compared"]}
     assert list(compared) == ["linear", "pairs", "boost"]
     assert compared["linear"]["weight"] == 0
-    assert trained.log_loss <= min(each["log_loss"] for each in compared.values())
+    assert trained.log_loss <= 1.005 * min(each["log_loss"] for each in compared.values())
     assert hideleaf.evaluate(trained.output, matches(2000, 2), key=SECRET).log_loss < 0.36
 
 
 def test_a_blend_is_taken_only_where_it_helps():
-    truth = np.zeros((100, 1))
-    assert blend_weights([truth + 1, truth + 9, truth - 4], lambda m: abs(m).mean()) == [
-        0.8,
-        0,
-        0.2,
-    ]
-    assert blend_weights([truth + 1.001, truth + 1], lambda m: m.mean(), handicap=0.003) == [1, 0]
-    assert blend_weights([truth + 1, truth + 1], lambda m: abs(m).mean()) == [1, 0]
+    def weights(errors, rows=100_000, **options):
+        margins = [np.full((rows, 1), float(error)) for error in errors]
+        return blend_weights(margins, lambda blend: abs(blend[0, 0]), **options)
+
+    assert weights([1, 9, -4]) == [0.8, 0, 0.2]
+    assert weights([1.001, 1]) == [0, 1]
+    assert weights([1.001, 1], handicap=0.003) == [1, 0]
+    assert weights([1.001, 1], rows=500) == [0.5, 0.5]
 
 
 def test_the_default_mentions_auto(cli, shop, tmp_path):

@@ -20,7 +20,9 @@ from hideleaf.spec.errors import StoredFileError
 Member = OnlineModel | BoostedModel
 STEPS = 10
 # One more model must lower the loss by this share, to be worth its size and its time.
-MIN_GAIN = 5e-4
+MIN_GAIN = 2e-4
+# Weights that are fitted to few rows are noisy, so a prior worth this many draws them together.
+PRIOR_ROWS, MAX_PULL = 8, 0.005
 
 
 def blend_weights(
@@ -30,9 +32,11 @@ def blend_weights(
 
     `handicap` adds that share to the loss of the last model.
     """
+    pull = min(MAX_PULL, PRIOR_ROWS / len(margins[0]))
 
     def cost(weights: Sequence[float]) -> float:
         penalty = MIN_GAIN * int(np.count_nonzero(weights)) + handicap * weights[-1]
+        penalty += pull * sum(weight**2 for weight in weights)
         return loss(blended(margins, weights)) * (1 + penalty)
 
     tenths = itertools.product(range(STEPS, -1, -1), repeat=len(margins))
