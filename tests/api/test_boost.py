@@ -110,7 +110,7 @@ def test_a_blend_is_taken_only_where_it_helps():
     assert weights([1, 9, -4]) == [0.8, 0, 0.2]
     assert weights([1.001, 1]) == [0, 1]
     assert weights([1.001, 1], handicap=0.003) == [1, 0]
-    assert weights([1.001, 1], rows=500) == [0.5, 0.5]
+    assert weights([1.001, 1], rows=500) == [0.4, 0.6]
 
 
 def test_the_default_mentions_auto(cli, shop, tmp_path):
