@@ -22,6 +22,7 @@ TRIAL_RATE, MAX_TRIAL_ROUNDS, PATIENCE = 0.1, 1000, 30
 FEW_LEAVES, MANY_LEAVES, ROWS_TO_COMPARE_ON = 10, 40, 2000
 # Past this many numbers to learn from, the bigger trees are taken without a trial.
 MAX_CELLS_TO_COMPARE = 6_000_000
+MAX_CELLS_FOR_RANDOM_SPLITS = 1_000_000
 # LightGBM's threads wait for each other by spinning, which only a big table repays.
 MIN_CELLS_FOR_THREADS = 10_000_000
 
@@ -30,6 +31,7 @@ MIN_CELLS_FOR_THREADS = 10_000_000
 class TreeTrial:
     link: TreeLink
     leaves: int
+    random_splits: bool
     rounds: float
     margins: Array
     """Of each fold's held rows in turn."""
@@ -53,27 +55,43 @@ class Boosting:
             folds.append((inputs, learned, encoder.encode(held), held))
 
         @functools.cache
-        def stopped(link: TreeLink, leaves: int, fold: int) -> tuple[int, Array]:
-            return self._stopped(link, leaves, *folds[fold])
+        def stopped(
+            link: TreeLink, leaves: int, random_splits: bool, fold: int
+        ) -> tuple[int, Array]:
+            return self._stopped(link, leaves, random_splits, *folds[fold])
 
-        def trial(link: TreeLink, leaves: int, count: int) -> TreeTrial:
+        def trial(
+            link: TreeLink, leaves: int, count: int, random_splits: bool = False
+        ) -> TreeTrial:
             report_progress(f"trying trees of {leaves} leaves")
-            rounds, scores = zip(*(stopped(link, leaves, n) for n in range(count)), strict=True)
+            rounds, scores = zip(
+                *(stopped(link, leaves, random_splits, n) for n in range(count)), strict=True
+            )
             margins = link.margins(np.vstack(scores))
             if bounds := self._rows.stream.range:
                 margins = margins.clip(bounds[0], bounds[1])
             return TreeTrial(
-                link, leaves, float(np.mean(rounds)), margins, self._rows.loss(margins)
+                link,
+                leaves,
+                random_splits,
+                float(np.mean(rounds)),
+                margins,
+                self._rows.loss(margins),
             )
 
         first, *others = self._links()
         count = min(len(folds), -(-ROWS_TO_COMPARE_ON // folds[0][3].rows))
         best = trial(first, MANY_LEAVES, count)
-        if folds[0][0].size * max(1, self._classes - 1) <= MAX_CELLS_TO_COMPARE:
+        cells = folds[0][0].size * max(1, self._classes - 1)
+        if cells <= MAX_CELLS_TO_COMPARE:
             best = min(best, trial(first, FEW_LEAVES, count), key=lambda each: each.loss)
         for link in others:
             best = min(best, trial(link, best.leaves, count), key=lambda each: each.loss)
-        return trial(best.link, best.leaves, len(folds))
+        best = trial(best.link, best.leaves, len(folds))
+        # A yes or no says little about each row, so few rows are easily overfitted.
+        if self._classes == 2 and cells <= MAX_CELLS_FOR_RANDOM_SPLITS:
+            return min(best, trial(first, MANY_LEAVES, len(folds), True), key=lambda t: t.loss)
+        return best
 
     def fit(self, chosen: TreeTrial) -> BoostedModel:
         """Learn from all the rows, which bear more rounds than a fold's did."""
@@ -83,7 +101,7 @@ class Boosting:
         encoder, inputs = self._encoded(examples)
         rounds = round(2 * chosen.rounds * examples.rows / len(self._rows.folds[0].learned))
         report_progress(f"growing {rounds:,} rounds of trees")
-        settings = self._settings(chosen.link, chosen.leaves, inputs)
+        settings = self._settings(chosen.link, chosen.leaves, chosen.random_splits, inputs)
         settings["learning_rate"] /= 2
         booster = lightgbm.train(settings, _dataset(inputs, examples, chosen.link), rounds)
         trees = Ensemble.of_lightgbm(booster.dump_model())
@@ -114,6 +132,7 @@ class Boosting:
         self,
         link: TreeLink,
         leaves: int,
+        random_splits: bool,
         inputs: Array,
         learned: Examples,
         held_inputs: Array,
@@ -125,7 +144,7 @@ class Boosting:
         if link.objective == "poisson" and not learned.targets.any():
             return 1, np.full((held.rows, 1), -np.inf)
         booster = lightgbm.train(
-            self._settings(link, leaves, inputs),
+            self._settings(link, leaves, random_splits, inputs),
             _dataset(inputs, learned, link),
             MAX_TRIAL_ROUNDS,
             [_dataset(held_inputs, held, link)],
@@ -134,7 +153,9 @@ class Boosting:
         scores = np.asarray(booster.predict(held_inputs, raw_score=True, num_threads=1))
         return max(1, booster.best_iteration), scores.reshape(held.rows, -1)
 
-    def _settings(self, link: TreeLink, leaves: int, inputs: Array) -> dict[str, Any]:
+    def _settings(
+        self, link: TreeLink, leaves: int, random_splits: bool, inputs: Array
+    ) -> dict[str, Any]:
         threads = inputs.size >= MIN_CELLS_FOR_THREADS
         return {
             "objective": link.objective,
@@ -142,6 +163,7 @@ class Boosting:
             "metric": link.objective if self._classes else "l2",
             "learning_rate": TRIAL_RATE,
             "num_leaves": leaves,
+            "extra_trees": random_splits,
             "min_data_in_leaf": min(20, max(2, len(inputs) // 50)),
             "lambda_l2": min(10, len(inputs) / 200),
             "feature_fraction": min(1.0, max(0.35, 12 / inputs.shape[1])),
