@@ -27,7 +27,8 @@ def plans(table: Path, label: str) -> Iterator[tuple[str, str]]:
         hashed.replace('"hash"\n', f'"hash"\nmin_count = {MIN_COUNT}\n'),
     )
     for epsilon in EPSILONS:
-        yield f"total ε = {epsilon}", hideleaf.plan(table, label=label, epsilon=epsilon).text
+        draft = hideleaf.plan(table, label=label, epsilon=epsilon, design="split")
+        yield f"split ε = {epsilon}", draft.text
 
 
 def main() -> None:

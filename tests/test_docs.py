@@ -49,6 +49,15 @@ def test_the_hashing_walkthrough(cli):
     )
 
 
+def test_sampled_questions_and_frequent_strings(cli):
+    shorten("people.csv", 4000)
+    run_commands(cli, "sampling.md")
+    Path("shown.toml").write_text(blocks("sampling.md", "toml"))
+    assert hideleaf.protect("people.csv", plan="shown.toml", output="r").epsilon == 4
+    Path("strings.toml").write_text(blocks("discovering.md", "toml"))
+    run_commands(cli, "discovering.md")
+
+
 def test_a_model_in_use(cli):
     hideleaf.keygen("owner.key")
     shorten("people.csv", 1500)

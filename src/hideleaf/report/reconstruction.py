@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hideleaf.analyst.distributions.histograms import Bin, RangeShare
+from hideleaf.analyst.distributions.histograms import Bin, Distribution, RangeShare
 from hideleaf.analyst.distributions.reconstruction import ReconstructResult
 from hideleaf.analyst.distributions.variables import Reported, Variable
 from hideleaf.core.arrays import Array
@@ -17,9 +17,11 @@ from hideleaf.spec.output import PathName
 def draw(
     output: PathName, result: ReconstructResult, variable: Variable | None, tally: Array
 ) -> None:
-    estimate = _series("reconstructed, 95% interval", result.bins)
+    # A sampled number is known well only by its bands, which may differ widely in width.
+    series = _by_band if variable and variable.axis.bands else _by_bin
+    estimate = series("reconstructed, 95% interval", result)
     reports = _reports(variable, tally, estimate) if isinstance(variable, Reported) else None
-    groups = [_series(group.group.name, group.bins) for group in result.groups or ()]
+    groups = [series(group.group.name, group) for group in result.groups or ()]
     loss = f"\nat {result.privacy}" if result.privacy else ""
     title = f"{result.column}, from {result.rows:,} {'reports' if reports else 'rows'}{loss}"
     draw_distribution(output, title, result.column, estimate, reports, result.by, groups)
@@ -29,7 +31,7 @@ def draw_with_original(
     output: PathName, result: ReconstructResult, variable: Reported, tally: Array, shares: Array
 ) -> None:
     """`shares` are the true ones of a number's bins, which only an owner has."""
-    estimate = _series("What the analyst recovers", result.bins)
+    estimate = _by_bin("What the analyst recovers", result)
     reports = replace(_reports(variable, tally, estimate), name="What they report")
     original = Series("What people would not tell", estimate.places, shares)
     title = f"{result.rows:,} people each randomize their {result.column}"
@@ -48,15 +50,18 @@ def _reports(variable: Reported, tally: Array, estimate: Series) -> Series:
     return Series("reports", edges, shares[: len(starts)])
 
 
-def _series(name: str, bins: Sequence[Bin]) -> Series:
-    ranges = [each for each in bins if isinstance(each, RangeShare)]
-    shown: Sequence[Bin] = ranges or bins
-    shares, intervals = (
-        np.array([getattr(each, part) for each in shown]) for part in ("share", "interval")
+def _by_bin(name: str, found: Distribution) -> Series:
+    if not (ranges := [each for each in found.bins if isinstance(each, RangeShare)]):
+        return _by_band(name, found)
+    return Series(
+        name, np.array([ranges[0].low, *(each.high for each in ranges)]), *_figures(ranges)
     )
-    intervals = intervals.reshape(-1, 2)
-    if ranges:
-        return Series(
-            name, np.array([ranges[0].low, *(each.high for each in ranges)]), shares, intervals
-        )
-    return Series(name, [each.name for each in bins], shares, intervals)
+
+
+def _by_band(name: str, found: Distribution) -> Series:
+    return Series(name, [each.name for each in found.bands], *_figures(found.bands))
+
+
+def _figures(bins: Sequence[Bin]) -> tuple[Array, Array]:
+    intervals = np.reshape([each.interval for each in bins], (-1, 2))
+    return np.array([each.share for each in bins]), intervals

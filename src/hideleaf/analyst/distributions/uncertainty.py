@@ -17,8 +17,9 @@ from hideleaf.core.intervals import Z_95
 
 DRAWS = 1000
 # A departure is a share of the estimate: a part that varies slowly along the range, and a part for
-# each bin alone. Where the estimate is empty, it is a share of an even spread.
-SLOW_DEPARTURE, SLOW_LENGTH, OWN_DEPARTURE, EMPTY_DEPARTURE = 1.0, 0.1, 1.5, 0.15
+# each bin alone, which grows as bins get finer. Where the estimate is empty, it is a share of an
+# even spread.
+SLOW_DEPARTURE, SLOW_LENGTH, OWN_DEPARTURE, EMPTY_DEPARTURE = 1.0, 0.1, 0.04, 0.15
 # A point mass may be off by this share of itself. One that went unnoticed is likeliest at an end.
 SPIKE_DEPARTURE, SPIKE_SHIFT, END_DEPARTURE = 0.5, 0.25, 0.02
 
@@ -169,7 +170,7 @@ def _prior_roots(shares: Array, size: float, axis: Axis) -> tuple[Array, Array]:
     near = _closeness(count, ordered)
     scales = np.maximum(rest, near @ rest / near.sum(axis=1))
     scales += (EMPTY_DEPARTURE * size + max(0, size - shares.sum())) / count
-    covariance = (SLOW_DEPARTURE**2 * near + OWN_DEPARTURE**2 * np.eye(count)) * np.outer(
+    covariance = (SLOW_DEPARTURE**2 * near + OWN_DEPARTURE**2 * count * np.eye(count)) * np.outer(
         scales, scales
     )
     own[[0, ordered - 1]] = END_DEPARTURE * size
