@@ -212,3 +212,12 @@ def test_frozen_files_open_with_the_same_meaning(tmp_path):
     assert [each.value for each in hideleaf.reconstruct(release, column="page").bins] == ["né"]
     no, yes = hideleaf.reconstruct(release, column="age", by="liked").groups
     assert no.bands[0].share < 0.25 and yes.bands[0].share > 0.75
+
+
+def test_forty_people_and_a_short_range_of_fractions_give_a_caution_and_no_fault(tmp_path, caplog):
+    table = PEOPLE[:40].assign(hours=np.arange(40) % 7 * 1.5)
+    files = collected(tmp_path, table, epsilon=1, columns=["hours", "pet"])
+    with caplog.at_level(logging.WARNING):
+        assert not hideleaf.reconstruct(files.release, column="hours", by="pet").reliable
+        assert hideleaf.synthesize(files.release).rows == 40
+    assert "too few" in caplog.text and "their links are a guess" in caplog.text

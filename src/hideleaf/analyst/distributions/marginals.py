@@ -96,7 +96,8 @@ def _roundest(scale: Scale, spike: int) -> float:
 def _as_whole(scale: Scale, axis: Axis, tally: Array) -> tuple[Scale, Axis] | None:
     """Return one bin for each whole number of a short range, if the reports show only those."""
     low, high = scale.edges[[0, -1]]
-    if scale.whole or low % 1 or high % 1 or high - low >= min(_SHORT_SPAN, len(scale) / 3):
+    short = high - low < min(_SHORT_SPAN, len(scale) / 3)
+    if scale.whole or axis.bands or low % 1 or high % 1 or not short:
         return None
     numbers, named = np.arange(low, high + 1), axis.matrix[:, len(scale) :]
     bins = scale.edges[1:-1].searchsorted(numbers + 1e-9)
