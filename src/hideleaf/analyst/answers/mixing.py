@@ -59,7 +59,6 @@ class TableMixer:
                 stack.variables[row, :arity] = [places[name] for name in table.columns]
                 stack.shares[cells], stack.weights[cells] = table.shares, 1 / table.variances
             self._stacks.append(stack)
-        self.links_columns = max(by_arity, default=0) > 1
         self.size = self._start.size * (components + 1) + components
 
     def fit(

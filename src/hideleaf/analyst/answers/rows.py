@@ -3,6 +3,7 @@
 The mixture is over bands. Within its band, a value follows the column's own reconstruction.
 """
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -67,10 +68,14 @@ class AnsweredRows:
         bands = {name: Banded(name, each) for name, each in self._questionnaire.columns.items()}
         chosen = [bands.pop(name) for name in self._names]
         mixer = TableMixer(chosen, self._tables, components)
-        if not mixer.links_columns and len(chosen) > 1:
+        pairs = list(itertools.combinations(self._names, 2))
+        if unasked := sum(self._tables.of(*pair) is None for pair in pairs):
             log.warning(
-                "nobody was asked two of these columns together, so their links are a guess"
+                "nobody was asked %d of the %d pairs of columns, so their links are a guess",
+                unasked,
+                len(pairs),
             )
+        if pairs and unasked == len(pairs):
             return TableMixer([*chosen, *bands.values()], self._tables, components)
         return mixer
 

@@ -17,7 +17,7 @@ from hideleaf.core.arrays import Array
 
 # The standard deviations that a column's effects may have, in log odds, and how often each is
 # expected before any report is seen. That belief counts for as much as so many columns.
-WIDTHS = np.array([0.03, 0.12, 0.255, 0.5, 0.9, 1.5])
+WIDTHS = np.array([0.03, 0.25, 0.255, 0.5, 0.9, 1.5])
 USUAL_WIDTHS, USUAL_COLUMNS = np.array([0.15, 0.2, 0.2, 0.2, 0.15, 0.1]), 6
 # How a number's effect divides between a trend, a bend, and each band's own part.
 TREND, BEND, OWN = 0.65, 0.2, 0.15
@@ -224,8 +224,11 @@ def _weighting(
             products = scores[one] @ scores[two].T / scale
             between = (class_means[one] * class_means[two]).sum() / scale
             found = (products * table.shares).sum() - between
-            known = CORRELATION_SD**2 / (CORRELATION_SD**2 + (products**2 * table.variances).sum())
-        measured[one, two] = measured[two, one] = found * known
+            error = (products**2 * table.variances).sum()
+            # Some columns are nearly copies, so a strong correlation is not pulled back as far.
+            spread = max(CORRELATION_SD**2, found**2 - error)
+            known = spread / (spread + error)
+        measured[one, two] = measured[two, one] = np.clip(found * known, -0.3, 1)
         assumed[one, two] = assumed[two, one] = USUAL_CORRELATION * trust * (1 - known)
     values, vectors = np.linalg.eigh(measured)
     # Noise could make a sum of columns seem free of variance, so each direction keeps some.
@@ -234,7 +237,7 @@ def _weighting(
     # A correlation that is only assumed lowers all weights alike, and does not choose among them.
     variance = ((root @ scaled) ** 2).sum() + 1e-30
     scaled *= variance / (variance + scaled @ assumed @ scaled)
-    weights, entropy = (scaled / sizes).clip(max=1.2), -float(prior @ np.log(prior))
+    weights, entropy = (scaled / sizes).clip(max=1), -float(prior @ np.log(prior))
     # Each column leaves a part of the label's entropy, and those parts multiply.
     told = np.array([shares[n] @ (np.exp(effects[n]) * effects[n]) @ prior for n in names])
     left = np.prod((1 - told / entropy).clip(1e-9, 1) ** weights)
