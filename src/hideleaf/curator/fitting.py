@@ -25,6 +25,8 @@ FIRST_LOOK, OVERLAP, CLOSING = 0.1, 0.01, 0.02
 # The priors are fitted again after each stage. Each has its steps and its part of the budget.
 STAGES = ((5, 0.1), (7, 0.2), (14, 0.7))
 MOMENTUM, MAX_MOVE = 0.35, 1.0
+# How far the bias may be off at first, and may move in a step, as standard deviations.
+BIAS_DOUBT, BIAS_DRIFT = 0.3, 0.05
 # Errors are clipped at this many of their standard deviations. A long tail gets more, at the price
 # of noise, because clipping it pulls predictions from the mean towards the median.
 MIN_CLIP, MAX_CLIP = 2.5, 8.0
@@ -79,6 +81,7 @@ class _Descent:
         self._model = self._model._replace(weights=np.zeros(self._curvature.shape))
         self._emphasis, self._damping = np.ones(len(columns)), float(len(columns))
         self._noise = np.ones(self._counts.shape)
+        self._doubt = np.full(len(self._model.bias), BIAS_DOUBT**2)
         self._steps: list[tuple[Iterate, Array, Array]] = []
         """The last stage's models, each with its noisy sums and their variance."""
 
@@ -184,10 +187,9 @@ class _Descent:
                 for own, each, wrong in columns
             ]
             gradient, curvature, trust = np.array(levels).swapaxes(0, 1)
-            shift = np.average(gradient / curvature, axis=0, weights=trust).clip(
-                -MAX_MOVE, MAX_MOVE
-            )
-            moves = sums / self._curvature - shift
+            level = np.average(gradient / curvature, axis=0, weights=trust)
+            moves = sums / self._curvature - level.clip(-MAX_MOVE, MAX_MOVE)
+            shift = self._filtered(level, 1 / (trust * curvature**2).sum(axis=0))
             target = self._shrunk(model.weights + moves / self._damping, precisions * self._damping)
             iterates.append((target, model.bias + shift, model.weights + moves))
             lengths.append(length)
@@ -205,6 +207,12 @@ class _Descent:
         self._model = model._replace(weights=weights, bias=bias)
         self._rescale(float(np.average(lengths, weights=late)))
         self._refit_priors(effects)
+
+    def _filtered(self, level: Array, noise: Array) -> Array:
+        """Step the bias as a Kalman filter would. Noisy log odds average to wrong ones."""
+        gain = self._doubt / (self._doubt + noise)
+        self._doubt = self._doubt * (1 - gain) + BIAS_DRIFT**2
+        return np.asarray((gain * level).clip(-MAX_MOVE, MAX_MOVE))
 
     def _rescale(self, length: float) -> None:
         """The better the fit, the smaller the residuals, and so the curvature or the clip."""

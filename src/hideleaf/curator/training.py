@@ -16,7 +16,7 @@ from hideleaf.spec.binning import FIRST_VALUE_BIN
 from hideleaf.spec.headers import canonical_json
 from hideleaf.spec.wording import listed, percent
 
-LABEL_COUNTS, COUNTS = 0.008, 0.04
+LABEL_COUNTS, COUNTS = 0.015, 0.04
 # In standard deviations. A bell curve reaches 2.8.
 LONG_TAIL = 3.5
 
