@@ -192,6 +192,7 @@ class Release:
                 "some of these releases lack columns of %s: those count as absent", widest.source
             )
         self.shuffled = all(file.shuffled for file in files)
+        self.partly_shuffled = any(file.shuffled for file in files)
         self._merge_rare: Callable[[Batch], Batch] | None = None
         if not self.rows:
             raise TableError("the release has no rows", self.source)

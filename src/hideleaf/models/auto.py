@@ -16,7 +16,7 @@ from hideleaf.analyst.learning.validation import Validation
 from hideleaf.core.arrays import Array
 from hideleaf.core.model_file import ModelFile
 from hideleaf.models.base import Job, ModelKind, Options, Question, Trained, loss_lines
-from hideleaf.models.boost import Boosted
+from hideleaf.models.boost import HOLDS_LABELS, Boosted
 from hideleaf.models.online import Online, explain_tokens, sample_lines
 
 # Pairs are tried only if one pass over them makes fewer updates than this.
@@ -74,6 +74,7 @@ def compared(rows: HeldRows) -> Trained:
     summary = [
         f"  Compared  {title:<11} Weight",
         *(f"  {each['model']:<9} {each[figure]:<11.5g} {each['weight']:.1f}" for each in results),
+        *[HOLDS_LABELS] * (members[-1].type == "boost"),
         *sample_lines(rows, "The comparison, and any trees, used"),
         *loss_lines(model, loss, rows.validation, ordered),
     ]

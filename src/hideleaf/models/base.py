@@ -87,7 +87,11 @@ class Job:
     def held_rows(self) -> HeldRows:
         """Read the rows into memory, and split them as `validate` asks."""
         rows, validation = self.rows, Validation.parse(self.options.validate)
-        if validation.scheme == "last" and self.source.release and self.source.release.shuffled:
+        if (
+            validation.scheme == "last"
+            and self.source.release
+            and self.source.release.partly_shuffled
+        ):
             raise HideleafError(
                 f"{rows.source} is shuffled, so its last rows are not its latest; keep a time "
                 "column in its plan, and pass `validate='time:COLUMN'`"

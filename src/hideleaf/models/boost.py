@@ -15,6 +15,7 @@ from hideleaf.models.base import Job, ModelKind, Options, Question, Trained, los
 from hideleaf.models.online import explain_tokens, sample_lines
 from hideleaf.spec.errors import HideleafError
 
+HOLDS_LABELS = "The file shows the label of any row that has a rare value: guard it like the rows."
 _RECONSTRUCTED = reconstructed.Boost("boost")
 
 
@@ -68,6 +69,7 @@ def boosted(rows: HeldRows) -> Trained:
         f"It has {details['trees']:,} trees of up to {chosen.leaves} leaves"
         + ", fitted by Poisson loss" * (chosen.link.objective == "poisson")
         + ".",
+        HOLDS_LABELS,
         *sample_lines(rows, "The trees learned from"),
         *loss_lines(model, chosen.loss, rows.validation, rows.examples.looks_ordered),
     ]

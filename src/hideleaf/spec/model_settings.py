@@ -29,7 +29,8 @@ def read_recipe(settings: Mapping[str, Any], source: str) -> Recipe:
     known = {field.name for field in dataclasses.fields(Recipe)}
     if settings["type"] not in ONLINE_MODELS or not known.issuperset(settings["recipe"]):
         raise StoredFileError(
-            f"{source} holds a {settings['type']!r} model that cannot be used here"
+            f"{source} holds a {settings['type']!r} model that cannot be used here; train one with "
+            "`model='linear'`"
         )
     return Recipe(**settings["recipe"])
 

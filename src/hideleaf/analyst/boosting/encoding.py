@@ -46,7 +46,8 @@ class Encoder:
     ) -> tuple["Encoder", Array]:
         """Return the encoder, and these rows encoded. `signals` has the columns to be averaged."""
         weights = examples.weights / examples.weights.mean()
-        signals = signals - np.average(signals, axis=0, weights=weights)
+        varies = np.ptp(signals, axis=0) > 0
+        signals = (signals - np.average(signals, axis=0, weights=weights)) * varies
         signals /= np.maximum(np.sqrt((signals**2).mean(axis=0)), 1e-300)
         folds = np.random.default_rng(0).permutation(examples.rows) % INNER_FOLDS
         codes, encoded = {}, {}

@@ -99,7 +99,7 @@ class Boosting:
 
         stream, examples = self._rows.stream, self._examples
         encoder, inputs = self._encoded(examples)
-        rounds = round(2 * chosen.rounds * examples.rows / len(self._rows.folds[0].learned))
+        rounds = round(2 * chosen.rounds * min(2, examples.rows / len(self._rows.folds[0].learned)))
         report_progress(f"growing {rounds:,} rounds of trees")
         settings = self._settings(chosen.link, chosen.leaves, chosen.random_splits, inputs)
         settings["learning_rate"] /= 2

@@ -99,7 +99,9 @@ class Watch:
             shares = counts / (counts[:-2].sum() or 1)
             shares[-2] = min(shares[-3], shares[-2] / (1 - load))
             unseen[name] = round(float(shares[-2]), 4)
-            if noticed(name, self._tests(column, shares), tally.rows, self._profile.sampled):
+            if noticed(
+                name, self._tests(column, shares, tally.rows), tally.rows, self._profile.sampled
+            ):
                 drifted.append(name)
         return Drift(unseen, drifted)
 
@@ -109,7 +111,7 @@ class Watch:
         places = listed[:-1].searchsorted(slots)
         return np.where(listed[places] == slots, places, len(column.slots))
 
-    def _tests(self, column: ColumnProfile, shares: Array) -> list[Test]:
+    def _tests(self, column: ColumnProfile, shares: Array, rows: int) -> list[Test]:
         *common, rest, unseen, missing = shares.tolist()
         # Any value's share may move somewhat with the season, so it must move further.
         tests: list[Test] = [
@@ -125,7 +127,13 @@ class Watch:
         )
         tests += [(*pair, 0.1, 3, one_value) for pair in zip(common, column.shares, strict=True)]
         # A change that touches few rows counts if it is stark, as in a column of mostly zeros.
-        return tests + [(now, before, 0.03, 10, what) for now, before, _, _, what in tests]
+        tests += [(now, before, 0.03, 10, what) for now, before, _, _, what in tests]
+        # A rescaled number moves many buckets a little each. Chance alone moves them this far.
+        assert self._profile
+        now, before = np.array(common), np.array(column.shares)
+        chance = 0.4 * np.sqrt(before * (1 / rows + 1 / self._profile.sampled)).sum()
+        risen = now[now > before].sum(), before[now > before].sum()
+        return [*tests, (*risen, 0.15 + chance, 1, "are values that have grown more common")]
 
 
 class AdditiveWatch(Watch):
