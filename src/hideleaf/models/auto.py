@@ -41,7 +41,7 @@ class Auto(ModelKind):
 
     def train(self, job: Job) -> Trained:
         public = job.rows.plan.public
-        if public.showing("reports"):
+        if public.showing("reports", "answers"):
             boosts = Boosted("boost").is_default_for(public) and not job.options.validate
             trained = (Boosted("boost") if boosts else Online("linear")).train(job)
             reason = "Randomized rows are too noisy to compare models on, so this is the default."
