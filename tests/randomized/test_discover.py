@@ -24,7 +24,9 @@ def test_the_common_strings_come_back_and_no_others(tmp_path, cli):
     for each in found.bins:
         low, high = each.interval
         assert abs(each.share - truth[each.value]) < high - low < 0.04
-    assert found.reliable and 0.02 < found.smallest_share < 0.05 and found.epsilon == 4
+    assert found.reliable and 0.02 < found.smallest_share < 0.06 and found.epsilon == 4
+    twice = hideleaf.reconstruct([release, release], column="page")
+    assert {each.value: each.share for each in twice.bins}["Bing"] == found.bins[0].share
     assert "may have been missed" in cli("reconstruct", release, "--column", "page").out
 
 

@@ -11,7 +11,7 @@ _SIZES = np.geomspace(0.01, 2.0, 12)
 # The part of an ordered column's variance that neighbouring bins share.
 _SMOOTHNESS = (0.0, 0.8, 0.97, 1.0)
 # Before any evidence a column more likely matters little than much, so noise alone moves little.
-_SIZE_ODDS = _SIZES**-1 / (_SIZES**-1).sum()
+_SIZE_ODDS = _SIZES**-0.5 / (_SIZES**-0.5).sum()
 _COLUMNS_OF_PRIOR_EVIDENCE = 3
 # Newer evidence replaces older unless it has less than this part of its precision.
 _STALE = 0.2

@@ -48,6 +48,9 @@ _ON_SAMPLING = """\
 # in all. A "*" stands for each column but the label. Alone, a column is asked in full detail; with
 # others, as one of the bands that its `edges` or `common` values make. Delete a column's table to
 # leave that column out: fewer columns help more than any algorithm.
+#
+# Every `weight`, `edges`, `common` and `missing` below was read from your data too, and is public
+# in each release. Keep `domain` until you have replaced those as well.
 """
 
 Domains = dict[str, dict[str, Any]]
@@ -81,7 +84,8 @@ def draft_randomized(sample: Sequence[Batch], goal: Goal, spending: Spending, ro
     if not domains:
         raise TableError("no column can be randomized; give more rows, or write a plan", source)
     log.warning(
-        "the ranges and value lists were read from the data, and every release makes them public"
+        "the ranges and value lists, and any bands and weights, were read from the data, and "
+        "every release makes them public"
     )
     parts = _parts(spending.epsilon, list(domains), label)
     features = [name for name in domains if name != label]

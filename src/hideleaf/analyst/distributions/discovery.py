@@ -36,7 +36,7 @@ from hideleaf.spec.notices import log, report_progress
 FALSE_FIND_CHANCE = 0.01
 MAX_PREFIXES, MAX_REPORT_BYTES = 512, 128 << 20
 # The search aims at prefixes that stand this many standard errors above zero. It lets one fall
-# short of that by so many nats, and nearly always keeps a share of SURE_ERRORS to the end.
+# short of that by so many nats. Chance prefixes fill the search from about CUT_ERRORS up.
 AIMED_ERRORS, MAX_SHORTFALL, SURE_ERRORS = 4.0, 5.0, 5.3
 _PARENTS_AT_ONCE, _REPORTS_AT_ONCE = 32, 16_384
 
@@ -66,6 +66,9 @@ def discover(mechanism: PrefixHashing, reports: Array) -> Discovery:
         prefixes, scores = _extended(mechanism, prefixes, scores, own)
     texts = sorted({text for prefix in prefixes for text in _texts(prefix.tobytes())})
     checkers = reports[reports[:, LENGTH] == mechanism.symbols]
+    if int(PRIME) ** mechanism.symbols > 100 * len(checkers) ** 2:
+        # Equal reports are then copies, not chance, and the test needs independent ones.
+        checkers = np.unique(checkers, axis=0)
     found = _confirmed(mechanism, texts, checkers) if texts and len(checkers) else []
     return Discovery(found, smallest_share(mechanism, len(reports)))
 
@@ -74,9 +77,11 @@ def smallest_share(mechanism: PrefixHashing, rows: int) -> float:
     """Return the least share that is found about 19 times in 20, or 1 if none is."""
     searchers = rows * (1 - 1 / ONE_CHECKER_IN) / mechanism.max_bytes
     share, bound = 0.0, -NormalDist().inv_cdf(FALSE_FIND_CHANCE / MAX_PREFIXES)
+    # A string must stay among the prefixes at every length.
+    margin = -NormalDist().inv_cdf(0.025 / mechanism.max_bytes)
     for _ in range(20):
-        to_keep = (SURE_ERRORS - 2) * mechanism.error(0, searchers)
-        to_keep += 2 * mechanism.error(share, searchers)
+        to_keep = CUT_ERRORS * mechanism.error(0, searchers)
+        to_keep += margin * mechanism.error(share, searchers)
         to_confirm = (bound + 2) * mechanism.error(share, rows / ONE_CHECKER_IN)
         share = float(max(to_keep, to_confirm))
     return min(1.0, max(share, 1 / MAX_PREFIXES))

@@ -77,7 +77,9 @@ class Randomized(Method):
     def cautions(self, is_label: bool) -> Iterator[Caution]:
         if self.domain_from_data:
             text = "Its range or list came from the data, and is outside epsilon."
-            mend = "Write one from public knowledge, and remove `domain`."
+            mend = (
+                "Write one, and any bands and weights, from public knowledge, and remove `domain`."
+            )
             yield Caution("domain", "low", text, mend)
 
     def _fill(self, **settings: Any) -> None:

@@ -37,7 +37,7 @@ function numberField(question) {
 /** @param {Question} question @returns {Field} */
 function textField(question) {
   const input = element("input", { type: "text", spellcheck: false });
-  const hint = `Optional. Only about the first ${question.column.max_bytes} letters count, and only what many people write can be read.`;
+  const hint = `Optional. Only about the first ${question.column.max_bytes} letters count. Someone who guesses your words may be able to check the guess.`;
   const title = element("span", { className: "question" }, wording(question));
   const read = () => (input.value ? [input.value] : []);
   return { node: element("label", { className: "field" }, title, input, element("small", {}, hint)), read, spell: read };
