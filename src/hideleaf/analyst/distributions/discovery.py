@@ -37,7 +37,7 @@ FALSE_FIND_CHANCE = 0.01
 MAX_PREFIXES, MAX_REPORT_BYTES = 512, 128 << 20
 # The search aims at prefixes that stand this many standard errors above zero. It lets one fall
 # short of that by so many nats. Chance prefixes fill the search from about CUT_ERRORS up.
-AIMED_ERRORS, MAX_SHORTFALL, SURE_ERRORS = 4.0, 5.0, 5.3
+AIMED_ERRORS, MAX_SHORTFALL, CUT_ERRORS = 4.0, 5.0, 2.8
 _PARENTS_AT_ONCE, _REPORTS_AT_ONCE = 32, 16_384
 
 
