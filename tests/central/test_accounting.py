@@ -2,7 +2,6 @@
 
 import math
 
-import dp_accounting
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -20,6 +19,7 @@ from hideleaf.spec.binning import Binning
 @pytest.mark.parametrize("epsilon", [0.01, 0.1, 1, 4, 50])
 @pytest.mark.parametrize("delta", [1e-12, 1e-6, 1e-3])
 def test_the_conversion_is_that_of_two_other_libraries(epsilon, delta):
+    dp_accounting = pytest.importorskip("dp_accounting")
     rho, dp = accounting.rho_for(epsilon, delta), noise._opendp()
     google = dp_accounting.rdp.RdpAccountant(1 + np.geomspace(0.011, 1e5, 3000))
     google.compose(dp_accounting.ZCDpEvent(rho))
@@ -135,6 +135,7 @@ def test_one_person_moves_no_total_by_more_than_was_paid_for(job, monkeypatch, t
     assert 0.999 < max(moves) <= 1 + 1e-12
     # Given the same noisy answers the outputs are equal, so nothing else reached them.
     assert outputs[0].read_bytes() == outputs[1].read_bytes()
+    dp_accounting = pytest.importorskip("dp_accounting")
     google = dp_accounting.rdp.RdpAccountant(1 + np.geomspace(0.1, 1000, 500))
     for _, _, rho, _ in calls:
         google.compose(dp_accounting.ZCDpEvent(rho))

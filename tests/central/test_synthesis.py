@@ -9,7 +9,6 @@ import pyarrow.parquet as pq
 import pytest
 from central_samples import TRADES
 from collector_samples import require
-from playwright.sync_api import sync_playwright
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
@@ -75,6 +74,7 @@ def test_one_row_neither_names_a_column_nor_takes_others_with_it(tmp_path):
 
 
 def test_the_pages_in_a_browser(staff, tmp_path):
+    sync_playwright = pytest.importorskip("playwright.sync_api").sync_playwright
     markup = "<img src=x onerror=alert(1)>"
     rows = {markup: [markup, "plain"] * 2000, "size": [1, 2, 3, 4] * 1000}
     hideleaf.synthesize(rows, epsilon=2, html=tmp_path / "odd.html")
