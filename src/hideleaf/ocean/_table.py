@@ -53,7 +53,9 @@ class TableOffer:
 
     def consumer_parameters(self) -> list[dict[str, Any]]:
         job = "job", "text", f"One of: {', '.join(self.jobs)}.", self.jobs[0]
-        epsilon = "epsilon", "number", f"At most {self.terms.epsilon:g}.", self.terms.epsilon
+        most = str(self.terms.epsilon)
+        # Ocean's validator takes only text as a default.
+        epsilon = "epsilon", "text", f"A number of at most {most}.", most
         return [
             {
                 "name": name,
