@@ -50,6 +50,7 @@ def saved_ways(folder, rows=ROWS):
 
 
 def test_send_gives_the_same_reports(tmp_path):
+    pytest.importorskip("fastapi")
     files = saved_ways(tmp_path)
     hideleaf.plan(files[0], output="plan.toml")
     hideleaf.plan("plan.toml", public=True, key=SECRET, output="public.json")

@@ -2,7 +2,6 @@
 
 from types import SimpleNamespace
 
-import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -87,8 +86,8 @@ def rewritten(tool, release, path):
     if tool == "polars":
         return pl.read_parquet(release).filter(churned="yes")
     if tool == "duckdb":
-        return duckdb.sql(query)
-    duckdb.sql(query).write_parquet(str(path))
+        return pytest.importorskip("duckdb").sql(query)
+    pytest.importorskip("duckdb").sql(query).write_parquet(str(path))
     return path
 
 

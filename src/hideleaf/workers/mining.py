@@ -17,18 +17,22 @@ def mine_files(
     reader.require_baskets_within_files()
     layout, options, items = reader.layout, reader.options, reader.catalogue.items
 
-    def first_reading(file: Source) -> tuple[list[str], Array, int, int]:
+    def first_reading(file: Source) -> tuple[list[str], Array, int, int, int, int]:
         own = BasketReader(file.parts(), layout, options)
         counts = item_counts(list(own.blocks()))
-        return own.catalogue.items, counts, own.baskets, own.skipped
+        return own.catalogue.items, counts, own.baskets, own.skipped, own.blanks, own.unmarked
 
     totals = np.zeros(1, np.int64)
-    for spellings, counts, baskets, skipped in by_file(workers, source, first_reading):
+    for spellings, counts, baskets, skipped, blanks, unmarked in by_file(
+        workers, source, first_reading
+    ):
         codes = reader.catalogue.encode(pa.array(spellings, pa.string()))[: len(counts)]
         totals = np.pad(totals, (0, max(0, len(items) - len(totals))))
         totals[codes] += counts[: len(codes)]
         reader.baskets += baskets
         reader.skipped += skipped
+        reader.blank_lines += blanks
+        reader.unmarked += unmarked
 
     def total(count: Count) -> Array:
         def in_file(file: Source) -> Array:

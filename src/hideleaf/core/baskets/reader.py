@@ -86,7 +86,7 @@ class BasketReader:
         self.catalogue = Catalogue(items)
         self.baskets = self.returns = self.skipped = self.listed = self.unlisted = 0
         self.options = checked(options or {})
-        self._blank_lines = self._unmarked = 0
+        self.blank_lines = self.unmarked = 0
         first, *self._others = sources_of(as_table(source))
         self._lines: Lines | None = None
         self._item_columns: list[str] = []
@@ -144,20 +144,24 @@ class BasketReader:
         if not self.baskets:
             raise NoRowsError("there are no baskets; give a file that has some", self.source)
 
+    @property
+    def blanks(self) -> int:
+        rows = self.table.blank_rows if self.table and self.layout.kind == "list" else 0
+        return rows + self.blank_lines
+
     def notes(self) -> list[str]:
         """Say what was assumed or left out, once the baskets have been read."""
         notes = []
         if self.layout.delimiter == " " and not self.options.get("delimiter"):
             notes.append("Items were split at spaces; `delimiter=` names another separator.")
-        blank = self.table.blank_rows if self.table and self.layout.kind == "list" else 0
-        if (blank := blank + self._blank_lines) and not self.options.get("blank_rows"):
+        if (blank := self.blanks) and not self.options.get("blank_rows"):
             notes.append(
                 f"Passed over {blank:,} blank row(s); `blank_rows='keep'` counts them as baskets."
             )
         by_default = self.table and self.table.blanks == "rows" and "blank_rows" not in self.options
-        if by_default and self._unmarked:
+        if by_default and self.unmarked:
             notes.append(
-                f"Counted {self._unmarked:,} row(s) with no mark as empty baskets; "
+                f"Counted {self.unmarked:,} row(s) with no mark as empty baskets; "
                 "`blank_rows='drop'` leaves out blank ones."
             )
         if self.returns:
@@ -206,7 +210,7 @@ class BasketReader:
                 # Blank lines that end a file are no baskets.
                 between = blank & below & (batch.rows < batch.rows[~blank].max(initial=0))
                 keeps = self.options.get("blank_rows") == "keep"
-                self._blank_lines += int(between.sum())
+                self.blank_lines += int(between.sum())
                 real = (~blank & below) | (between & keeps)
                 rows = Batch({}, batch.rows[real], batch.source, batch.options)
                 yield rows, sizes[real], codes if real.all() else codes[np.repeat(real, sizes)]
@@ -227,7 +231,7 @@ class BasketReader:
 
     def _of_one_hot(self, batch: Batch) -> _Rows:
         sizes, positions = cells.one_hot_items(batch, self._item_columns)
-        self._unmarked += int(np.count_nonzero(sizes == 0))
+        self.unmarked += int(np.count_nonzero(sizes == 0))
         return batch, sizes, self.catalogue.encode(pa.array(self._item_columns))[positions]
 
     def _find_columns(self, table: Table, likely_column: str) -> None:
