@@ -3,13 +3,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint constraints
+.PHONY: demo test test-slow lint constraints
 
 demo: .venv/has-product
 	$(BIN)/hideleaf demo -o hideleaf-demo
 
 test: .venv/has-test
-	$(BIN)/python -m pytest -n auto --maxprocesses 4
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 -m "not slow"
+
+test-slow: .venv/has-test
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 -m slow
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

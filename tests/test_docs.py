@@ -39,6 +39,7 @@ def in_a_folder_with_the_sample(tmp_path, monkeypatch):
     write_census(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_hashing_walkthrough(cli):
     run_commands(cli, "hashing.md")
     assert len(Path("scores.csv").read_text().splitlines()) == 6514
@@ -49,6 +50,7 @@ def test_the_hashing_walkthrough(cli):
     )
 
 
+@pytest.mark.slow
 def test_sampled_questions_and_frequent_strings(cli):
     shorten("people.csv", 4000)
     run_commands(cli, "sampling.md")
@@ -58,6 +60,7 @@ def test_sampled_questions_and_frequent_strings(cli):
     run_commands(cli, "discovering.md")
 
 
+@pytest.mark.slow
 def test_a_model_in_use(cli):
     hideleaf.keygen("owner.key")
     shorten("people.csv", 1500)
@@ -70,6 +73,7 @@ def test_a_model_in_use(cli):
     assert min(names["accuracy"], names["result"].accuracy) > 0.78
 
 
+@pytest.mark.slow
 def test_the_learner_examples(cli):
     hideleaf.keygen("owner.key")
     for name in ("people.csv", "new_people.csv"):
@@ -82,6 +86,7 @@ def test_the_learner_examples(cli):
     assert names["pipeline"].score(records, names["labels"]) == 1
 
 
+@pytest.mark.slow
 def test_the_randomizing_walkthrough(cli):
     shorten("people.csv", 3000)
     run_commands(cli, "randomizing.md")
@@ -93,6 +98,7 @@ def test_the_randomizing_walkthrough(cli):
     assert protected.noise_epsilons["hours_per_week"] == pytest.approx(24, abs=1)
 
 
+@pytest.mark.slow
 def test_the_central_walkthrough(cli):
     shorten("people.csv", 3000)
     names = {}
@@ -105,12 +111,14 @@ def test_the_central_walkthrough(cli):
     assert len(read_rows("scores.csv")) == len(names["chances"]) == 6513
 
 
+@pytest.mark.slow
 def test_the_audit_walkthrough(cli):
     shorten("people.csv", 3000)
     run_commands(cli, "audit.md")
     assert "marital_status" in Path("audit.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_the_cluster_walkthrough(cli):
     pytest.importorskip("distributed")
     Path("days").mkdir()
@@ -122,6 +130,7 @@ def test_the_cluster_walkthrough(cli):
     assert len(read_rows("scores.csv")) == 2000
 
 
+@pytest.mark.slow
 def test_the_baskets_walkthrough(cli):
     write_loans(Path("loans.csv"))
     run_commands(cli, "baskets.md")
@@ -129,6 +138,7 @@ def test_the_baskets_walkthrough(cli):
     exec(blocks("baskets.md", "python"), {})
 
 
+@pytest.mark.slow
 def test_the_joint_walkthrough():
     pytest.importorskip("mpyc")
     pytest.importorskip("private_set_intersection", reason=NO_PSI)
@@ -143,6 +153,7 @@ def test_the_joint_walkthrough():
     assert len(read_rows("classes.csv")) == 6513
 
 
+@pytest.mark.slow
 def test_the_readme(cli):
     run_commands(cli, "../README.md")
     assert len(read_rows("scores.csv")) == 6513
@@ -158,6 +169,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
+@pytest.mark.slow
 def test_the_python_example():
     names = {}
     exec(blocks("api.md", "python"), names)

@@ -29,6 +29,7 @@ def mined(baskets, settings, min_support, max_size=None):
 
 
 @pytest.mark.parametrize("name", OPERATORS)
+@pytest.mark.slow
 def test_estimates_are_unbiased_and_intervals_cover(name):
     """200 releases. A mean may stray 5 standard errors; coverage has an error near 1%."""
     settings = column(len(GOODS), size=4, **OPERATORS[name])

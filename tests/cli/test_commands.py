@@ -108,6 +108,7 @@ def test_every_command_shows_an_example(cli):
             assert cli(*words, "--help").out.count(" ".join(["hideleaf", *words])) > 1
 
 
+@pytest.mark.slow
 def test_the_demo(cli, tmp_path, monkeypatch):
     """It is slow, so the docstring's example and the command share one run."""
     monkeypatch.chdir(tmp_path)

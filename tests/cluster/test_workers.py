@@ -96,6 +96,7 @@ def test_rows_that_fit_in_memory_are_learned_here(parts, scheduler, tmp_path, ca
 
 
 @pytest.mark.parametrize("model", ["linear", "ffm"])
+@pytest.mark.slow
 def test_rounds_come_within_a_hundredth(shop, scheduler, tmp_path, monkeypatch, model):
     monkeypatch.setattr("hideleaf.analyst.learning.training.SHUFFLE_FEATURES", 100_000)
     tables = [write_csv(tmp_path / f"{n}.csv", customers(5000, seed=10 + n)) for n in range(8)]
@@ -133,6 +134,7 @@ def test_the_key_stays_here_when_the_rows_are_a_release(shop, parts, scheduler, 
 
 
 @pytest.mark.usefixtures("too_long_to_hold")
+@pytest.mark.slow
 def test_a_killed_worker_does_not_change_the_model(parts, scheduler, tmp_path, request):
     asked = {"passes": 2, "cluster": scheduler.client}
     hideleaf.train(parts, output=tmp_path / "calm", **asked)

@@ -39,6 +39,7 @@ TABLES = [
 
 
 @pytest.mark.parametrize("counts", TABLES)
+@pytest.mark.slow
 def test_no_suppressed_cell_can_be_solved_for(office, counts):
     counts = np.array(counts)
     height, width = counts.shape

@@ -91,6 +91,7 @@ def test_connections_end_before_any_work_that_follows_the_document(
 
 
 @pytest.mark.parametrize("scheme", ["qr", "phi"])
+@pytest.mark.slow
 def test_the_slow_schemes_are_exact_and_uniform_too(served, books, wiretap, scheme):
     small = {name: books[name][:150] for name in EDGES}
     library, shapes, found = served(small, scheme=scheme), [], {}
