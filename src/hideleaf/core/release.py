@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import IO
 
@@ -15,7 +16,7 @@ from hideleaf.core.manifest import CompleteFolders
 from hideleaf.core.parallel import ordered_map
 from hideleaf.core.plans import SealedPlan
 from hideleaf.core.protected import ID_FIELD, Result
-from hideleaf.core.tables import Batch, Input, ReadOptions, first_rows
+from hideleaf.core.tables import Batch, Input, ReadOptions, cut_groups, first_rows
 from hideleaf.core.vocabulary import merging_rare, rare_markers, vocabulary_of, with_tokens
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError, NoRowsError, TableError
@@ -105,6 +106,8 @@ class ReleaseFile:
     plan: SealedPlan
     fields: list[str]
     shuffled: bool
+    span: range | None = None
+    """The row groups to read, if not all."""
 
     @classmethod
     def open(cls, opened: Input, folders: CompleteFolders | None = None) -> "ReleaseFile | None":
@@ -131,6 +134,15 @@ class ReleaseFile:
         ):
             raise damaged(opened.name)
         return cls(opened.name, location, rows, plan, schema.names, header.get("shuffled", False))
+
+    def cut(self, places: Sequence[float]) -> list["ReleaseFile"]:
+        """Cut the file near these rising shares of its rows. Some spans may be empty."""
+        with _intact(self.source):
+            bounds = cut_groups(pq.read_metadata(_reopened(self.location)), places)
+        return [
+            dataclasses.replace(self, rows=after - before, span=range(start, stop))
+            for (start, before), (stop, after) in itertools.pairwise(bounds)
+        ]
 
     def groups(self, options: ReadOptions, only: Collection[str] | None) -> Iterator[Reader]:
         """Yield for each row group a function that reads it, on any thread."""
@@ -162,7 +174,8 @@ class ReleaseFile:
 
         rows = range(1, 1)
         for group in range(metadata.num_row_groups):
-            if rows := range(rows.stop, rows.stop + metadata.row_group(group).num_rows):
+            rows = range(rows.stop, rows.stop + metadata.row_group(group).num_rows)
+            if rows and (self.span is None or group in self.span):
                 yield functools.partial(read, group, rows)
 
 
@@ -235,6 +248,11 @@ class Release:
         if not all(isinstance(file.location, str) for file in self._files):
             raise HideleafError("a cluster reads files, not a pipe; save the release")
         return [Release([file], self._options) for file in self._files if file.rows]
+
+    def cut(self, places: Sequence[float]) -> list["Release | None"]:
+        """Cut a release of one file into spans, of which the empty ones are None."""
+        spans = self._files[0].cut(places)
+        return [Release([span], self._options) if span.rows else None for span in spans]
 
     def head(self, rows: int) -> list[Batch]:
         return first_rows(map(self._read, self._groups(None)), rows)

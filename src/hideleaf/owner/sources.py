@@ -12,7 +12,7 @@ from typing import Any, Unpack
 
 from hideleaf.analyst.learning.drift import KeyedColumns
 from hideleaf.core.baskets.layout import BasketLayout
-from hideleaf.core.locations import absolute, files_in, shown, split
+from hideleaf.core.locations import absolute, files_in, open_file, shown, split
 from hideleaf.core.manifest import MANIFEST, CompleteFolders
 from hideleaf.core.model_file import ModelFile, is_safetensors
 from hideleaf.core.plans import MAX_PLAN_BYTES, Plan, SealedPlan, read_plan
@@ -23,8 +23,11 @@ from hideleaf.core.tables import (
     Batch,
     Parts,
     ReadOptions,
+    Request,
     Table,
     TableLike,
+    checked,
+    cut_table,
     frame_names,
     is_frame,
     open_input,
@@ -121,6 +124,23 @@ class Source:
         if not all(isinstance(part, str | Path) for part in self._parts):
             raise HideleafError("a cluster reads files, not a pipe or a table in memory; save it")
         return [self._with([absolute(part)], None) for part in self._parts]
+
+    @property
+    def size(self) -> int:
+        """The rows of a release, or the bytes of clear files."""
+        return self.release.rows if self.release else sum(open_file(p).size() for p in self._parts)
+
+    def cut(
+        self, places: Sequence[float], expected: Collection[str], each: Any
+    ) -> list["Source | None"]:
+        """Cut a source of one file as `cut_table` does. An empty span is None."""
+        if self.release:
+            return [self._with([], span) if span else None for span in self.release.cut(places)]
+        request = Request(checked(self._options), expected, guess=True)
+        return [
+            self._with([span], None) if isinstance(span, str) or span.start < span.stop else None
+            for span in cut_table(self._parts[0], places, request, each)
+        ]
 
     def _with(self, parts: list[Any], release: Release | None) -> "Source":
         other = copy.copy(self)

@@ -23,7 +23,7 @@ class BlankRows:
         self._keeps_cells = asked == "keep" if asked else usual
         self._keeps_lines = asked == "keep"
         self._mentions = meaning == "places" and not (asked or usual)
-        self._waiting = np.zeros(0, np.int64)
+        self._waiting, self._goes_on = np.zeros(0, np.int64), not part.closes
 
     def kept(self, block: Block) -> NDArray[np.int64]:
         """Return the numbers of the rows to put back. Empty lines that end a file are not rows."""
@@ -32,6 +32,7 @@ class BlankRows:
             return kept
         waiting = np.concatenate([self._waiting, block.empty_lines, block.blank_rows[len(kept) :]])
         between = waiting < max(block.rows.max(initial=0), kept.max(initial=0))
+        between |= self._goes_on
         self._waiting = waiting[~between]
         if self._mentions and between.any():
             self._mentions = False

@@ -92,8 +92,17 @@ class Widths:
         return f"this row has {count} cell(s) where the header has {self.header} ({hint}?)"
 
 
-def open_delimited(source: str, stream: io.BufferedIOBase, start: bytes, request: Request) -> Part:
-    """Open UTF-8 text, of which `start` (HEAD_BYTES, or all there is) has been read."""
+def open_delimited(
+    source: str,
+    stream: io.BufferedIOBase,
+    start: bytes,
+    request: Request,
+    first_row: int | None = None,
+) -> Part:
+    """Open UTF-8 text, of which `start` (HEAD_BYTES, or all there is) has been read.
+
+    With `first_row`, the stream has moved on to that row, and `start` gives only the header.
+    """
     options, whole_file = request.options, len(start) < HEAD_BYTES
     if whole_file and not start.strip(b" \r\n" + DELIMITERS.encode()):
         raise empty_file(source)
@@ -116,11 +125,13 @@ def open_delimited(source: str, stream: io.BufferedIOBase, start: bytes, request
     named, usual = max(filled(header.names), default=0) + 1, usual_width(rows[above:])[0]
     usual = usual if named <= usual <= MAX_COLUMNS else width
     widths = Widths(named, width, usual, width + 1 if request.guess and usual <= width else None)
-    pieces = whole_rows(stream, start[starts[above] :], grammar)
-    blocks = _blocks(source, pieces, grammar, widths, above + 1)
+    pieces = whole_rows(stream, b"" if first_row else start[starts[above] :], grammar)
+    blocks = _blocks(source, pieces, grammar, widths, first_row or above + 1)
     if not request.guess:
         blocks = (_without_swallowed_rows(block, source) for block in blocks)
-    return Part(source, header.names, blocks, written_by_hand=True, spare=header.spare)
+    return Part(
+        source, header.names, blocks, written_by_hand=True, spare=header.spare, delimiter=delimiter
+    )
 
 
 def _without_swallowed_rows(block: Block, source: str) -> Block:

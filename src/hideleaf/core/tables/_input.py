@@ -78,13 +78,19 @@ class Input:
         self.file.close()
         return self.path
 
+    @property
+    def is_compressed(self) -> bool:
+        return self._decompressor() is not None
+
     def decompressed(self) -> Any:
+        return self._decompressor()(self.file) if self.is_compressed else self.file
+
+    def _decompressor(self) -> Any:
         # The fourth byte of a bzip2 file is only its block size.
         start = b"BZh9" + self.start[4:] if self.start.startswith(b"BZh") else self.start
-        for magic, decompress in _DECOMPRESSORS.items():
-            if start.startswith(magic):
-                return decompress(self.file)
-        return self.file
+        return next(
+            (each for magic, each in _DECOMPRESSORS.items() if start.startswith(magic)), None
+        )
 
     def text(self, encoding: str | None) -> Text:
         with reading(self.name):

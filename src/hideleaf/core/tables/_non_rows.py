@@ -29,7 +29,7 @@ def data_blocks(part: Part, request: Request) -> Iterator[Block]:
     if not part.written_by_hand or request.options.get("totals") == "keep":
         yield from blocks
         return
-    totals = TotalsRows(part.source, request)
+    totals = TotalsRows(part.source, request, started=not part.opens)
     held: deque[Block] = deque()
     for block in blocks:
         held.append(block)
@@ -38,8 +38,8 @@ def data_blocks(part: Part, request: Request) -> Iterator[Block]:
             yield totals.without(held.popleft(), closing=False)
     if held:
         last = functools.reduce(Block.followed_by, held)
-        last = _without_notes(last, part.source) if request.guess else last
-        yield totals.without(last, closing=True)
+        last = _without_notes(last, part.source) if request.guess and part.closes else last
+        yield totals.without(last, closing=part.closes)
     totals.report()
 
 

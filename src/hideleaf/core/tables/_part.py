@@ -81,6 +81,10 @@ class Part:
     """True of text and spreadsheets, where blank lines or totals may stand among the data."""
     spare: frozenset[int] = frozenset()
     """The positions of the unnamed columns that are read only if asked for."""
+    delimiter: str = ""
+    opens: bool = True
+    closes: bool = True
+    """False of a span that has rows of its file before it, or after it."""
 
 
 def row_numbers(first: int, count: int) -> NDArray[np.int64]:

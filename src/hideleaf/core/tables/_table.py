@@ -24,6 +24,7 @@ from hideleaf.core.tables._options import MAX_COLUMNS, ReadOptions, Request, che
 from hideleaf.core.tables._part import Block, Part
 from hideleaf.core.tables._records import open_json_lines, open_records
 from hideleaf.core.tables._sample import first_rows
+from hideleaf.core.tables._spans import Span
 from hideleaf.core.tables._spelling import spell_column
 from hideleaf.core.tables._typed import as_frame, is_frame, open_frame, open_parquet
 from hideleaf.spec.canonical import spell
@@ -175,6 +176,8 @@ class Table:
         source = as_frame(source)
         if isinstance(source, Input):
             part = self._open_file(source)
+        elif isinstance(source, Span):
+            part = source.open(self._request)
         elif isinstance(source, Text):
             part = self._open_text(source)
         elif is_frame(source):

@@ -28,10 +28,10 @@ _NAMELESS_ROWS, _NAMELESS_SIZE = range(4, 10_001), 10
 class TotalsRows:
     """Stops at the first total or, if asked, drops them all."""
 
-    def __init__(self, source: str, request: Request) -> None:
+    def __init__(self, source: str, request: Request, started: bool = False) -> None:
         self._source, self._guess = source, request.guess
         self._drop = request.options.get("totals") == "drop"
-        self._started, self._dropped = False, list[int]()
+        self._started, self._dropped = started, list[int]()
         self._patterns: dict[int, str] = {}
         """For each column that has been seen to name totals, how it does."""
 

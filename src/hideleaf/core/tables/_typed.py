@@ -27,13 +27,13 @@ def frame_names(frame: Any) -> list[str]:
     return [str(getattr(name, "name", name)) for name in names]
 
 
-def open_parquet(opened: Input) -> Part:
+def open_parquet(opened: Input, groups: range | None = None, first_row: int = 1) -> Part:
     import pyarrow.parquet as pq
 
     with reading(opened.name):
         file = pq.ParquetFile(opened.file, page_checksum_verification=True, pre_buffer=False)
-    batches = file.iter_batches(BATCH_ROWS, use_threads=False)
-    return Part(opened.name, file.schema_arrow.names, _blocks(opened.name, batches))
+    batches = file.iter_batches(BATCH_ROWS, groups, use_threads=False)
+    return Part(opened.name, file.schema_arrow.names, _blocks(opened.name, batches, first_row))
 
 
 def open_frame(source: str, frame: Any) -> Part:
@@ -49,8 +49,7 @@ def _is_pandas(source: object) -> bool:
     return "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame)
 
 
-def _blocks(source: str, batches: Iterable[pa.RecordBatch]) -> Iterator[Block]:
-    next_row = 1
+def _blocks(source: str, batches: Iterable[pa.RecordBatch], next_row: int = 1) -> Iterator[Block]:
     with reading(source):
         for batch in batches:
             for start in range(0, len(batch), BATCH_ROWS):
