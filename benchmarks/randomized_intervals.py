@@ -80,7 +80,9 @@ def of_columns(case, folder, figures):
     column, _, by = names.partition("/")
     plan, release = folder / "plan.toml", folder / "release.parquet"
     if design:
-        hideleaf.plan(TABLE, label="old", epsilon=4, design=design, output=plan)
+        plan = folder / "sampled.toml"
+        if not plan.exists():
+            hideleaf.plan(TABLE, label="old", epsilon=4, design=design, output=plan)
     else:
         tables = (settings(name, 2 if by else 1) for name in names.split("/"))
         plan.write_text("format = 1\n[columns]\n" + "".join(tables))

@@ -27,11 +27,13 @@ def banded_groups(
     """`alone` is the table of `by`, and `table` that of both, with the bands of `by` first."""
     generator, band_of = np.random.default_rng(0), variable.band_of
     sizes = likely_shares(alone, (by.states, by.ordered))
-    size_errors = np.sqrt(alone.variances) if alone else np.full(by.states, 0.5)
+    # The draws lie around what was measured, since `sizes` lean towards equal groups.
+    measured, size_errors = (alone.shares, np.sqrt(alone.variances)) if alone else (sizes, 0.5)
     usual = np.bincount(band_of, column.shares)
     shares = np.outer(sizes, usual)
     # The groups' sizes are known from many more answers than this table has.
-    drawn = (sizes + generator.standard_normal((DRAWS, len(sizes))) * size_errors).clip(min=1e-12)
+    drawn = measured + generator.standard_normal((DRAWS, len(sizes))) * size_errors
+    drawn = (drawn + (1 - drawn.sum(axis=1, keepdims=True)) / len(sizes)).clip(min=1e-12)
     if table is None:
         cells = drawn[..., None] * generator.dirichlet(
             np.full(len(usual), 0.1), (DRAWS, len(sizes))
@@ -44,7 +46,6 @@ def banded_groups(
         shares *= (sizes / shares.sum(axis=1))[:, None]
         noise = generator.standard_normal((DRAWS, *shares.shape)) * np.sqrt(table.variances)
         cells = table.shares + noise
-
         cells += (drawn - cells.sum(axis=2))[..., None] / len(usual)
 
     def shapes(weights: Array) -> Array:

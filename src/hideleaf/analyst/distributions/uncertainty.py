@@ -22,6 +22,8 @@ DRAWS = 1000
 SLOW_DEPARTURE, SLOW_LENGTH, OWN_DEPARTURE, EMPTY_DEPARTURE = 1.0, 0.1, 0.04, 0.15
 # A point mass may be off by this share of itself. One that went unnoticed is likeliest at an end.
 SPIKE_DEPARTURE, SPIKE_SHIFT, END_DEPARTURE = 0.5, 0.25, 0.02
+# The people of a band may crowd at one end of it, as where it spans the gap between two peaks.
+BAND_TILT = 1.5
 
 
 @dataclass(frozen=True, repr=False)
@@ -187,6 +189,23 @@ def _prior_roots(shares: Array, size: float, axis: Axis) -> tuple[Array, Array]:
     parts = np.diff(starts, append=len(shares))
     totals = np.add.reduceat(shares, starts) + max(0, size - shares.sum()) / len(starts)
     free = np.diag(np.repeat(totals**2 / parts, parts))
+    if axis.bands:
+        free += _whole_bands(shares + 1e-3 * size / count, size, starts)
     root = np.linalg.cholesky(covariance + free)
     # Few people are asked a sampled number in detail, too few to vouch for any shape.
     return root if axis.bands else np.linalg.cholesky(covariance), root
+
+
+def _whole_bands(shares: Array, size: float, starts: Array) -> Array:
+    """Return the covariance of departures that scale a sampled number's band, or tilt it.
+
+    A band's share is measured without bias, so it may be anything. A narrower belief around the
+    estimate would count the same noise twice, most of all where the band came out nearly empty.
+    """
+    parts = np.diff(starts, append=len(shares))
+    band_of = np.repeat(np.arange(len(starts)), parts)
+    totals = np.add.reduceat(shares, starts)[band_of]
+    ranks = (np.arange(len(shares)) - starts[band_of] + 0.5) / parts[band_of]
+    scaled, tilted = size * shares / totals, BAND_TILT * totals * (2 * ranks - 1) / parts[band_of]
+    same = band_of == band_of[:, None]
+    return np.asarray((np.outer(scaled, scaled) + np.outer(tilted, tilted)) * same)
