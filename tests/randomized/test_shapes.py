@@ -5,6 +5,8 @@ import pytest
 from survey_samples import release_of, write_plan
 
 import hideleaf
+from hideleaf.analyst.distributions.iteration import Axis
+from hideleaf.analyst.distributions.uncertainty import plausible_shares
 from hideleaf.core.mechanisms import randomness
 
 COUNT = 20_000
@@ -76,6 +78,31 @@ def test_a_skipped_question_does_not_move_a_drafted_share(tmp_path):
         hideleaf.protect(table, plan=tmp_path / "plan.toml", output=tmp_path / "r")
     found = hideleaf.reconstruct(tmp_path / "r", column="smokes").bins
     assert [each.share for each in found] == pytest.approx([0.54, 0.06, 0.4], abs=0.015)
+
+
+def test_a_skipped_label_gets_a_state_or_a_notice(tmp_path, caplog):
+    label = np.where(OLD, "?", np.where(np.arange(COUNT) % 10, "no", "yes"))
+    table, plan = {"paid": AMOUNTS.round(), "smokes": label}, tmp_path / "plan.toml"
+    asked = {"label": "smokes", "epsilon": 8, "output": plan}
+    assert (
+        hideleaf.plan({each: cells[~OLD] for each, cells in table.items()}, **asked).design
+        == "split"
+    )
+    hideleaf.plan(table, design="split", **asked)
+    assert "lacks the label 'smokes' a random one" in caplog.text
+    assert hideleaf.plan(table, **asked).design == "sampled"
+    with randomness._seeded(0):
+        hideleaf.protect(table, plan=plan, output=tmp_path / "r")
+    found = hideleaf.reconstruct(tmp_path / "r", column="smokes").bins
+    assert [each.share for each in found] == pytest.approx([0.54, 0.06, 0.4], abs=0.015)
+
+
+def test_a_sampled_band_that_comes_out_empty_keeps_the_error_of_its_answers():
+    """Two bands of three pieces, seen only as bands, each with a standard error of 0.02."""
+    axis = Axis(np.eye(2).repeat(3, axis=1) * 0.5 + 0.25, 6, 1, (), (0, 3))
+    shares = np.array([[1, 1, 1, 1e-3, 1e-3, 1e-3]]) / 3.003
+    draws = plausible_shares(np.array([[1406, 469]]), shares, axis).plausible
+    assert draws[:, 0, 3:].sum(axis=1).std() == pytest.approx(0.02, rel=0.1)
 
 
 @pytest.mark.parametrize(("rate", "cut"), [(0.4, True), (0.04, False)])

@@ -31,6 +31,8 @@ MIN_SHARE_OF_THE_LABEL = Decimal("0.25")
 LOW_EPSILON = 0.5
 # Below this, a share has a standard error of over 6 points.
 MIN_PRECISION = 280
+# A split's label has no `missing` state. Below this share of blanks, no class moves by a point.
+FEW_BLANK_LABELS = 0.01
 
 _OPENING = """\
 # A draft from {rows:,} rows. Read it before you use it.
@@ -92,14 +94,21 @@ def draft_randomized(sample: Sequence[Batch], goal: Goal, spending: Spending, ro
     classes = len(domains[label].get("values", "ab")) if label else 1
     design = Design(spending.epsilon, spending.rows or rows, len(features), classes)
     each = min(MAX_EPSILON, float(parts[features[0]])) if features else 0.0
+    unlabelled = bool(label and _blank_share(sample, label, domains[label]) > FEW_BLANK_LABELS)
+    of_label = min(MAX_EPSILON, float(parts[label])) if label else None
     if spending.design != "split" and (cause := _why_not_sampled(design, goal)):
         if spending.design:
             raise HideleafError(f"`design='sampled'` {cause}")
-    elif spending.design == "sampled" or (
-        not spending.design
-        and design.beats(each, min(MAX_EPSILON, float(parts[label])) if label else None)
+    elif spending.design != "split" and (
+        spending.design or unlabelled or design.beats(each, of_label)
     ):
         return _sampled(sample, goal, domains, design, each)
+    if unlabelled:
+        log.warning(
+            "a split gives each row that lacks the label %r a random one, which flattens its "
+            "shares and any model; leave those rows out, or use `design='sampled'`",
+            label,
+        )
     return _split(sample, goal, domains, parts)
 
 
@@ -135,7 +144,7 @@ def _sampled(
             bands["common"] = draft_common(
                 value_shares(sample, name, domain), of_category, min_share
             )
-        if name == goal.label and _has_blanks(sample, name, domain):
+        if name == goal.label and _blank_share(sample, name, domain):
             bands["missing"] = True
         settings[name] = {"method": "sample", **domain, **bands, "domain": "data"}
     sizes = {name: Sample.model_validate(each).bands for name, each in settings.items()}
@@ -166,9 +175,10 @@ def _weights(sample: Sequence[Batch], settings: Domains, label: str | None) -> d
     }
 
 
-def _has_blanks(sample: Sequence[Batch], label: str, domain: Mapping[str, Any]) -> bool:
+def _blank_share(sample: Sequence[Batch], label: str, domain: Mapping[str, Any]) -> float:
     states = Sample.model_validate({"method": "sample", **domain}).states
-    return any(states.read(batch, label).odd.get("missing", np.zeros(0)).any() for batch in sample)
+    blanks = (np.sum(states.read(batch, label).odd.get("missing", 0)) for batch in sample)
+    return float(sum(blanks) / sum(map(len, sample)))
 
 
 def _split(

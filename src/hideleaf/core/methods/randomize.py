@@ -73,7 +73,10 @@ class Randomize(ThroughChannel):
         """Each report of a label is one class."""
         super().as_label(task)
         if self.missing or self.other:
-            raise ValueError("a randomized label cannot have `missing` or `other`")
+            raise ValueError(
+                "a randomized label cannot have `missing` or `other`; leave such rows out, or ask "
+                "sampled questions, whose label may be missing"
+            )
         if self.subset > 1 and "subset" in self.model_fields_set:
             raise ValueError("a randomized label reports one class, so its `subset` must be 1")
         return self if self.range else self.model_copy(update={"subset": 1})
