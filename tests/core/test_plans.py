@@ -59,3 +59,18 @@ def test_a_baskets_layout_cannot_show_a_hashed_name():
     columns = {"taken": basket | {"layout": "one-hot"}, "patient": {"method": "hash"}}
     with pytest.raises(PlanError, match="layout shows its name"):
         parse_plan({"format": 1, "columns": columns}, "plan")
+
+
+def test_a_period_is_a_kept_column_that_survives_the_seal():
+    text = (
+        'format = 1\nperiod = "week"\n[columns]\nx = {method="randomize", range=[0,9], epsilon=1}'
+    )
+    sealed = KeyedPlan(read_plan(text.encode(), "plan"), None).sealed
+    assert (sealed.public.period, sealed.public.showing("text")) == ("week", ["period"])
+    assert sealed.public.guarantee.uncovered == ["period", "when a device's answer changes"]
+    again = KeyedPlan(KeyedPlan.of_sealed(sealed, None, "plan").plan, None).sealed
+    daily = KeyedPlan(read_plan(text.replace("week", "day").encode(), "plan"), None).sealed
+    assert again.mark == sealed.mark != daily.mark
+    for old, new in [("x =", "period ="), ("x =", "Period ="), ("week", "year")]:
+        with pytest.raises(PlanError, match="`period`"):
+            read_plan(text.replace(old, new).encode(), "plan")

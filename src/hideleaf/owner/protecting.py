@@ -83,8 +83,12 @@ class ProtectedTable:
 
     def carry_id(self, column: str) -> None:
         """Pass a clear column through, verbatim, under ID_FIELD."""
-        self._columns.append(column)
-        self._protectors.append(lambda batch: {ID_FIELD: batch[column]})
+        self.carry([column], lambda batch: {ID_FIELD: batch[column]})
+
+    def carry(self, columns: Iterable[str], read: Protector) -> None:
+        """Add fields that no release holds. `read` sees the clear rows, with these columns too."""
+        self._columns += columns
+        self._protectors.append(read)
 
     def head(self, rows: int) -> list[Batch]:
         self._start_reading()

@@ -51,6 +51,8 @@ class KeyedPlan:
             private = unseal(secret, sealed.stored["sealed"], sealed.stored["public"], source)
         settings = {"format": 1, "label": public.label, "task": public.task, **private}
         settings["weight"] = public.weight
+        if public.period:
+            settings["period"] = public.period
         if asked := public.questionnaire:
             settings["sampling"] = asked.sampling.stored()
         plan = parse_plan({**settings, "columns": columns | private["columns"]}, source)
@@ -83,6 +85,8 @@ class KeyedPlan:
         }
         if plan.weight_column:
             public["weight"] = plan.weight_column.strip()
+        if plan.period:
+            public["period"] = plan.period
         if asked := plan.questionnaire:
             public["sampling"] = asked.sampling.stored()
         settings = plan.protective()

@@ -1,6 +1,7 @@
 """A plan's columns: how each finds its method, and the ways to pick among them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -18,6 +19,7 @@ from hideleaf.core.methods.keep import Keep as Keep
 from hideleaf.core.methods.randomized import ThroughChannel
 from hideleaf.core.methods.sample import ANSWERS_FIELD, Sample
 from hideleaf.core.methods.sampling import Questionnaire, Sampling
+from hideleaf.core.periods import CHANGES, Period
 from hideleaf.core.settings_file import Settings
 from hideleaf.spec.canonical import fold
 
@@ -42,6 +44,13 @@ class WithColumns(Settings):
 
     if TYPE_CHECKING:
         columns: dict[str, Method]
+        period: Period | None
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        """A plan in an older pickle lacks the settings that were added since."""
+        super().__setstate__(state)
+        for name, field in type(self).model_fields.items():
+            self.__dict__.setdefault(name, field.default)
 
     def _ask_sampled(self, sampling: Sampling | None, label: str | None) -> None:
         """Give the sampled columns their questions, and state those in full."""
@@ -86,7 +95,10 @@ class WithColumns(Settings):
 
     @property
     def guarantee(self) -> Guarantee | None:
-        return guarantee_of(self.columns)
+        total = guarantee_of(self.columns)
+        if total and self.period:
+            return replace(total, uncovered=[*total.uncovered, CHANGES])
+        return total
 
     @property
     def uncovered(self) -> list[str]:

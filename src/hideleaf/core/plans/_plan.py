@@ -6,7 +6,9 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from hideleaf.core.methods.hash import Hash
+from hideleaf.core.methods.keep import Keep
 from hideleaf.core.methods.sampling import Sampling
+from hideleaf.core.periods import PERIOD_COLUMN, Period
 from hideleaf.core.plans._columns import Column, WithColumns
 from hideleaf.core.settings_file import checked_settings, parse_toml
 from hideleaf.spec.canonical import fold
@@ -19,6 +21,7 @@ MAX_PLAN_BYTES = 32 << 20
 class Plan(WithColumns):
     format: Literal[1]
     title: str | None = None
+    period: Period | None = None
     label: str | None = None
     task: Literal["classify", "regress"] = "classify"
     weight: str | None = None
@@ -27,6 +30,15 @@ class Plan(WithColumns):
     columns: dict[str, Column] = Field(min_length=1)
 
     descriptive: ClassVar[set[str]] = {"title"}
+
+    @model_validator(mode="after")
+    def _keeps_its_period(self) -> Self:
+        if self.period:
+            kept = Keep(method="keep")
+            named = self._column_called(PERIOD_COLUMN) or PERIOD_COLUMN
+            if named != PERIOD_COLUMN or self.columns.setdefault(named, kept) != kept:
+                raise ValueError(f"{named!r} cannot name a column beside `period`")
+        return self
 
     @model_validator(mode="after")
     def _names_are_usable(self) -> Self:

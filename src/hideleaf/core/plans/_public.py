@@ -9,6 +9,7 @@ from pydantic import ValidationError, model_validator
 
 from hideleaf.core.methods.hash import HashedFields
 from hideleaf.core.methods.sampling import Sampling
+from hideleaf.core.periods import PERIOD_COLUMN, Period
 from hideleaf.core.plans._columns import PublicColumn, WithColumns
 from hideleaf.spec.errors import MismatchError, StoredFileError
 
@@ -17,6 +18,7 @@ MARK_DIGITS = 16
 
 class PublicPlan(WithColumns):
     fingerprint: str
+    period: Period | None = None
     key_check: str | None = None
     label: str | None = None
     task: Literal["classify", "regress"] = "classify"
@@ -26,6 +28,8 @@ class PublicPlan(WithColumns):
 
     @model_validator(mode="after")
     def _has_its_questions(self) -> Self:
+        if self.period and PERIOD_COLUMN not in self.showing("text"):
+            raise ValueError("`period` needs its kept column")
         self._ask_sampled(self.sampling, self.label)
         return self
 
