@@ -1,15 +1,17 @@
 import logging
 import socket
+import sqlite3
 import stat
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import sqlalchemy as sql
 from collector_samples import SURVEY, VISITS, bearer, report, submission, visitors
 
 import hideleaf
 from hideleaf.core.mechanisms import randomness
-from hideleaf.service import analysis
+from hideleaf.service import analysis, health
 from hideleaf.service.database import blocks
 from hideleaf.service.wire import MAX_BODY_BYTES
 
@@ -135,6 +137,39 @@ def test_a_failing_store_acknowledges_nothing_and_recovers(start, place, caplog)
     with database.writing() as connection:
         blocks.create(connection)
     assert collector.http.post("reports", json=body).json()["accepted"] == 1
+
+
+def test_health_fails_for_as_long_as_a_full_disk_refuses_reports(start, monkeypatch):
+    monkeypatch.setattr(health, "_FRESH_SECONDS", 0)
+    collector, room = start(), [1]
+
+    @sql.event.listens_for(collector.served._collector.store.database._engine, "checkout")
+    def limit(connection, *_):
+        connection.execute(f"PRAGMA max_page_count = {room[0]}")
+
+    def status():
+        return collector.http.get("health").status_code
+
+    assert (status(), post(collector, 5000).status_code) == (503, 503)
+    # A small write fits again, but not the reports that were refused.
+    room[0] = 100
+    assert (post(collector, 5000).status_code, status()) == (503, 503)
+    room[0] = 10**6
+    assert (status(), post(collector, 5000).json()["accepted"]) == (200, 5000)
+
+
+def test_no_statement_passes_an_old_sqlites_limit(start, shop, public_plan, tmp_path, monkeypatch):
+    def connect(*arguments, usual=sqlite3.connect, **options):
+        connection = usual(*arguments, **options)
+        connection.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, 999)
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", connect)
+    collector = start()
+    assert post(collector, 2500).json()["accepted"] == 2500
+    learner = start(public_plan, tmp_path / "model", learn=True, bits=22)
+    options = {"key": shop.key, "token": learner.served.sender_token, "patience": 0}
+    assert hideleaf.send(shop.table, server=learner.url, batch_size=4000, **options).rows == 4000
 
 
 def test_the_dashboard_finds_the_truth_and_agrees_with_the_export(start, tmp_path, cli):

@@ -1,3 +1,4 @@
+import json
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -9,10 +10,12 @@ import pytest
 from collector_samples import NUMBERED, SURVEY, visitors
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 import hideleaf
 from hideleaf.client import link
 from hideleaf.client.outbox import bodies_of, count_outbox, read_outbox, write_outbox
+from hideleaf.core.mechanisms import randomness
 from hideleaf.service.wire import MAX_BODY_BYTES
 from hideleaf.spec.headers import write_header
 
@@ -72,6 +75,19 @@ def test_faults_on_the_way_lose_nothing_and_double_nothing(relay, stored):
     assert (result.rows, result.duplicates, result.epsilon, len(stored())) == (25, 15, 6, 25)
     assert len(set(relay.bodies)) == 3, "a retry must not randomize again"
     assert not any(b"Tea" in body or b"days" in body for body in relay.bodies)
+
+
+@pytest.mark.parametrize("through", ["send", "Sender"])
+def test_the_order_of_what_is_sent_says_nothing_of_a_sorted_table(relay, through):
+    table = visitors(1000).sort_by("age")
+    with randomness._seeded(0):
+        if through == "send":
+            hideleaf.send(table, server=relay.url, batch_size=100)
+        else:
+            with hideleaf.Sender(relay.url, batch_size=100) as sender:
+                sender.add_many(table)
+    ages = [each["values"]["age"] for body in relay.bodies for each in json.loads(body)["reports"]]
+    assert stats.kendalltau(ages, range(1000)).pvalue > 1e-6
 
 
 def test_an_outbox_lets_a_failed_run_be_finished(relay, stored, tmp_path):

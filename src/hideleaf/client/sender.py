@@ -14,6 +14,7 @@ from hideleaf.client.agreement import (
 from hideleaf.client.outbox import bodies_of
 from hideleaf.client.tables import protection_of
 from hideleaf.core.baskets.layout import BasketOptions
+from hideleaf.core.mechanisms.randomness import words64
 from hideleaf.core.tables import TableLike
 from hideleaf.owner.keys import KeyLike
 from hideleaf.service.wire import Wire
@@ -92,8 +93,9 @@ class Sender:
             self.flush()
 
     def flush(self) -> None:
-        """Return once every report is durable in the collector."""
+        """Send what is waiting in a random order, and return once all of it is durable."""
         fingerprint, size = self._keyed.sealed.public.fingerprint, self._batch_size
+        self._rows = [self._rows[place] for place in words64(len(self._rows)).argsort()]
         parts = [self._rows[start : start + size] for start in range(0, len(self._rows), size)]
         self._requests += [request for part in parts for request in bodies_of(fingerprint, part)]
         self._rows = []

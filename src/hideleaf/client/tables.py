@@ -18,6 +18,7 @@ from hideleaf.core.baskets.layout import BasketOptions, split_options
 from hideleaf.core.baskets.reader import as_table
 from hideleaf.core.guarantee import Guarantee
 from hideleaf.core.plans import PublicPlan
+from hideleaf.core.spool import Spool, shuffled
 from hideleaf.core.tables import Batch, TableLike
 from hideleaf.owner.releasing import Protection
 from hideleaf.owner.sealing import KeyedPlan
@@ -65,7 +66,9 @@ def send_table(
         resumed, skipped = path.exists(), 0
         if not resumed:
             protection = protection_of(table, keyed, reading)
-            write_outbox(path, _requests(protection.rows.usable(), public, batch_size))
+            # A table's order can tell what its reports do not, as when it is sorted by an answer.
+            batches = shuffled(Spool(protection.rows.usable()))
+            write_outbox(path, _requests(batches, public, batch_size))
             skipped = protection.counts(0).skipped
         rows = count_outbox(path)
         if resumed:

@@ -16,7 +16,7 @@ import pyarrow as pa
 from hideleaf.core.guarantee import statement
 from hideleaf.core.methods.sample import ANSWERS_FIELD
 from hideleaf.service import analysis
-from hideleaf.service.database import blocks
+from hideleaf.service.database import MAX_PARAMETERS, blocks
 from hideleaf.service.guarding import log_failure
 from hideleaf.service.learning import SHOWN
 from hideleaf.service.store import Store, StoreCounts, joined, shuffled
@@ -151,7 +151,7 @@ class Dashboard:
         """Return all the steps or, of a large store, random ones."""
         generator = np.random.default_rng(counts.steps)
         numbers = (generator.permutation(counts.steps) + 1).tolist()
-        at_once = min(1000, max(1, 20_000 * counts.steps // counts.shown))
+        at_once = min(MAX_PARAMETERS, max(1, 20_000 * counts.steps // counts.shown))
         parts, rows, size = [], 0, 0
         with self._store.database.reading() as connection:
             for start in range(0, len(numbers), at_once):

@@ -1,6 +1,7 @@
 """The store's tables, in SQLite or PostgreSQL. No column holds a time, an address or an agent."""
 
 import contextlib
+import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,7 +15,8 @@ from hideleaf.spec.extras import require_extra
 from hideleaf.spec.output import PathName, is_url
 
 FILE_NAME = "collector.sqlite"
-_IDS_AT_ONCE = 1000
+# SQLite before 3.32 takes at most 999 parameters in a statement.
+MAX_PARAMETERS = 500
 _SQLITE_SETTINGS = (
     # Each random id dirties a page of its own, so small pages mean less to write.
     "page_size = 1024",
@@ -87,8 +89,8 @@ class Database:
     def add_ids(self, connection: sql.Connection, offered: Sequence[bytes]) -> set[bytes]:
         """Record distinct ids, and return those that were there already."""
         mark, known = "?" if self.folder else "%s", set[bytes]()
-        for start in range(0, len(offered), _IDS_AT_ONCE):
-            part = tuple(offered[start : start + _IDS_AT_ONCE])
+        for start in range(0, len(offered), MAX_PARAMETERS):
+            part = tuple(offered[start : start + MAX_PARAMETERS])
             # Plain statements, because building them from expressions costs more than they do.
             find = f"SELECT id FROM {ids.name} WHERE id IN ({','.join([mark] * len(part))})"
             if found := set(connection.exec_driver_sql(find, part).scalars()):
@@ -98,6 +100,12 @@ class Database:
                 rows = ",".join([f"({mark})"] * len(part))
                 connection.exec_driver_sql(f"INSERT INTO {ids.name} VALUES {rows}", part)
         return known
+
+    def try_writing(self, size: int) -> None:
+        """Raise unless so many bytes can be committed now. Nothing is left of them."""
+        with self.writing() as connection:
+            connection.execute(blocks.insert(), {"number": -1, "content": os.urandom(size)})
+            connection.execute(blocks.delete().where(blocks.c.number == -1))
 
     def own_files(self) -> list[Path]:
         folder = self.folder

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
 
+from hideleaf.service.database import StoreUnavailableError
+from hideleaf.service.health import Health
 from hideleaf.service.store import Keeper, Store
 from hideleaf.service.wire import Arrival, RefusedError
 
@@ -16,6 +18,7 @@ _Waiting = tuple[Arrival, Future[int]]
 class Intake:
     def __init__(self, store: Store, keeper: Keeper, min_batch: int) -> None:
         self._store, self._keeper, self._min_batch = store, keeper, min_batch
+        self.health = Health(store.database)
         self._queue: queue.SimpleQueue[_Waiting | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -53,6 +56,8 @@ class Intake:
                 for waiting in group:
                     self._commit([waiting])
                 return
+            if isinstance(error, StoreUnavailableError):
+                self.health.note_refused(arrivals)
             for future in futures:
                 future.set_exception(error)
         else:

@@ -170,6 +170,7 @@ def _write_pages(
     connection: sql.Connection, table: sql.Table, pages: Array, numbers: list[int]
 ) -> None:
     if numbers:
-        connection.execute(table.delete().where(table.c.number.in_(numbers)))
+        older = table.delete().where(table.c.number == sql.bindparam("page"))
+        connection.execute(older, [{"page": number} for number in numbers])
         written = [{"number": n, "content": checked(pages[n].tobytes())} for n in numbers]
         connection.execute(table.insert(), written)

@@ -30,7 +30,7 @@ def describe_api(wire: Wire, closed: bool) -> dict[str, Any]:
     receipt = _json(accepted="integer", duplicates="integer")
     figures = _json(reports="integer", updating="boolean", columns="array")
     routes = {
-        "health": ("Whether the store answers", _json(status="string"), [], [503]),
+        "health": ("Whether the store takes reports", _json(status="string"), [], [503]),
         "plan": ("The public plan", plan, [], []),
         "rules": ("The published rules file", _json(rules="array"), [], [404]),
         "reports": ("Store reports durably, each id once", receipt, sender, [409, 503]),

@@ -75,8 +75,7 @@ def make_app(
         return Response(policy.rules, media_type="application/json")
 
     def health(request: Request) -> Response:
-        with store.database.reading() as connection:
-            store.counts(connection)
+        intake.health.check()
         return JSONResponse({"status": "ok"})
 
     app.add_route("/v1/reports", reports, ["POST"])
