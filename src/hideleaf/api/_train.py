@@ -1,5 +1,6 @@
 """Train a model."""
 
+import contextlib
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -12,6 +13,7 @@ from hideleaf.owner.drafting import Goal
 from hideleaf.owner.keys import KeyLike
 from hideleaf.owner.sources import Source
 from hideleaf.spec.output import PathName, check_output
+from hideleaf.spec.temporary import locked
 from hideleaf.workers.cluster import ClusterLike
 from hideleaf.workers.training import rounds_on
 
@@ -95,4 +97,6 @@ def train(
     )
     rounds = None if cluster is None else partial(rounds_on, cluster, opened, key)
     job = Job(opened, options, path, Goal(label, task, weight), plan, key, rounds)
-    return train_model(kinds, job, started)
+    # A resumed model is often changed in place, so it is read only once the output is locked.
+    with locked(path) if resume else contextlib.nullcontext():
+        return train_model(kinds, job, started)

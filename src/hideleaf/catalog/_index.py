@@ -20,7 +20,7 @@ from hideleaf.core.arrays import Array
 from hideleaf.core.tables import Batch, ReadOptions, TableLike
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.notices import report_progress
-from hideleaf.spec.output import PathName, check_output, replacing
+from hideleaf.spec.output import PathName, behind_link, check_output, replacing
 
 _ROWS_PER_BATCH, _DOCUMENTS_PER_CHUNK = 4096, 1 << 15
 _TOO_LONG = f"this document is over the limit of {MAX_TEXT:,} characters or {MAX_NUMBERS:,} numbers"
@@ -70,7 +70,7 @@ def index(
         >>> hideleaf.catalog.index("supplier.csv", output="shop.index", add=True).documents
         9
     """
-    path = check_output(output, [documents])
+    path = check_output(behind_link(output) if add else output, [documents])
     if add and not path.exists():
         raise HideleafError(
             f"there is no index {output} to add to; leave out `add=True` to make it"
@@ -107,7 +107,7 @@ def index(
         numbers=builder.offsets[-1],
         without_numbers=int((np.diff(builder.offsets) == 0).sum()),
         skipped=builder.skipped,
-        output=path,
+        output=Path(output),
     )
 
 
@@ -127,7 +127,6 @@ class _Builder:
             self.decimal = self.decimal or stored.decimal
             self.columns |= stored.columns
             with existing.open("rb") as old, temporary.open("wb") as new:
-                temporary.chmod(existing.stat().st_mode)
                 _copy(old, new, stored.header["database_bytes"])
                 old.seek(stored.header["arrays"]["slots"][0])
                 _copy(old, self._slots, stored.numbers.slots.nbytes)

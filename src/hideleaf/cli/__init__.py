@@ -21,6 +21,7 @@ from hideleaf.cli import (
     _owner,
     _pir,
 )
+from hideleaf.cli._process import ending_tidily
 
 # In the order of `--help`.
 _PANELS = {
@@ -68,6 +69,7 @@ def main() -> None:
     # Collecting garbage among the libraries' many objects, at import and at exit, takes 0.5 s.
     gc.set_threshold(100_000)
     try:
-        app(prog_name="hideleaf")
+        with ending_tidily():
+            app(prog_name="hideleaf")
     finally:
         gc.freeze()

@@ -1,6 +1,5 @@
 """The collector's commands: `serve`, `send` and `export`."""
 
-import signal
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -35,7 +34,7 @@ def serve(
     ] = False,
     bits: Annotated[int | None, option("B", "A new model has 2^B weights; by default 18.")] = None,
     rate_limit: Annotated[
-        int, option("N", "Requests a minute from one address that has no token.")
+        int, option("N", "Requests a minute (not an hour) from one address that has no token.")
     ] = 1200,
     senders_only: Annotated[
         bool, switch("--senders-only", "Take no report without the sender's token.")
@@ -53,8 +52,6 @@ def serve(
     Example: `hideleaf serve --plan examples/survey.toml --store answers`
     """
     result = call(hideleaf.serve, locals())
-    # A service manager's request to stop ends it as tidily as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     show(result, as_json, _describe_collector(result, max_epsilon))
     sys.stdout.flush()
     result.wait()

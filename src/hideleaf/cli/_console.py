@@ -2,10 +2,10 @@
 
 import contextlib
 import dataclasses
+import errno
 import json
 import logging
 import os
-import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -18,27 +18,21 @@ from hideleaf.cli._remedies import with_flags
 from hideleaf.spec.errors import HideleafError, internal_error
 from hideleaf.spec.notices import log, progress_listener
 from hideleaf.spec.wording import listed as listed
+from hideleaf.spec.wording import printable as printable
 
 USER_ERROR, INTERNAL_ERROR, INTERRUPTED = 2, 70, 130
 _SECONDS_BETWEEN_LOGGED_UPDATES = 2
 Result = TypeVar("Result")
 
 
-def printable(text: str) -> str:
-    """Spell out control characters, so that a name in a file cannot drive the terminal."""
-    return re.sub(
-        "[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]",
-        lambda match: match[0].encode("unicode_escape").decode(),
-        text,
-    )
-
-
-def _say(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+def say(text: str) -> None:
+    # A log that is full or closed is no reason to give up the job.
+    with contextlib.suppress(OSError):
+        print(printable(text), file=sys.stderr)
 
 
 def fail(message: str, status: int = USER_ERROR) -> NoReturn:
-    _say(f"hideleaf: {message}" + "." * (not message.endswith("?")))
+    say(f"hideleaf: {message}" + "." * (not message.endswith("?")))
     raise typer.Exit(status)
 
 
@@ -51,7 +45,7 @@ class _Notices(logging.Handler):
         # A table that is read twice would say the same twice.
         if (message := record.getMessage()) not in self._said:
             self._said.add(message)
-            _say(f"note: {with_flags(message)}.")
+            say(f"note: {with_flags(message)}.")
 
 
 @contextlib.contextmanager
@@ -69,7 +63,7 @@ def _progress() -> Iterator[Callable[[str], None]]:
         nonlocal last
         if time.monotonic() - last >= _SECONDS_BETWEEN_LOGGED_UPDATES:
             last = time.monotonic()
-            _say(text)
+            say(text)
 
     yield log_now_and_then
 
@@ -86,19 +80,28 @@ def working() -> Iterator[None]:
                 yield
             finally:
                 progress_listener.reset(token)
-    except HideleafError as error:
-        fail(with_flags(str(error)))
-    except OSError as error:
-        cause = os.strerror(error.errno).lower() if error.errno else "a file could not be used"
-        fail(f"{error.filename}: {cause}" if error.filename else cause)
-    except MemoryError:
-        fail("there is not enough memory for this")
-    except KeyboardInterrupt:
-        fail("interrupted", INTERRUPTED)
-    except Exception as error:
-        fail(internal_error(error), INTERNAL_ERROR)
+    except (Exception, KeyboardInterrupt) as error:
+        fail(*described(error))
     finally:
         log.removeHandler(notices)
+
+
+def described(error: Exception | KeyboardInterrupt) -> tuple[str, int]:
+    """Return a failure's one sentence, and its exit status."""
+    # Compiled libraries wrap an interruption in an error of their own.
+    if any(isinstance(each, KeyboardInterrupt) for each in (error, error.__cause__)):
+        return "interrupted", INTERRUPTED
+    if isinstance(error, HideleafError):
+        return with_flags(str(error)), USER_ERROR
+    if isinstance(error, MemoryError):
+        return "there is not enough memory for this", USER_ERROR
+    if isinstance(error, OSError):
+        cause = os.strerror(error.errno).lower() if error.errno else "a file could not be used"
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            cause += "; make room there, or use another disk"
+        return f"{error.filename}: {cause}" if error.filename else cause, USER_ERROR
+    assert isinstance(error, Exception)
+    return internal_error(error), INTERNAL_ERROR
 
 
 def call(function: Callable[..., Result], flags: Mapping[str, Any], **changed: Any) -> Result:
@@ -152,5 +155,6 @@ def _jsonable(value: Any) -> Any:
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     """Return rows as indented lines whose columns line up."""
+    rows = [list(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -128,14 +128,14 @@ def serve(
     host: Annotated[str, option("ADDRESS", "Where to listen.")] = "127.0.0.1",
     port: Annotated[int, option("N", "The port; 0 takes a free one.")] = 8000,
     rate_limit: Annotated[
-        int, option("N", "Fetches an hour for each address, if symmetric.")
+        int, option("N", "Look-ups an hour (not requests a minute) for each address, if symmetric.")
     ] = 600,
     tls_cert: Annotated[
         str | None, option("FILE", "A PEM certificate chain, to serve HTTPS.")
     ] = None,
     tls_key: Annotated[str | None, option("FILE", "Its private key.")] = None,
     trust_proxy: Annotated[
-        list[str] | None, option("ADDRESS", "A reverse proxy whose X-Forwarded-For is believed.")
+        list[str] | None, option("ADDRESS", "A proxy whose X-Forwarded-For is believed.")
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -181,11 +181,7 @@ def get(
     else:
         show(result, as_json, _describe_fetch(result))
     if result.absent:
-        print(
-            printable(f"hideleaf: absent from the library: {listed(result.absent)}."),
-            file=sys.stderr,
-        )
-        raise typer.Exit(ABSENT)
+        fail(f"absent from the library: {listed(result.absent)}", ABSENT)
 
 
 def _pipe(content: bytes) -> None:

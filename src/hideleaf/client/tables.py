@@ -1,7 +1,6 @@
 """Send a whole table: protect every row into an outbox first, and then deliver that."""
 
 import itertools
-import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +25,7 @@ from hideleaf.owner.sources import Source
 from hideleaf.service.wire import Wire
 from hideleaf.spec.errors import HideleafError, MismatchError
 from hideleaf.spec.notices import log, report_progress
+from hideleaf.spec.temporary import locked, scratch_folder
 
 if TYPE_CHECKING:
     from hideleaf.client.link import Link
@@ -61,8 +61,8 @@ def send_table(
     outbox: Path | None,
 ) -> SendResult:
     """An `outbox` that exists is from a run that failed, and is sent in place of the table."""
-    with tempfile.TemporaryDirectory(prefix="hideleaf-") as folder:
-        path, public = outbox or Path(folder, "outbox"), keyed.sealed.public
+    with scratch_folder() as folder, locked(path := outbox or folder / "outbox"):
+        public = keyed.sealed.public
         resumed, skipped = path.exists(), 0
         if not resumed:
             protection = protection_of(table, keyed, reading)

@@ -2,7 +2,6 @@
 
 import contextlib
 import secrets
-import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from hideleaf.core.release import write_release
 from hideleaf.core.tables import Batch
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.output import PathName, is_url, replacing
+from hideleaf.spec.temporary import locked, scratch_folder
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Folder:
             return
         from pyarrow.fs import copy_files
 
-        with tempfile.TemporaryDirectory(prefix="hideleaf-") as scratch:
+        with scratch_folder() as scratch:
             yield Path(scratch, name)
             with store_of(inside(self.location, name)) as (store, path):
                 copy_files(str(Path(scratch, name)), path, destination_filesystem=store)
@@ -73,20 +73,21 @@ class Folder:
 @contextlib.contextmanager
 def new_folder(output: PathName) -> Iterator[Folder]:
     """Yield an empty folder, which is removed if the block fails."""
-    with store_of(output) as (store, path):
-        if store.get_file_info(path).is_file or sizes_in(output):
-            raise HideleafError(
-                f"{shown(output)} is taken; a folder release needs a new or empty folder"
-            )
-        if not is_url(output) and not Path(path).parent.is_dir():
-            raise HideleafError(f"the folder for {output} does not exist; create it first")
-        store.create_dir(path)
-    folder = Folder(absolute(output), secrets.token_hex(16))
-    try:
-        yield folder
-    except BaseException:
-        with contextlib.suppress(HideleafError, OSError):
-            folder.discard()
-            if not is_url(output):
-                Path(output).rmdir()
-        raise
+    with contextlib.nullcontext() if is_url(output) else locked(output):
+        with store_of(output) as (store, path):
+            if store.get_file_info(path).is_file or sizes_in(output):
+                raise HideleafError(
+                    f"{shown(output)} is taken; a folder release needs a new or empty folder"
+                )
+            if not is_url(output) and not Path(path).parent.is_dir():
+                raise HideleafError(f"the folder for {output} does not exist; create it first")
+            store.create_dir(path)
+        folder = Folder(absolute(output), secrets.token_hex(16))
+        try:
+            yield folder
+        except BaseException:
+            with contextlib.suppress(HideleafError, OSError):
+                folder.discard()
+                if not is_url(output):
+                    Path(output).rmdir()
+            raise

@@ -17,7 +17,8 @@ from hideleaf.core.guarantee import Guarantee, as_written
 from hideleaf.spec.errors import HideleafError, MismatchError
 from hideleaf.spec.headers import damaged, read_header, write_header
 from hideleaf.spec.notices import log
-from hideleaf.spec.output import write_secret
+from hideleaf.spec.output import sync_folder
+from hideleaf.spec.temporary import temporary_beside
 
 LEDGER_FORMAT = 1
 _HEAD, _ENTRY = "ledger", "ledger entry"
@@ -100,9 +101,9 @@ class Ledger:
 @contextlib.contextmanager
 def open_ledger(path: Path, terms: dict[str, Any], digests: dict[str, str]) -> Iterator[Ledger]:
     """Yield the ledger to one caller at a time. Its changes are on disk when the block ends."""
-    if not path.exists():
-        _create(path, terms)
     try:
+        if not path.exists():
+            _create(path, terms)
         with contextlib.closing(_connect(path)) as database:
             database.execute("BEGIN IMMEDIATE")
             ledger = Ledger(database, path)
@@ -132,10 +133,9 @@ def _create(path: Path, terms: dict[str, Any]) -> None:
         raise HideleafError(f"the folder for the ledger {path} does not exist; create it first")
     head = {"terms": terms, "snapshot": {}, "spent": "0", "entries": 0}
     header = write_header(_HEAD, LEDGER_FORMAT, {**head, "secret": secrets.token_hex(32)})
-    temporary = path.with_name(f".{secrets.token_hex(8)}.part")
-    write_secret(temporary, b"")
-    try:
+    with temporary_beside(path) as temporary:
         with contextlib.closing(_connect(temporary)) as database:
+            database.execute("PRAGMA journal_mode = MEMORY")
             database.execute("BEGIN")
             database.execute("CREATE TABLE head (header TEXT)")
             database.execute("CREATE TABLE entries (key TEXT PRIMARY KEY, header TEXT)")
@@ -145,5 +145,4 @@ def _create(path: Path, terms: dict[str, Any]) -> None:
         with contextlib.suppress(FileExistsError):
             os.link(temporary, path)
             log.warning("started the ledger %s; keep it, since a lost one forgets all", path)
-    finally:
-        temporary.unlink()
+    sync_folder(path.parent)

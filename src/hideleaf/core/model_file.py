@@ -7,13 +7,13 @@ from typing import Any
 
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
 
 from hideleaf.core.plans import SealedPlan
-from hideleaf.spec.errors import HideleafError, StoredFileError
-from hideleaf.spec.headers import METADATA_KEY, damaged, read_header, write_header
+from hideleaf.spec.errors import StoredFileError
+from hideleaf.spec.headers import METADATA_KEY, damaged, read_header
 from hideleaf.spec.model_settings import MODEL_FORMAT, describe_tensor
-from hideleaf.spec.output import PathName, replacing
+from hideleaf.spec.output import PathName
+from hideleaf.spec.tensor_file import write_tensors
 
 
 @dataclass(repr=False)
@@ -28,18 +28,8 @@ class ModelFile:
         return {name.removeprefix(prefix): each for name, each in named if name.startswith(prefix)}
 
     def write(self, output: PathName) -> None:
-        body = {"plan": self.plan.stored, "model": self.model, "tensors": _describe(self.tensors)}
-        header = write_header("model", MODEL_FORMAT, body)
-        with replacing(output) as temporary:
-            temporary.touch()
-            usual_mode = temporary.stat().st_mode
-            try:
-                save_file(self.tensors, temporary, {METADATA_KEY: header})
-            except SafetensorError:
-                raise HideleafError(
-                    f"{output} could not be written; the disk may be full"
-                ) from None
-            temporary.chmod(usual_mode)
+        tensors = {name: (t.dtype.name, t.shape, t.data) for name, t in self.tensors.items()}
+        write_tensors(output, {"plan": self.plan.stored, "model": self.model}, tensors)
 
     @classmethod
     def read(cls, path: PathName) -> "ModelFile":

@@ -2,10 +2,13 @@
 
 import ipaddress
 import os
+import socket
 import ssl
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from hideleaf.spec.errors import HideleafError
+from hideleaf.spec.notices import log
 
 if TYPE_CHECKING:
     import httpx
@@ -16,6 +19,30 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def proxy_networks(named: Iterable[str]) -> list[str]:
+    """Return `trust_proxy=` as networks. To uvicorn, anything else never matches."""
+    names = [name.strip() for each in named for name in each.split(",")]
+    return ["*"] if "*" in names else [network for name in names for network in _networks(name)]
+
+
+def _networks(name: str) -> list[str]:
+    if name.lower() == "localhost":
+        return ["127.0.0.1", "::1"]
+    try:
+        return [str(ipaddress.ip_network(name.strip("[]"), strict=False))]
+    except ValueError:
+        pass
+    try:
+        return sorted({str(found[4][0]) for found in socket.getaddrinfo(name, None)})
+    except (OSError, UnicodeError):
+        log.warning(
+            "`trust_proxy=` has %r, which is no address, network or known host, so its visitors "
+            "share one rate limit; give an address with no port",
+            name,
+        )
+        return []
 
 
 def server_url(server: str) -> "httpx.URL":

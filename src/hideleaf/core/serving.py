@@ -20,18 +20,26 @@ import uvicorn
 from fastapi import FastAPI, HTTPException, Request
 from starlette.requests import ClientDisconnect
 
-from hideleaf.core.network import cannot_listen
+from hideleaf.core.connections import MAX_CONNECTIONS, SLOWEST_BYTES_A_SECOND, Acceptor, Timed
+from hideleaf.core.network import cannot_listen, proxy_networks
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.options import require_range
 from hideleaf.spec.output import PathName
 
-_PATIENCE_SECONDS, _SLOWEST_BYTES_A_SECOND = 20, 32 << 10
+_PATIENCE_SECONDS = 20
 _REMEMBERED_CLIENTS = 100_000
 
 
 def bare_app() -> FastAPI:
-    """Return an app without the generated pages, which load scripts from other hosts."""
-    return FastAPI(openapi_url=None, docs_url=None, redoc_url=None, redirect_slashes=False)
+    """Return an app without the generated pages, which load scripts from other hosts, and without
+    telemetry, which would hand requests to any OpenTelemetry exporter that the process has."""
+    return FastAPI(
+        openapi_url=None,
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
 
 
 async def read_body(request: Request, limit: int) -> bytes:
@@ -47,7 +55,7 @@ async def read_body(request: Request, limit: int) -> bytes:
                 body += chunk
                 if len(body) > limit:
                     raise too_long
-                timeout.reschedule(deadline + len(body) / _SLOWEST_BYTES_A_SECOND)
+                timeout.reschedule(deadline + len(body) / SLOWEST_BYTES_A_SECOND)
     except (TimeoutError, ClientDisconnect):
         raise HTTPException(408, "the request did not arrive in time") from None
     return bytes(body)
@@ -105,7 +113,7 @@ class Server:
         if tls_key and not tls_cert:
             raise HideleafError("`tls_key=` needs `tls_cert=`")
         config = uvicorn.Config(
-            app,
+            Timed(app),
             lifespan="off",
             ws="none",
             log_config=None,
@@ -113,7 +121,7 @@ class Server:
             server_header=False,
             # Otherwise any client on this machine could name its own address.
             proxy_headers=bool(trust_proxy),
-            forwarded_allow_ips=list(trust_proxy),
+            forwarded_allow_ips=proxy_networks(trust_proxy),
             ssl_certfile=tls_cert and os.fspath(tls_cert),
             ssl_keyfile=tls_key and os.fspath(tls_key),
             # Clients drop an idle connection after about 5 s. Were that also the server's time,
@@ -128,8 +136,8 @@ class Server:
         listener = _listen(host, port)
         shown = f"[{host}]" if ":" in host else host
         self.url = f"{'https' if tls_cert else 'http'}://{shown}:{listener.getsockname()[1]}"
-        self._server = uvicorn.Server(config)
-        self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
+        self._server = Acceptor(config, listener)
+        self._thread = threading.Thread(target=self._server.serve_until_told, daemon=True)
         self._thread.start()
 
     def wait(self) -> None:
@@ -153,7 +161,7 @@ def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     require_range("port", port, 0, 65_535)
     try:
-        listener = socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family, backlog=MAX_CONNECTIONS)
     except OSError as error:
         raise cannot_listen(host, port, error, "change `port=` or `host=`") from None
     # Connections inherit this. Without it, each small reply waits 40 ms for an acknowledgement.

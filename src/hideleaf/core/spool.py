@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import tempfile
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -10,6 +9,7 @@ import pyarrow as pa
 
 from hideleaf.core.mechanisms.randomness import integers, words64
 from hideleaf.core.tables import Batch, joined
+from hideleaf.spec.temporary import scratch_file
 
 BYTES_SHUFFLED_AT_ONCE = 48 << 20
 MAX_BUCKETS = 64
@@ -19,7 +19,7 @@ class Spool:
     """An unnamed temporary file, which the system removes even if the process is killed."""
 
     def __init__(self, batches: Iterable[Batch] = ()) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._file = scratch_file()
         self._sizes: list[int] = []
         self._like: Batch | None = None
         self.rows = 0

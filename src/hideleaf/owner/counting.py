@@ -1,6 +1,5 @@
 """Count tokens exactly in bounded memory, for `min_count`."""
 
-import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import IO
@@ -17,6 +16,7 @@ from hideleaf.core.tables import Batch, first_rows
 from hideleaf.core.vocabulary import check_size, merging_rare, with_tokens
 from hideleaf.owner.protecting import ProtectedTable
 from hideleaf.owner.sealing import KeyedPlan
+from hideleaf.spec.temporary import scratch_file
 
 RECORD = np.dtype([("token", "u8"), ("field", "u4"), ("count", "u4")])
 RECORDS_AT_ONCE = 1 << 21
@@ -123,7 +123,7 @@ def _totals(tallies: Iterator[Array], cap: int, depth: int = 0) -> Iterator[Arra
             waiting[:] = [_summed(waiting, cap)]
             held = len(waiting[0])
             if held > RECORDS_AT_ONCE // 2:
-                partitions = [tempfile.TemporaryFile() for _ in range(PARTITIONS)]  # noqa: SIM115
+                partitions = [scratch_file() for _ in range(PARTITIONS)]
         if partitions and held > RECORDS_AT_ONCE // 2:
             spill()
             held = 0

@@ -1,9 +1,8 @@
 """Open what a caller names: a plan in any kind of file, and rows that are clear or released."""
 
+import contextlib
 import copy
 import os
-import shutil
-import tempfile
 import weakref
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -42,6 +41,7 @@ from hideleaf.owner.sealing import KeyedPlan
 from hideleaf.spec.errors import HideleafError, PlanError
 from hideleaf.spec.keys import Key
 from hideleaf.spec.output import PathName, is_url
+from hideleaf.spec.temporary import scratch_folder
 
 
 def open_plan(path: PathName, key: KeyLike) -> KeyedPlan:
@@ -249,17 +249,13 @@ def _stored(
     others: Sequence[ReleaseFile] = (),
 ) -> Release:
     """Write a temporary release, and open it after any others."""
-    folder = tempfile.mkdtemp(prefix="hideleaf-")
-    path = Path(folder) / "release.parquet"
-    try:
+    with contextlib.ExitStack() as stack:
+        path = stack.enter_context(scratch_folder()) / "release.parquet"
         write_release(path, plan, batches, labelled)
         file = ReleaseFile.open(open_input(path))
         assert file
         release = Release([*others, replace(file, source=source)], options)
-    except BaseException:
-        shutil.rmtree(folder)
-        raise
-    weakref.finalize(release, shutil.rmtree, folder, ignore_errors=True)
+        weakref.finalize(release, stack.pop_all().close)
     return release
 
 

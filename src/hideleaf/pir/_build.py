@@ -103,11 +103,11 @@ def build(
     key_file = key_path(key, path)
     if key_file.resolve() == path.resolve() or not key_file.parent.is_dir():
         raise HideleafError("the key needs a file of its own, in a folder that exists; set `key=`")
-    new_key = not key_file.exists()
-    secret_key = Key.generate() if new_key else Key.read(key_file)
     reader = DocumentSource(source, id, text, keywords, hidden, reading)
     inventory = Inventory(layout, valid_days, {})
-    with tempfile.TemporaryFile(dir=path.parent) as spool, new_database(path, symmetric) as file:
+    with new_database(path, symmetric) as file, tempfile.TemporaryFile(dir=path.parent) as spool:
+        new_key = not key_file.exists()
+        secret_key = Key.generate() if new_key else Key.read(key_file)
         documents = reader.documents(path, kind, spool)
         records = [record_bytes(d.id, d.size) + codec.record_overhead for d in documents]
         names = sum(1 + len(document.keywords or ()) for document in documents)

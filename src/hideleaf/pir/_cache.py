@@ -18,6 +18,7 @@ from hideleaf.spec.errors import HideleafError, MismatchError
 from hideleaf.spec.headers import read_header, write_header
 from hideleaf.spec.notices import log
 from hideleaf.spec.output import PathName, replacing
+from hideleaf.spec.temporary import locked
 
 _PIN_KIND, _PIN_FORMAT = "publisher pin", 1
 _MANIFEST = "manifest.json"
@@ -39,19 +40,10 @@ class Cache:
         """Require the signer `expected`, or else trust on first use. Pin it for each server."""
         if expected and signer != expected:
             raise MismatchError(f"the library is signed by {signer}, but `publisher=` differs")
-        pins = [self._subfolder("pins") / f"{_digest(server)}.json" for server in servers]
-        if not expected:
-            known = {_read_pin(pin) for pin in pins if pin.exists()}
-            if known - {signer}:
-                raise MismatchError(
-                    f"the library is signed by {signer}, not by the publisher first seen at this "
-                    "address; if the publisher confirms the change, pass it in `publisher=`"
-                )
-            if not known:
-                log.warning(f"trusting the publisher {signer} from now on; compare it with theirs")
-        content = write_header(_PIN_KIND, _PIN_FORMAT, {"publisher": signer}).encode()
-        for pin in pins:
-            _store(pin, content)
+        folder = self._subfolder("pins")
+        pins = [folder / f"{_digest(server)}.json" for server in servers]
+        with locked(folder):
+            _pin(pins, signer, expected)
 
     def index_and_hint(
         self, link: ServerLink, manifest: Manifest, signed: bytes
@@ -60,28 +52,50 @@ class Cache:
         if manifest.expires is not None and manifest.expires < time.time():
             raise MismatchError("the library's manifest has expired; its publisher must update it")
         folder = self._subfolder(_digest(manifest.publisher + manifest.seed))
-        seen_file, last = folder / _MANIFEST, None
-        if seen_file.exists():
-            last = read_manifest(seen_file.read_bytes(), str(seen_file))
-            if manifest.version <= last.version and manifest != last:
-                raise MismatchError(
-                    f"the server offers a version {manifest.version} of the library, but a later "
-                    f"or different version {last.version} has been seen; if the publisher did go "
-                    f"back, delete {folder}"
-                )
-        if not (index := _cached(folder / "index", manifest.index)):
-            _store(folder / "index", index := _download(link, manifest.index))
-        hint = None
-        if manifest.hint and not (hint := _cached(folder / "hint", manifest.hint)):
-            hint = _patched(link, folder / "hint", last, manifest) or _download(link, manifest.hint)
-            _store(folder / "hint", hint)
-        _store(seen_file, signed)
-        return index, hint or b""
+        with locked(folder):
+            return _brought_up_to_date(folder, link, manifest, signed)
 
     def _subfolder(self, name: str) -> Path:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         (self._folder / name).mkdir(exist_ok=True)
         return self._folder / name
+
+
+def _pin(pins: Sequence[Path], signer: str, expected: str | None) -> None:
+    if not expected:
+        known = {_read_pin(pin) for pin in pins if pin.exists()}
+        if known - {signer}:
+            raise MismatchError(
+                f"the library is signed by {signer}, not by the publisher first seen at this "
+                "address; if the publisher confirms the change, pass it in `publisher=`"
+            )
+        if not known:
+            log.warning(f"trusting the publisher {signer} from now on; compare it with theirs")
+    content = write_header(_PIN_KIND, _PIN_FORMAT, {"publisher": signer}).encode()
+    for pin in pins:
+        _store(pin, content)
+
+
+def _brought_up_to_date(
+    folder: Path, link: ServerLink, manifest: Manifest, signed: bytes
+) -> tuple[bytes, bytes]:
+    seen_file, last = folder / _MANIFEST, None
+    if seen_file.exists():
+        last = read_manifest(seen_file.read_bytes(), str(seen_file))
+        if manifest.version <= last.version and manifest != last:
+            raise MismatchError(
+                f"the server offers a version {manifest.version} of the library, but a later "
+                f"or different version {last.version} has been seen; if the publisher did go "
+                f"back, delete {folder}"
+            )
+    if not (index := _cached(folder / "index", manifest.index)):
+        _store(folder / "index", index := _download(link, manifest.index))
+    hint = None
+    if manifest.hint and not (hint := _cached(folder / "hint", manifest.hint)):
+        hint = _patched(link, folder / "hint", last, manifest) or _download(link, manifest.hint)
+        _store(folder / "hint", hint)
+    _store(seen_file, signed)
+    return index, hint or b""
 
 
 def _digest(text: str) -> str:

@@ -5,7 +5,7 @@ nothing that it returns may change what is sent next: a fault is noted, and rais
 """
 
 import hashlib
-import tempfile
+import io
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import IO, NamedTuple
@@ -24,6 +24,7 @@ from hideleaf.pir._oprf import BLINDED_BYTES, EVALUATED_BYTES, Blinding
 from hideleaf.pir._wire import BINDING_BYTES, MANIFEST, OPRF, QUERY, ServerLink, same_server
 from hideleaf.spec.errors import HideleafError, MismatchError
 from hideleaf.spec.notices import report_progress
+from hideleaf.spec.temporary import scratch_file
 
 _SPOOL_BYTES = 64 << 20
 
@@ -65,7 +66,9 @@ class PirClient:
         pages = self._blocks([self._index.page_of(self._codec.tag(h)) for h in handles])
         entries = [self._entry(handle, page) for handle, page in zip(handles, pages, strict=True)]
         firsts = [min(entry.offset // length if entry else 0, blocks - span) for entry in entries]
-        with tempfile.SpooledTemporaryFile(_SPOOL_BYTES) as spool:
+        with (
+            io.BytesIO() if len(names) * span * length <= _SPOOL_BYTES else scratch_file() as spool
+        ):
             for block in self._blocks([first + k for first in firsts for k in range(span)]):
                 spool.write(block)
             # A server sees when the connection ends. Cutting out and saving records takes a time

@@ -26,11 +26,7 @@ def key_path(key: PathName | None, database: Path) -> Path:
 @contextlib.contextmanager
 def new_database(path: Path, symmetric: bool) -> Iterator[IO[bytes]]:
     """Yield a file that replaces `path` on success. A symmetric library's file is private."""
-
-    def create(name: str, flags: int) -> int:
-        return os.open(name, flags, 0o600 if symmetric else 0o666)
-
-    with replacing(path) as temporary, open(temporary, "x+b", opener=create) as file:
+    with replacing(path, private=symmetric) as temporary, temporary.open("r+b") as file:
         file.write(FIRST_PAGE)
         yield file
 

@@ -61,7 +61,7 @@ def serve(
         rate_limit: How many names an address may look up in an hour, in a symmetric library.
         tls_cert: A PEM certificate chain, to serve HTTPS.
         tls_key: Its private key, if that is in a file of its own.
-        trust_proxy: The addresses of reverse proxies whose X-Forwarded-For is believed.
+        trust_proxy: The addresses, networks or names of proxies whose X-Forwarded-For is believed.
 
     Example:
         >>> import hideleaf

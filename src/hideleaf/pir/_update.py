@@ -22,7 +22,8 @@ from hideleaf.spec.errors import HideleafError, MismatchError
 from hideleaf.spec.keys import Key
 from hideleaf.spec.notices import log
 from hideleaf.spec.options import require_range
-from hideleaf.spec.output import PathName
+from hideleaf.spec.output import PathName, behind_link
+from hideleaf.spec.temporary import locked
 
 _STEP_BYTES = 32 << 20
 
@@ -89,25 +90,31 @@ def update(
         raise HideleafError(
             "`prune=True` needs a source that lists every document, with no row skipped"
         )
-    path = Path(database)
-    old = DatabaseFile(path)
-    secret_key = _signing_key(key_path(key, path), old.manifest)
-    inventory = Inventory.decrypt(bytes(old.encrypted_inventory), secret_key)
-    inventory.valid_days = valid_days or inventory.valid_days
-    reader, stamp = DocumentSource(source, id, text, keywords, hidden, reading), old.stamp
-    with (
-        tempfile.TemporaryFile(dir=path.parent) as spool,
-        new_database(path, bool(old.oprf_secret)) as file,
-    ):
-        kind = scheme_named(old.manifest.scheme)
-        offered = [] if source is None else reader.documents(path, kind, spool)
-        gone = _to_remove(set(inventory.documents), {d.id for d in offered}, remove, prune)
-        put = [d for d in offered if _differs(d, inventory.documents.get(d.id))]
-        replaced = sum(document.id in inventory.documents for document in put)
-        manifest = _write_next(file, old, inventory, secret_key, put, gone)
-        del old  # Windows cannot replace a file that is mapped.
-        if file_stamp(path.stat()) != stamp:
-            raise HideleafError(f"{path} was changed by another program meanwhile; update it again")
+    path, reader = (
+        behind_link(database),
+        DocumentSource(source, id, text, keywords, hidden, reading),
+    )
+    with locked(path):
+        old = DatabaseFile(path)
+        secret_key = _signing_key(key_path(key, path), old.manifest)
+        inventory = Inventory.decrypt(bytes(old.encrypted_inventory), secret_key)
+        inventory.valid_days = valid_days or inventory.valid_days
+        stamp = old.stamp
+        with (
+            new_database(path, bool(old.oprf_secret)) as file,
+            tempfile.TemporaryFile(dir=path.parent) as spool,
+        ):
+            kind = scheme_named(old.manifest.scheme)
+            offered = [] if source is None else reader.documents(path, kind, spool)
+            gone = _to_remove(set(inventory.documents), {d.id for d in offered}, remove, prune)
+            put = [d for d in offered if _differs(d, inventory.documents.get(d.id))]
+            replaced = sum(document.id in inventory.documents for document in put)
+            manifest = _write_next(file, old, inventory, secret_key, put, gone)
+            del old  # Windows cannot replace a file that is mapped.
+            if file_stamp(path.stat()) != stamp:
+                raise HideleafError(
+                    f"{path} was changed by another program meanwhile; update it again"
+                )
     return UpdateResult(
         documents=len(inventory.documents),
         added=len(put) - replaced,
@@ -118,7 +125,7 @@ def update(
         version=manifest.version,
         patch_bytes=manifest.patches[-1].size if manifest.patches else None,
         publisher=manifest.fingerprint,
-        output=path,
+        output=Path(database),
     )
 
 

@@ -2,8 +2,6 @@
 
 import asyncio
 import json
-import shutil
-import tempfile
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -26,6 +24,7 @@ from hideleaf.service.openapi import describe_api
 from hideleaf.service.store import Store
 from hideleaf.service.tokens import Role, Tokens
 from hideleaf.service.wire import MAX_BODY_BYTES, WIRE_FORMAT, Wire, needs_sender_token
+from hideleaf.spec.temporary import scratch_folder
 
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _PAGES = {"survey.html": "/", "dashboard.html": "/dashboard"}
@@ -165,14 +164,11 @@ def _fixed(content: bytes, media_type: str) -> Callable[[Request], Awaitable[Res
 async def _download(name: str, write: Callable[[Path], object]) -> Response:
     def chunks() -> Iterator[Any]:
         """Yield the size, then the bytes. The file goes with the generator, however that ends."""
-        folder = Path(tempfile.mkdtemp(prefix="hideleaf-"))
-        try:
+        with scratch_folder() as folder:
             write(folder / name)
             yield (folder / name).stat().st_size
             with (folder / name).open("rb") as file:
                 yield from iter(lambda: file.read(1 << 20), b"")
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
 
     size = await asyncio.to_thread(next, content := chunks())
     headers = {"Content-Length": str(size), "Content-Disposition": f'attachment; filename="{name}"'}

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from hideleaf.service.store import Store
-from hideleaf.spec.output import replacing, write_secret
+from hideleaf.spec.output import replacing
 
 Role = Literal["analyst", "sender"]
 ROLES: tuple[Role, ...] = "analyst", "sender"
@@ -30,8 +30,8 @@ class Tokens:
                 self.known = {role: secrets.token_hex(32) for role in ROLES}
                 for role in ROLES:
                     if path := self.file(role):
-                        with replacing(path) as temporary:
-                            write_secret(temporary, f"{self.known[role]}\n".encode())
+                        with replacing(path, private=True) as temporary:
+                            temporary.write_bytes(f"{self.known[role]}\n".encode())
             digests = stored or {role: _digest(token) for role, token in self.known.items()}
             self._store.set_note(connection, "tokens", digests)
         self._digests = digests

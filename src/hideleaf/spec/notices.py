@@ -4,7 +4,16 @@ import logging
 from collections.abc import Callable
 from contextvars import ContextVar
 
+from hideleaf.spec.wording import printable
+
+
+def _made_printable(record: logging.LogRecord) -> bool:
+    record.msg, record.args = printable(record.getMessage()), None
+    return True
+
+
 log = logging.getLogger("hideleaf")
+log.addFilter(_made_printable)
 
 progress_listener: ContextVar[Callable[[str], None] | None] = ContextVar("progress", default=None)
 

@@ -4,12 +4,14 @@ import contextlib
 import glob
 import os
 import re
-import secrets
+import shutil
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.keys import KEY_FILE_PREFIX
+from hideleaf.spec.temporary import can_write_in, naming, temporary_beside
 
 PathName = str | os.PathLike[str]
 _CHART_SUFFIXES = (".png", ".svg", ".pdf")
@@ -35,6 +37,8 @@ def check_output(
         raise HideleafError(f"the output {output} is the ledger, or another output; name another")
     if not path.parent.is_dir():
         raise HideleafError(f"the folder for {output} does not exist; create it first")
+    if not can_write_in(path.parent):
+        raise HideleafError(f"the folder for {output} is read-only, or not yours; name another")
     if path.exists():
         with path.open("rb") as existing:
             if existing.read(len(KEY_FILE_PREFIX)) == KEY_FILE_PREFIX:
@@ -62,17 +66,54 @@ def _paths(inputs: Iterable[object]) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def replacing(output: PathName) -> Iterator[Path]:
-    """Yield a temporary path, which takes the output's name if the block ends well."""
+def replacing(output: PathName, *, private: bool = False) -> Iterator[Path]:
+    """Yield an empty private file, which takes the output's name if the block ends well.
+
+    It then gets the permissions of the file that it replaces, or else the usual ones, unless it is
+    to stay `private`. Other writers of this output wait meanwhile.
+    """
     path = check_output(output)
-    temporary = path.with_name(f".{secrets.token_hex(8)}.part")
-    try:
+    with temporary_beside(path) as temporary:
         yield temporary
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
+        # Some file systems have no permissions.
+        with contextlib.suppress(OSError):
+            if not private:
+                _give_permissions(temporary, path)
         temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
+        sync_folder(path.parent)
+
+
+def _give_permissions(temporary: Path, path: Path) -> None:
+    if not path.exists():
+        # Python can ask for the umask only by changing it, which other threads would feel.
+        with temporary_beside(path, 0o666) as usual:
+            shutil.copymode(usual, temporary)
+        return
+    old = path.stat()
+    if sys.platform != "win32":
+        for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
+            with contextlib.suppress(OSError):
+                os.chown(temporary, owner, group)
+    if temporary.stat().st_gid != old.st_gid:
+        temporary.chmod(old.st_mode & 0o707)
+        return
+    # Unlike `copymode`, this brings the access control list along.
+    shutil.copystat(path, temporary)
+    os.utime(temporary)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a new name outlast a power cut, on the systems that let a folder be opened."""
+    with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+        stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+        os.fsync(descriptor)
+
+
+def behind_link(file: PathName) -> Path:
+    """Return what to change in place. Replacing a link would leave its file as it was."""
+    return Path(file).resolve() if Path(file).is_symlink() else Path(file)
 
 
 def write_secret(output: PathName, content: bytes) -> None:
@@ -82,10 +123,11 @@ def write_secret(output: PathName, content: bytes) -> None:
     except FileExistsError:
         raise HideleafError(f"{output} exists, and a key never overwrites; name another") from None
     try:
-        with os.fdopen(descriptor, "wb") as file:
+        with naming(output), os.fdopen(descriptor, "wb") as file:
             file.write(content)
             file.flush()
             os.fsync(descriptor)
     except BaseException:
         Path(output).unlink()
         raise
+    sync_folder(Path(output).parent)

@@ -3,7 +3,7 @@
 import json
 import sys
 from array import array
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -53,16 +53,35 @@ def read_model(path: PathName) -> tuple[dict[str, Any], Tensors]:
 
 def write_model(output: PathName, body: Mapping[str, Any], tensors: Tensors) -> None:
     """Write float tensors of two columns under a header that has `plan` and `model`."""
+    laid_out = {
+        name: ("float32", [len(tensor) // 2, 2], memoryview(tensor))
+        for name, tensor in tensors.items()
+    }
+    write_tensors(output, body, laid_out)
+
+
+def write_tensors(
+    output: PathName,
+    body: Mapping[str, Any],
+    tensors: Mapping[str, tuple[str, Sequence[int], memoryview]],
+) -> None:
+    """Write tensors, each given as numpy's name for its type, its shape and its bytes.
+
+    The library would go through a temporary file of its own, which a kill would leave behind.
+    """
+    # With the widest types first, every tensor is aligned.
+    names = sorted(tensors, key=lambda name: (-tensors[name][2].itemsize, name))
     index: dict[str, Any] = {}
-    described, end = {}, 0
-    for name, tensor in tensors.items():
-        shape, start, end = [len(tensor) // 2, 2], end, end + 4 * len(tensor)
-        index[name] = {"dtype": "F32", "shape": shape, "data_offsets": [start, end]}
-        described[name] = describe_tensor("float32", shape, memoryview(tensor))
+    end = 0
+    for name in names:
+        dtype, shape, content = tensors[name]
+        code = "BOOL" if dtype == "bool" else f"{dtype[0].upper()}{8 * content.itemsize}"
+        start, end = end, end + content.nbytes
+        index[name] = {"dtype": code, "shape": list(shape), "data_offsets": [start, end]}
+    described = {name: describe_tensor(*tensor) for name, tensor in tensors.items()}
     header = write_header("model", MODEL_FORMAT, {**body, "tensors": described})
     text = json.dumps({"__metadata__": {METADATA_KEY: header}, **index}).encode()
     text += b" " * (-len(text) % 8)
     with replacing(output) as temporary, temporary.open("wb") as file:
         file.write(len(text).to_bytes(8, "little") + text)
-        for tensor in tensors.values():
-            file.write(tensor)
+        file.writelines(tensors[name][2] for name in names)

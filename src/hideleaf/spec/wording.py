@@ -1,8 +1,18 @@
-"""Figures and grades in words."""
+"""Figures, grades and users' text in words."""
 
+import re
 from collections.abc import Sequence
 
 SEVERITIES = ("low", "medium", "high")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which could drive a terminal and are not allowed in XML."""
+    return re.sub(
+        "[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]",
+        lambda match: match[0].encode("unicode_escape").decode(),
+        text,
+    )
 
 
 def percent(share: float) -> str:

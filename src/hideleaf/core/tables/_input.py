@@ -10,7 +10,6 @@ import os
 import re
 import shutil
 import sys
-import tempfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -22,6 +21,7 @@ import pyarrow as pa
 from hideleaf.core.locations import open_file, shown
 from hideleaf.spec.errors import TableError
 from hideleaf.spec.output import is_url
+from hideleaf.spec.temporary import scratch_file
 
 HEAD_BYTES = 1 << 20
 _DECOMPRESSORS: dict[bytes, Any] = {
@@ -117,7 +117,7 @@ def open_input(source: str | os.PathLike[str]) -> Input:
     opened = Input(name, file, file.peek(256)[:256], path)
     if path is None and (opened.is_parquet or opened.is_workbook or opened.statistical_program):
         # These formats are not read from start to end.
-        opened.file = tempfile.TemporaryFile()  # noqa: SIM115
+        opened.file = scratch_file()
         shutil.copyfileobj(file, opened.file)
         opened.file.seek(0)
     return opened
