@@ -76,7 +76,7 @@ def protect(
             assert workers
             counts, parts = protect_on_cluster(workers, source, keyed, with_label, layout, folder)
             folder.finish(parts)
-        return describe_release(keyed, with_label, counts, None, path)
+        return describe_release(keyed, with_label, counts, None, path, shuffle)
     protection, vw_labels = Protection(source, keyed, with_label, layout), None
     rows = counted(protection.rows, keyed)
 
@@ -93,4 +93,4 @@ def protect(
             folder.finish([0])
     else:
         written = write_release(path, rows.plan, batches(), with_label, shuffle)
-    return describe_release(keyed, with_label, protection.counts(written), vw_labels, path)
+    return describe_release(keyed, with_label, protection.counts(written), vw_labels, path, shuffle)

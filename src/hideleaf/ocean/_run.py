@@ -12,11 +12,12 @@ from hideleaf.models import KINDS
 from hideleaf.models.base import Job, Options
 from hideleaf.models.training import kinds_taking, train_model
 from hideleaf.ocean._release import open_labelled
-from hideleaf.ocean._table import TableOffer, silenced
+from hideleaf.ocean._table import TableOffer
 from hideleaf.owner.drafting import Goal
 from hideleaf.owner.sources import Source
 from hideleaf.owner.synthesizing import synthesize_table
 from hideleaf.spec.errors import HideleafError
+from hideleaf.spec.notices import silenced
 from hideleaf.spec.output import PathName, check_output, replacing
 
 FIGURES_FORMAT = 1
@@ -105,6 +106,7 @@ def _release_job(path: Path, asked: dict[str, Any]) -> Callable[[Path], RunResul
 
 
 def _table_job(table: TableOffer, path: Path, asked: dict[str, Any]) -> Callable[[Path], RunResult]:
+    """The consumer reads a job's log, and notices and progress can tell of single rows."""
     name, terms = table.as_asked(asked)
     try:
         with silenced():

@@ -2,8 +2,6 @@
 
 import contextlib
 import json
-import logging
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +12,6 @@ from hideleaf.owner.curating import ClearTable
 from hideleaf.owner.drafting import Goal
 from hideleaf.owner.sources import Source
 from hideleaf.spec.errors import HideleafError
-from hideleaf.spec.notices import log, progress_listener
 
 
 @dataclass(frozen=True)
@@ -84,19 +81,3 @@ class TableOffer:
         if self.terms.ledger and not Path(self.terms.ledger).is_file():
             raise HideleafError("the owner's ledger is not on this node, so no job can be counted")
         return job, replace(self.terms, epsilon=epsilon)
-
-
-@contextlib.contextmanager
-def silenced() -> Iterator[None]:
-    """The consumer reads a job's log, and notices and progress can tell of single rows."""
-
-    def drop(record: logging.LogRecord) -> bool:
-        return False
-
-    listener = progress_listener.set(None)
-    log.addFilter(drop)
-    try:
-        yield
-    finally:
-        log.removeFilter(drop)
-        progress_listener.reset(listener)

@@ -18,6 +18,7 @@ from hideleaf.core.parallel import WORKERS, ordered_map
 from hideleaf.core.protected import ID_FIELD, Result
 from hideleaf.core.tables import Batch, Table
 from hideleaf.owner.basket_protecting import BasketTable
+from hideleaf.owner.pooling import PoolingWatch
 from hideleaf.owner.sealing import KeyedPlan
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.notices import log, report_progress
@@ -75,6 +76,8 @@ class ProtectedTable:
         self.skipped = 0
         self.classes: Classes | None = None
         """The kept label's classes, once `usable` has met them."""
+        self.watch: PoolingWatch | None = None
+        """If set, `map` shows it every batch."""
 
     @property
     def odd_cells(self) -> dict[str, dict[str, int]]:
@@ -101,12 +104,17 @@ class ProtectedTable:
         if self._once:
             batches = _noting_blank_rows(batches, self._table)
 
-        def protect(numbered: tuple[int, Batch]) -> Result:
+        def protect(numbered: tuple[int, Batch]) -> tuple[Batch, Batch, Result]:
             with drawing_from(self._stream_key, numbered[0]):
                 batch = self._protect(numbered[1])
-            return function(batch)
+            return numbered[1], batch, function(batch)
 
-        yield from ordered_map(protect, enumerate(batches), 1 if draws_in_order() else WORKERS)
+        workers = 1 if draws_in_order() else WORKERS
+        for clear, released, result in ordered_map(protect, enumerate(batches), workers):
+            yield result
+            # By now the caller has marked the rows that it skips.
+            if self.watch:
+                self.watch.add(clear, released)
         for randomizer in self._randomizers:
             randomizer.warn_of_odd_cells()
 

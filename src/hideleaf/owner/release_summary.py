@@ -59,10 +59,11 @@ def describe_release(
     counts: Counts,
     vw_labels: dict[str, int] | None,
     output: PathName,
+    shuffled: bool,
 ) -> ProtectResult:
     plan = keyed.plan
     columns = {name: plan.columns[name] for name in needed_columns(keyed, labelled)}
-    privacy, basket = guarantee_of(columns), plan.basket
+    privacy, basket = counts.pooling.warn(guarantee_of(columns), shuffled), plan.basket
     protections: dict[str, list[str]] = {}
     for name, column in columns.items():
         heading, detail = column.protection()

@@ -2,11 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hideleaf.core.baskets.layout import BasketLayout
 from hideleaf.core.cells.labels import Classes
 from hideleaf.owner.basket_protecting import BasketTable
+from hideleaf.owner.pooling import PoolingSigns, PoolingWatch
 from hideleaf.owner.protecting import ProtectedTable, needed_columns
 from hideleaf.owner.sealing import KeyedPlan
 from hideleaf.owner.sources import Source
@@ -22,6 +23,7 @@ class Counts:
     returns: int
     unlisted_items: int
     classes: Classes | None = None
+    pooling: PoolingSigns = field(default_factory=PoolingSigns)
 
     @classmethod
     def total(cls, parts: Sequence["Counts"]) -> "Counts":
@@ -41,6 +43,7 @@ class Counts:
             {name: dict(kinds) for name, kinds in odd_cells.items()},
             sum(part.returns for part in parts),
             sum(part.unlisted_items for part in parts),
+            pooling=sum((part.pooling for part in parts), PoolingSigns()),
         )
 
 
@@ -62,6 +65,11 @@ class Protection:
         )
         self._reader = self.table.reader if isinstance(self.table, BasketTable) else None
         self._released = set(map(fold, needed_columns(keyed, labelled)))
+        if keyed.plan.randomizes:
+            self.rows.watch = watch = PoolingWatch(keyed, needed_columns(keyed, labelled))
+            if not isinstance(self.table, BasketTable):
+                left_out = [name for name in self.table.names if fold(name) not in self._released]
+                watch.look_at_left_out(self.table, left_out)
 
     def warn_of_baskets(self) -> None:
         if self._reader:
@@ -78,4 +86,5 @@ class Protection:
             returns=reader.returns if reader else 0,
             unlisted_items=reader.unlisted if reader else 0,
             classes=self.rows.classes,
+            pooling=self.rows.watch.signs() if self.rows.watch else PoolingSigns(),
         )

@@ -1,22 +1,71 @@
 """Notice a column that looks like the id of people who have several rows."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pyarrow.compute as pc
 
+from hideleaf.core.arrays import Array
 from hideleaf.core.cells.text import fold_cells
 from hideleaf.core.kinds import name_words
 from hideleaf.core.tables import Batch
 
 _PERSON_WORDS = frozenset([
-    "id", "uid", "userid", "email", "mail", "user", "username", "person", "customer", "client",
-    "patient", "member", "student", "subject", "respondent", "participant", "employee", "account",
-    "ssn", "phone", "name",
+    "uid", "userid", "email", "mail", "user", "username", "person", "customer", "client", "patient",
+    "member", "student", "subject", "respondent", "participant", "employee", "account", "ssn",
+    "phone",
 ])  # fmt: skip
+_ID_WORDS = frozenset(["id", "name", "no", "nr", "num", "number", "key", "code", "address", "uuid"])
 MIN_PEOPLE, MAX_ROWS_EACH, MAX_COLUMNS_COMPARED = 20, 200, 50
+MAX_ROWS_IN_A_PANEL = 20
+
+
+def named_as_person(name: str) -> bool:
+    """`patient`, `customer_id` and `id` are, and `product_id` and `customer_age` are not."""
+    words = name_words(name)
+    telling = [word for word in words if word not in _ID_WORDS]
+    return telling[-1] in _PERSON_WORDS if telling else words == ["id"]
+
+
+@dataclass(frozen=True, repr=False)
+class IdGroups:
+    """How many rows have each of a `share` of a column's values, whose codes have so many bits."""
+
+    sizes: Array
+    share: float
+    bits: int
+
+    @classmethod
+    def of(cls, codes: Array, share: float, bits: int) -> "IdGroups":
+        return cls(np.unique(codes, return_counts=True)[1], share, bits)
+
+    @property
+    def people(self) -> Array:
+        """The sizes, but for one so far out that it stands for "unknown"."""
+        return np.asarray(self.sizes[self.sizes <= max(MAX_ROWS_EACH, 20 * np.median(self.sizes))])
+
+    @property
+    def repeat(self) -> bool:
+        """Whether there are many values, which repeat more than short tokens do by chance."""
+        if (values := len(self.sizes) / self.share) < MIN_PEOPLE:
+            return False
+        return bool(1 - 1 / self.people.mean() >= 0.01 + 2 * values / 2**self.bits)
+
+    def are_people(self, name: str, steady: bool) -> bool:
+        """`steady` says that rows with the same value nearly always have the same answer."""
+        if not self.repeat:
+            return False
+        sizes = self.people
+        small = sizes.mean() <= MAX_ROWS_EACH and 2 * sizes.sum() >= self.sizes.sum()
+        panel = sizes.max() <= MAX_ROWS_IN_A_PANEL and np.mean(sizes == sizes.max()) > 0.9
+        return named_as_person(name) or bool(small and (steady or panel))
 
 
 def repeated_ids(rows: Batch) -> list[str]:
-    """Such a column has many values, none of them common, and many of them repeated."""
+    """Return every column that might be one, for a guarantee that `person=` can mend.
+
+    Such a column has many values, none of them common, and many of them repeated.
+    """
     folded = {name: fold_cells(cells) for name, cells in rows.columns.items()}
     codes = {name: cells.dictionary_encode().indices.to_numpy() for name, cells in folded.items()}
     found = []
@@ -31,7 +80,7 @@ def repeated_ids(rows: Batch) -> list[str]:
             or sizes.max() > max(0.05 * count, 2 * sizes.mean())
         ):
             continue
-        named = not _PERSON_WORDS.isdisjoint(name_words(name))
+        named = not (_PERSON_WORDS | {"id", "name"}).isdisjoint(name_words(name))
         coded = pc.match_substring_regex(folded[name], r"@|[a-z].*[0-9]|[0-9].*[a-z]").true_count
         balanced = np.mean(sizes == sizes.max()) > 0.9
         others = [

@@ -34,6 +34,10 @@ def field_codes(cells: pa.Array) -> Array:
     return sums
 
 
+def blank_code() -> int:
+    return int(field_codes(pa.array([""]))[0])
+
+
 def column_codes(fields: Sequence[pa.Array]) -> Array:
     codes = np.ones(len(fields[0]), np.uint64)
     for cells in fields:
