@@ -69,8 +69,7 @@ def test_one_row_neither_names_a_column_nor_takes_others_with_it(tmp_path):
     made = hideleaf.synthesize(path, epsilon=2)
     assert (made.columns, made.rows) == (["age", "town"], pytest.approx(2000, abs=200))
     path.write_text('age,town,x\n30,"Leeds,a\n' + "31,York,a\n" * 2000 + '32,"Hull",a,b\n')
-    with pytest.raises(hideleaf.TableError, match="stray quote"):
-        hideleaf.synthesize(path, epsilon=2)
+    assert hideleaf.synthesize(path, epsilon=2).rows == pytest.approx(2000, abs=200)
 
 
 def test_the_pages_in_a_browser(staff, tmp_path):

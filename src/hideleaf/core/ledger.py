@@ -28,6 +28,7 @@ _SECONDS_TO_WAIT = 120
 class Ledger:
     def __init__(self, database: sqlite3.Connection, path: Path) -> None:
         self._database, self._path = database, path
+        self._digests: dict[str, str] = {}
         text = database.execute("SELECT min(header) FROM head").fetchone()[0]
         self._head = read_header(text, _HEAD, LEDGER_FORMAT, str(path))
         if database.execute("SELECT count(*) FROM entries").fetchone()[0] != self._head["entries"]:
@@ -46,7 +47,8 @@ class Ledger:
         return str(self._head["secret"])
 
     def bind(self, terms: dict[str, Any], digests: dict[str, str]) -> None:
-        """Refuse other terms or other data. A column joins the snapshot when first seen."""
+        """Refuse other terms or other data. A column joins the snapshot at the next charge,
+        so that until then the owner can still mend it, or how it is read."""
         if terms != self._head["terms"]:
             raise MismatchError(
                 f"{self._path} was kept under another method or privacy unit; keep to the "
@@ -54,10 +56,10 @@ class Ledger:
             )
         if any(digests.get(name, known) != known for name, known in self._head["snapshot"].items()):
             raise MismatchError(
-                f"{self._path} belongs to another snapshot of the table; use that one, or name a "
-                "new `ledger` in the policy (budgets add up for anyone who is in both)"
+                f"{self._path} belongs to another snapshot of the table; use that one, read as it "
+                "was then, or name a new `ledger` in the policy (budgets add up for anyone in both)"
             )
-        self._head["snapshot"] |= digests
+        self._digests = digests
 
     def set_budget(self, stated_in: str, budget: float) -> None:
         """Remember a budget of the owner's. A policy and a command may each state one."""
@@ -84,6 +86,7 @@ class Ledger:
         self._database.execute("INSERT INTO entries VALUES (?, ?)", [key, entry])
         self._head |= {"spent": str(self.spent + epsilon), "delta": str(self.delta + delta)}
         self._head["entries"] += 1
+        self._head["snapshot"] |= self._digests
         self._save_head()
 
     def _save_head(self) -> None:

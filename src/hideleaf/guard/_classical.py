@@ -73,7 +73,9 @@ def _answer(function: str, totals: Totals, cell: int, share: float | None) -> An
         return Answer(None, note="too few" if share else "empty")
     value = {"count": round(rows / (share or 1)), "sum": total / (share or 1)}.get(function)
     value = total / rows if value is None else value
-    if not np.isfinite([value, *totals.moments[:, cell]]).all():
+    # A cell too large to add up, or to square, spoils only the answers that need that.
+    moments = totals.moments[:, cell] if share and function != "count" else ()
+    if not np.isfinite([value, *moments]).all():
         return WITHHELD
     if not share:
         return Answer(value)

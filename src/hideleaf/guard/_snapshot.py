@@ -1,5 +1,6 @@
 """The policy's columns of a table, read in full and alike for every query."""
 
+import contextlib
 import hashlib
 import math
 from dataclasses import dataclass
@@ -8,14 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hideleaf.core.cells.distinct import read_distinct
-from hideleaf.core.cells.numbers import read_numbers
-from hideleaf.core.cells.text import fold_cells
-from hideleaf.core.tables import Batch, ReadOptions, Table, TableLike
+from hideleaf.core.tables import ReadOptions, Table, TableLike
+from hideleaf.guard._cells import ColumnReader
 from hideleaf.guard._policy import Policy
-from hideleaf.guard._sql import seconds
 from hideleaf.spec.canonical import fold
-from hideleaf.spec.dates import read_date
+from hideleaf.spec.errors import NoRowsError
 from hideleaf.spec.notices import log, report_progress
 
 
@@ -33,17 +31,26 @@ def take_snapshot(table: TableLike, policy: Policy, reading: ReadOptions) -> Sna
     wanted = [(name, column.kind) for name, column in policy.columns.items()]
     wanted += [(policy.person, "person")] if policy.person else []
     names = list(dict.fromkeys(name for name, _ in wanted))
-    pieces: dict[tuple[str, str], list[pa.Array]] = {key: [] for key in wanted}
-    rows = skipped = 0
-    for whole in Table(table, reading, names, guess=False).batches(names):
-        batch = whole.without_skipped()
-        rows, skipped = rows + len(batch), skipped + len(whole) - len(batch)
-        for name, kind in wanted:
-            pieces[name, kind].append(_read(batch, name, kind))
-        report_progress(f"read {rows:,} rows")
+    readers = {(name, kind): ColumnReader(name, kind) for name, kind in wanted}
+    rows, skipped = 0, list[int]()
+    # Whether a query is answered must not depend on one row, even the only one.
+    opened = Table(table, {**reading, "skip_bad_rows": True}, names, guess=False)
+    with contextlib.suppress(NoRowsError):
+        for whole in opened.batches(names):
+            batch = whole.without_skipped()
+            rows += len(batch)
+            skipped += whole.rows[whole.skipped].tolist()
+            for reader in readers.values():
+                reader.add(batch)
+            report_progress(f"read {rows:,} rows")
     if skipped:
-        tell_owner(f"{skipped:,} bad row(s) are skipped")
-    cells = {key: pa.concat_arrays(pieces.pop(key)) for key in wanted}
+        tell_owner(f"{len(skipped):,} bad row(s) are skipped, from row {skipped[0]} on")
+    if not rows:
+        tell_owner("the table has no rows")
+    for reader in readers.values():
+        for doubt in reader.doubts():
+            tell_owner(doubt)
+    cells = {key: readers.pop(key).cells() for key in wanted}
     digests = {f"{kind} {fold(name)}": _digest(cells[name, kind]) for name, kind in wanted}
     person = pa.array(np.arange(rows))
     if policy.person:
@@ -60,23 +67,6 @@ def tell_owner(text: str) -> None:
 
 def group_places(cells: pa.Array, keys: list[str | float | None]) -> pa.Array:
     return pc.index_in(cells, pa.array(keys, cells.type))
-
-
-def _read(batch: Batch, name: str, kind: str) -> pa.Array:
-    if kind in ("text", "person"):
-        folded = fold_cells(batch[name]).cast(pa.large_string())
-        return pc.if_else(pc.equal(folded, ""), None, folded)
-    # One person's odd cell must not decide whether a query succeeds.
-    lenient = batch.lenient()
-    if kind == "number":
-        values = read_numbers(lenient, name)
-    else:
-        order = batch.options.get("day_first")
-        moments, places = read_distinct(lenient, name, lambda c: read_date(c, None, order), None)
-        values = np.array([seconds(each) if each else math.nan for each in moments])[places]
-    if lenient.skipped.any():
-        tell_owner(f"cells of {name!r} that hold no {kind} count as missing")
-    return pa.array(values, from_pandas=True)
 
 
 def _digest(cells: pa.Array) -> str:

@@ -15,7 +15,8 @@ from pyarrow import csv as arrow_csv
 from hideleaf.core.parallel import WORKERS, ordered_map
 from hideleaf.core.tables._header import HEAD_ROWS, empty_file, find_header, usual_width
 from hideleaf.core.tables._headings import filled
-from hideleaf.core.tables._input import HEAD_BYTES, reading
+from hideleaf.core.tables._input import HEAD_BYTES, Text, reading
+from hideleaf.core.tables._isolating import without_broken_rows
 from hideleaf.core.tables._non_rows import is_blank
 from hideleaf.core.tables._options import MAX_COLUMNS, MAX_ROW_BYTES, TOO_LONG, Request
 from hideleaf.core.tables._part import Block, Part, row_numbers
@@ -108,7 +109,7 @@ def open_delimited(
         raise empty_file(source)
     if not whole_file and not re.search(rb"[\r\n]", start):
         raise TableError("the first row is over the limit of 1 MiB", source, 1)
-    head = start + b"\n" if whole_file else start.removesuffix(b"\r")
+    head = _head_of(start)
     count = HEAD_ROWS + (options.get("header_row") or 0)
     names = [*request.expected, *(options.get("names") or ())]
     first_rows = functools.cache(lambda delimiter: Grammar(delimiter).head(head, count))
@@ -118,6 +119,10 @@ def open_delimited(
         lambda mark: first_rows(absent[0] if mark in absent else mark)[0], names
     )
     grammar, (rows, starts) = Grammar(delimiter), first_rows(delimiter)
+    if not request.guess:
+        sound = without_broken_rows(Text(source, stream, start), delimiter)
+        stream, start, whole_file = sound.stream, sound.start, False
+        rows, starts = grammar.head(_head_of(start), count)
     if whole_file and starts[-1] < len(head) and len(rows) < count:
         raise _open_quote(source, len(rows) + 1)
     header = find_header(rows, request, source)
@@ -127,19 +132,13 @@ def open_delimited(
     widths = Widths(named, width, usual, width + 1 if request.guess and usual <= width else None)
     pieces = whole_rows(stream, b"" if first_row else start[starts[above] :], grammar)
     blocks = _blocks(source, pieces, grammar, widths, first_row or above + 1)
-    if not request.guess:
-        blocks = (_without_swallowed_rows(block, source) for block in blocks)
     return Part(
         source, header.names, blocks, written_by_hand=True, spare=header.spare, delimiter=delimiter
     )
 
 
-def _without_swallowed_rows(block: Block, source: str) -> Block:
-    """A stray quote joins all the lines up to the next one, which skipping would lose unseen."""
-    for row, cells in block.ragged.items():
-        if any(cell == _UNREAD or "\n" in cell or "\r" in cell for cell in cells):
-            raise TableError("a stray quote here joins several lines; remove it", source, row)
-    return block
+def _head_of(start: bytes) -> bytes:
+    return start + b"\n" if len(start) < HEAD_BYTES else start.removesuffix(b"\r")
 
 
 def _open_quote(source: str, row: int) -> TableError:

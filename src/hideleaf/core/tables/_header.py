@@ -62,7 +62,7 @@ def find_header(rows: Rows, request: Request, source: str) -> Header:
             raise TableError(cause, source, header_row)
         first = header_row - 1
     elif given and not request.options.get("header_rows"):
-        start = _start_under_given_names(rows, given, source)
+        start = _start_under_given_names(rows, given, source, request.guess)
         return Header(given, start, _spare(given, rows[start:], request, source))
     else:
         first = _first_header_row(rows, request, source)
@@ -173,13 +173,15 @@ def _is_data(rows: Rows, index: int, request: Request) -> bool:
     return looks_like_data(row, below) and not names_periods(row, below, fewest=1)
 
 
-def _start_under_given_names(rows: Rows, given: list[str], source: str) -> int:
+def _start_under_given_names(rows: Rows, given: list[str], source: str, guess: bool) -> int:
     width, count = usual_width(rows)
     longer = sum(bool(filled(row[len(given) :])) for row in rows if len(row) == width)
     if any(given[width:]) or longer * 2 > count:
         raise TableError(f"`names=` gives {len(given)} names, but rows have {width} cells", source)
     found = names_found(rows, given)
-    if max(found) == len(given):
+    above = rows[: found.index(max(found))]
+    # Without guesses, a row that spells the names does not turn the rows above it into a title.
+    if max(found) == len(given) and (guess or all(len(row) < len(given) for row in above)):
         return found.index(len(given)) + 1
     titles = 0
     while width > 1 and len(rows[titles]) <= 1:

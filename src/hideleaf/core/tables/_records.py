@@ -14,6 +14,7 @@ from typing import IO, Any
 import numpy as np
 
 from hideleaf.core.tables._input import reading
+from hideleaf.core.tables._isolating import readable_record
 from hideleaf.core.tables._options import MAX_ROW_BYTES, TOO_LONG, Request
 from hideleaf.core.tables._part import BATCH_ROWS, Block, Part
 from hideleaf.spec.canonical import fold
@@ -56,6 +57,8 @@ def _parse(line: str) -> Any:
 
 
 def _open(source: str, records: Iterator[tuple[int, Any]], fault: str, request: Request) -> Part:
+    if not request.guess:
+        records = ((row, readable_record(record)) for row, record in records)
     groups = iter(lambda: list(itertools.islice(records, BATCH_ROWS)), [])
     first: Numbered = next(groups, [])
     names: dict[str, str] = {}

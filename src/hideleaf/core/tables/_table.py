@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hideleaf.core.locations import files_in
+from hideleaf.core.tables import _isolating
 from hideleaf.core.tables._batch import Batch
 from hideleaf.core.tables._blanks import BlankRows, Blanks
 from hideleaf.core.tables._delimited import open_delimited
@@ -59,7 +60,8 @@ class Table:
     """An open table. `expected` names columns that it should have, which helps find its header.
 
     Central privacy needs `guess=False`: then no row is taken for a heading, a note or a total
-    unless an option says so, and none changes how another is read.
+    unless an option says so, none changes how another is read, and with `skip_bad_rows` none
+    stops the reading.
     """
 
     def __init__(
@@ -155,14 +157,16 @@ class Table:
     def _batch(
         self, part: Part, block: Block, positions: Mapping[str, int], as_stored: frozenset[str]
     ) -> Batch:
-        columns = {}
+        columns, spelled = {}, spell_column if self._request.guess else _isolating.spell_each
         for name, position in positions.items():
             try:
                 cells = block.columns[position]
-                columns[name] = takeable(cells) if name in as_stored else spell_column(cells)
+                columns[name] = takeable(cells) if name in as_stored else spelled(cells)
             except (TypeError, ValueError, OverflowError, pa.ArrowException):
                 cause = "the cells are not single values of text, number or date; flatten them"
                 raise TableError(cause, part.source, column=name) from None
+            if not (self._request.guess or name in as_stored):
+                _isolating.mention_unreadable(columns[name], name, part.source)
             if marks := self.options.get("missing"):
                 columns[name] = _without_marks(columns[name], marks)
         found = {name: block.typed_rows(position) for name, position in positions.items()}
@@ -181,7 +185,7 @@ class Table:
         elif isinstance(source, Text):
             part = self._open_text(source)
         elif is_frame(source):
-            part = open_frame(IN_MEMORY, source)
+            part = open_frame(IN_MEMORY, source, self._request.guess)
         elif isinstance(source, Mapping):
             part = open_records(IN_MEMORY, _rows_of_columns(source), self._request)
         elif isinstance(source, Iterable):
@@ -192,6 +196,8 @@ class Table:
             raise TableError("the table is empty; give one with columns and rows", part.source)
         if len(part.names) > MAX_COLUMNS:
             raise TableError(f"the table is over the limit of {MAX_COLUMNS:,} columns", part.source)
+        if not (self._request.guess or part.written_by_hand):
+            part.blocks = map(_isolating.with_valid_text, part.blocks)
         return dataclasses.replace(part, names=distinct_names(part.names))
 
     def _open_file(self, opened: Input) -> Part:
@@ -205,11 +211,13 @@ class Table:
             from hideleaf.core.tables._statistical import open_statistical
 
             return open_statistical(opened, self._request)
-        return self._open_text(opened.text(self.options.get("encoding")))
+        read = Input.text if self._request.guess else _isolating.decoded
+        return self._open_text(read(opened, self.options.get("encoding")))
 
     def _open_text(self, text: Text) -> Part:
         with reading(text.name):
             if text.is_json:
+                text = text if self._request.guess else _isolating.without_broken_rows(text, None)
                 return open_json_lines(text.name, text.stream, text.start, self._request)
             return open_delimited(text.name, text.stream, text.start, self._request)
 

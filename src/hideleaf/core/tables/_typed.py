@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from hideleaf.core.tables._input import Input, reading
+from hideleaf.core.tables._isolating import readable
 from hideleaf.core.tables._part import BATCH_ROWS, Block, Part, row_numbers
 from hideleaf.core.tables._spelling import spell_values
 from hideleaf.spec.canonical import spell
@@ -36,11 +37,11 @@ def open_parquet(opened: Input, groups: range | None = None, first_row: int = 1)
     return Part(opened.name, file.schema_arrow.names, _blocks(opened.name, batches, first_row))
 
 
-def open_frame(source: str, frame: Any) -> Part:
+def open_frame(source: str, frame: Any, guess: bool) -> Part:
     if _is_pandas(frame):
         if any(name is not None and name not in frame.columns for name in frame.index.names):
             frame = frame.reset_index()
-        return Part(source, [spell(name) for name in frame.columns], _pandas_blocks(frame))
+        return Part(source, [spell(name) for name in frame.columns], _pandas_blocks(frame, guess))
     reader = pa.RecordBatchReader.from_stream(frame)
     return Part(source, reader.schema.names, _blocks(source, reader))
 
@@ -58,19 +59,19 @@ def _blocks(source: str, batches: Iterable[pa.RecordBatch], next_row: int = 1) -
                 next_row += len(piece)
 
 
-def _pandas_blocks(frame: Any) -> Iterator[Block]:
+def _pandas_blocks(frame: Any, guess: bool) -> Iterator[Block]:
     for start in range(0, len(frame), BATCH_ROWS):
         piece = frame.iloc[start : start + BATCH_ROWS]
-        columns = [_from_series(series) for _, series in piece.items()]
+        columns = [_from_series(series, guess) for _, series in piece.items()]
         yield Block(columns, row_numbers(start + 1, len(piece)))
 
 
-def _from_series(series: Any) -> pa.Array:
+def _from_series(series: Any, guess: bool) -> pa.Array:
     # Arrow refuses, or coerces, a column that mixes types.
     if series.dtype == object:
-        return spell_values(series.tolist())
+        return spell_values(series.tolist() if guess else list(map(readable, series.tolist())))
     if hasattr(series, "sparse"):
-        return _from_series(series.sparse.to_dense())
+        return _from_series(series.sparse.to_dense(), guess)
     if series.dtype == "category":
         return spell_values([str(value) if hasattr(value, "left") else value for value in series])
     cells = pa.array(series, from_pandas=True)
