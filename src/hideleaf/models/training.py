@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hideleaf.analyst.distributions.choosing import warn_of_unused
+from hideleaf.analyst.distributions.limits import too_many_columns
 from hideleaf.core.guarantee import Guarantee
 from hideleaf.core.plans import PublicPlan
 from hideleaf.models import KINDS, kind_named
@@ -72,6 +73,8 @@ def _suited(kinds: list[ModelKind], public: PublicPlan) -> ModelKind:
     if public.questionnaire and "answers" not in kind.reads:
         log.warning("sampled questions give an additive model of bands, which is saved as `boost`")
         kind = kind_named("boost")
+    if cause := too_many_columns(public):
+        raise HideleafError(cause)
     if cause := kind.refusal(public):
         raise HideleafError(f"`model={kind.name!r}` {cause}")
     for name in public.features:

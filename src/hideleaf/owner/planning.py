@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hideleaf.analyst.distributions.limits import too_many_columns
 from hideleaf.core.guarantee import Guarantee
 from hideleaf.core.kinds import SAMPLE_ROWS
 from hideleaf.core.plans import read_plan
@@ -15,7 +16,7 @@ from hideleaf.owner.keys import KeyLike
 from hideleaf.owner.public_plans import write_public_plan
 from hideleaf.owner.sources import Source
 from hideleaf.spec.errors import HideleafError, TableError
-from hideleaf.spec.notices import report_progress
+from hideleaf.spec.notices import log, report_progress
 from hideleaf.spec.options import require_choice
 from hideleaf.spec.output import replacing
 
@@ -80,6 +81,8 @@ def finish_draft(text: str, label: str | None, path: Path | None) -> PlanResult:
     if path:
         with replacing(path) as temporary:
             temporary.write_text(text, encoding="utf-8")
+    if cause := too_many_columns(drafted):
+        log.warning("`train` will refuse this plan's releases: %s", cause)
     design = "sampled" if drafted.questionnaire else "split" if drafted.through_channels else None
     return PlanResult(
         label, treatments, privacy and privacy.epsilon, path, text, privacy, design=design

@@ -6,7 +6,7 @@ import numpy as np
 
 from hideleaf.analyst.distributions.choosing import thinned
 from hideleaf.analyst.distributions.effects import fit_effects
-from hideleaf.analyst.distributions.reports import MAX_VARIABLES, Reports
+from hideleaf.analyst.distributions.reports import Reports
 from hideleaf.analyst.distributions.trees import softmax
 from hideleaf.analyst.distributions.variables import Reported
 from hideleaf.analyst.learning.model import OnlineModel
@@ -15,7 +15,6 @@ from hideleaf.core.arrays import Array
 from hideleaf.core.cells.labels import Classes
 from hideleaf.core.release import Release
 from hideleaf.core.tables import Batch
-from hideleaf.spec.errors import TableError
 
 MAX_ROWS, MAX_CELLS = 200_000, 1_000_000
 
@@ -31,8 +30,6 @@ def corrected(model: OnlineModel, release: Release) -> tuple[OnlineModel, float]
         for name, channel in public.channels().items()
         if name != label
     ]
-    if len(variables) > MAX_VARIABLES:
-        raise TableError(f"this takes at most {MAX_VARIABLES} randomized columns", release.source)
     max_rows = min(MAX_ROWS, MAX_CELLS // (len(variables) + len(model.classes) + 1))
 
     def read(whole: Batch) -> tuple[Array, list[Array]]:
