@@ -12,6 +12,7 @@ from hideleaf.spec.keys import Key
 from hideleaf.spec.label_range import widened
 from hideleaf.spec.learner import PlainLearner, Row
 from hideleaf.spec.model_settings import read_recipe
+from hideleaf.spec.model_shape import loading, misshapen
 from hideleaf.spec.numbers import read_number
 from hideleaf.spec.output import PathName
 from hideleaf.spec.seal import unseal
@@ -44,10 +45,14 @@ class Model:
         self._plan, self._settings = header["plan"], header["model"]
         self._additive: PlainAdditive | None = None
         self._hashed: dict[str, HashedColumn] = {}
-        if self._settings["type"] == "additive":
-            self._additive = PlainAdditive(self._settings, tensors["effects"])
-        else:
-            self._open_online(tensors, key, source)
+        with loading(source):
+            if self._settings["type"] == "additive":
+                self._additive = PlainAdditive(self._settings, tensors["effects"])
+            else:
+                self._open_online(tensors, key, source)
+            # Scoring looks up members that loading does not.
+            names = self._additive.binnings if self._additive else [*self._hashed, *self._kept]
+            self.predict(dict.fromkeys(names))
 
     def _open_online(self, tensors: Tensors, key: PathName | bytes | None, source: str) -> None:
         recipe = read_recipe(self._settings, source)
@@ -56,9 +61,11 @@ class Model:
             raise StoredFileError(
                 f"{source} is not a linear or pairs model of hashed and kept columns; train one"
             )
-        table = tensors["table"]
+        table, size = tensors["table"], 2 << self._settings["bits"]
+        if len(table) != (2 * len(tensors["slots"]) if "slots" in tensors else size):
+            raise misshapen(source)
         if "slots" in tensors:
-            table = array("f", [0]) * (2 << self._settings["bits"])
+            table = array("f", [0]) * size
             for place, slot in enumerate(tensors["slots"]):
                 table[2 * slot : 2 * slot + 2] = tensors["table"][2 * place : 2 * place + 2]
         self._learner = PlainLearner(recipe, table, tensors["bias"])

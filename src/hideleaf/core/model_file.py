@@ -12,6 +12,7 @@ from hideleaf.core.plans import SealedPlan
 from hideleaf.spec.errors import StoredFileError
 from hideleaf.spec.headers import METADATA_KEY, damaged, read_header
 from hideleaf.spec.model_settings import MODEL_FORMAT, describe_tensor
+from hideleaf.spec.model_shape import check_shape
 from hideleaf.spec.output import PathName
 from hideleaf.spec.tensor_file import write_tensors
 
@@ -45,6 +46,7 @@ class ModelFile:
                 tensors = {name: stored.get_tensor(name) for name in stored.offset_keys()}
         except (SafetensorError, TypeError):
             raise damaged(source) from None
+        check_shape(header, source)
         if _describe(tensors) != header["tensors"]:
             raise damaged(source)
         return cls(SealedPlan.from_stored(header["plan"], source), header["model"], tensors)

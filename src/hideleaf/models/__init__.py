@@ -4,6 +4,7 @@ import pkgutil
 from typing import TYPE_CHECKING
 
 from hideleaf.spec.errors import StoredFileError
+from hideleaf.spec.model_shape import loading
 from hideleaf.spec.output import PathName
 
 if TYPE_CHECKING:
@@ -34,4 +35,6 @@ def open_model(path: PathName) -> "TrainedModel":
     file = ModelFile.read(path)
     if (name := str(file.model["type"])) not in KINDS:
         raise StoredFileError(f"{path} holds a {name!r} model, which needs a newer hideleaf")
-    return kind_named(name).load(file, str(path))
+    kind = kind_named(name)
+    with loading(str(path)):
+        return kind.load(file, str(path))

@@ -24,6 +24,7 @@ from hideleaf.owner.explanations import explain_rows
 from hideleaf.owner.sealing import KeyedPlan
 from hideleaf.owner.training_rows import released_pairs
 from hideleaf.spec.errors import HideleafError, MismatchError
+from hideleaf.spec.model_shape import loading
 from hideleaf.spec.notices import log
 from hideleaf.spec.options import require_range
 from hideleaf.spec.wording import listed
@@ -60,7 +61,8 @@ class Online(ModelKind):
 
     def train(self, job: Job) -> Trained:
         rows, options = job.rows, job.options
-        resumed = self.load(job.resumed, str(options.resume)) if job.resumed else None
+        with loading(source := str(options.resume)):
+            resumed = self.load(job.resumed, source) if job.resumed else None
         if resumed:
             _check_resumable(resumed, options, options.ordered and not job.cluster)
         pairs = None if options.pairs is None else released_pairs(options.pairs, rows, job.key)

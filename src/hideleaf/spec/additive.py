@@ -11,6 +11,8 @@ class PlainAdditive:
     def __init__(self, settings: Mapping[str, Any], effects: Sequence[float]) -> None:
         """`effects` has, for every column's bins in turn, what each adds to each margin."""
         self.binnings, self._settings, self._effects = read_binnings(settings), settings, effects
+        if len(effects) != sum(b.size for b in self.binnings.values()) * len(settings["bias"]):
+            raise ValueError("the effects do not fit the bins")
 
     def predict(self, cells: Sequence[str]) -> list[float]:
         """Return each class's probability, or the one number."""

@@ -80,6 +80,8 @@ class Binning:
 
 def read_binnings(model: Mapping[str, Any]) -> dict[str, Binning]:
     """Return the columns of an additive model's header, in the order of their effects."""
+    if any(sorted(column["points"]) != list(column["points"]) for column in model["columns"]):
+        raise ValueError("the points do not rise")
     return {
         column["name"]: Binning(**{key: value for key, value in column.items() if key != "name"})
         for column in model["columns"]

@@ -10,6 +10,7 @@ from typing import Any
 from hideleaf.spec.errors import StoredFileError
 from hideleaf.spec.headers import METADATA_KEY, damaged, read_header, write_header
 from hideleaf.spec.model_settings import MODEL_FORMAT, describe_tensor
+from hideleaf.spec.model_shape import check_shape
 from hideleaf.spec.output import PathName, replacing
 
 _TYPE_CODES = {"F32": ("f", "float32"), "U32": ("I", "uint32")}
@@ -46,6 +47,7 @@ def read_model(path: PathName) -> tuple[dict[str, Any], Tensors]:
                 described[name] = describe_tensor(dtype, entry["shape"], memoryview(tensors[name]))
         except (ValueError, KeyError, TypeError, AttributeError):
             raise damaged(source) from None
+    check_shape(header, source)
     if described != header["tensors"]:
         raise damaged(source)
     return header, tensors

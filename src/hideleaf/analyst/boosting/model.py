@@ -98,7 +98,10 @@ class BoostedModel:
             sound = trees.is_sound(len(encoder.input_fields())) and link.objective in OBJECTIVES
             if not sound or trees.roots.shape[1] != outputs:
                 raise ValueError
-            rest = stored["range"], Profile.from_stored(stored["profile"], source)
+            rest = (
+                stored["range"],
+                Profile.from_stored(stored["profile"], encoder.featurizer.fields, source),
+            )
         except (KeyError, TypeError, ValueError, IndexError):
             raise StoredFileError(f"{source} holds trees of the wrong shape; train again") from None
         return cls(file.plan, stored["classes"], encoder, trees, link, *rest)

@@ -15,7 +15,7 @@ from hideleaf.core.mechanisms.domains import NO_STATE
 from hideleaf.core.model_file import ModelFile
 from hideleaf.core.plans import SealedPlan
 from hideleaf.core.tables import Batch
-from hideleaf.spec.errors import StoredFileError
+from hideleaf.spec.model_shape import misshapen
 
 DRAWS = 16
 MIN_CHANCE = 1e-4
@@ -126,10 +126,6 @@ def read_mixture(file: ModelFile, source: str) -> tuple[list[Variable], Mixture]
     if not variables or weights.ndim != 2 or shares.shape != (*weights.shape, ends[-1]):
         raise misshapen(source)
     return variables, Mixture(weights, np.split(shares, ends[:-1], axis=2))
-
-
-def misshapen(source: str) -> StoredFileError:
-    return StoredFileError(f"{source} holds a model of the wrong shape; train it again")
 
 
 def _is_sound(forest: Forest, variables: Sequence[Variable], classes: int) -> bool:

@@ -14,7 +14,6 @@ import numpy as np
 
 from hideleaf.analyst.distributions.classifier import (
     DRAWS,
-    misshapen,
     observe,
     read_mixture,
     stored_mixture,
@@ -29,6 +28,7 @@ from hideleaf.core.mechanisms.domains import NO_STATE
 from hideleaf.core.model_file import ModelFile
 from hideleaf.core.parallel import one_blas_thread
 from hideleaf.core.tables import Batch
+from hideleaf.spec.model_shape import misshapen
 from hideleaf.spec.notices import report_progress
 
 # Prior standard deviations, in log odds or the label's spread: of a category's effect, and of the

@@ -138,7 +138,7 @@ class OnlineModel:
             tensors.get("unshrunk"),
             Effects.from_file(file, source) if "variables" in settings else None,
             settings.get("range"),
-            Profile.from_stored(settings.get("profile"), source),
+            Profile.from_stored(settings.get("profile"), featurizer.fields, source),
         )
 
 

@@ -1,7 +1,7 @@
 """What a model remembers of its columns, so that `drift` can tell when they change."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
@@ -83,9 +83,12 @@ class Profile:
         return asdict(self)
 
     @classmethod
-    def from_stored(cls, stored: Any, source: str) -> "Profile | None":
+    def from_stored(cls, stored: Any, fields: Collection[str], source: str) -> "Profile | None":
         try:
             columns = stored and {n: ColumnProfile(**each) for n, each in stored["columns"].items()}
+            for each in columns.values() if columns else ():
+                if each.field not in fields or len(each.slots) != len(each.shares):
+                    raise KeyError
             return cls(**{**stored, "columns": columns}) if stored else None
         except (KeyError, TypeError, AttributeError):
             raise StoredFileError(f"{source} holds a faulty profile; train it again") from None
