@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hideleaf.analyst.distributions.mixture import Evidence, Mixture, exactly
+from hideleaf.analyst.distributions.mixture import Evidence, Mixture, distinct_evidence, exactly
 from hideleaf.analyst.distributions.trees import LEAF, Forest, softmax
 from hideleaf.analyst.distributions.variables import Variable, from_stored
 from hideleaf.core.arrays import Array
@@ -67,10 +67,11 @@ class Classifier:
     def chances(self, evidence: Sequence[Evidence]) -> Array:
         if self.forest is None:
             return self.mixture.class_chances(evidence)
+        evidence, places = distinct_evidence(evidence)
         chances = np.zeros((len(evidence[0][1]), len(self.mixture.weights)))
         for rows, states in self.mixture.likely_states(evidence, DRAWS):
             chances[rows] += self._of_states(states) / DRAWS
-        return chances
+        return np.asarray(chances[places])
 
     def _of_states(self, states: Array) -> Array:
         assert self.forest

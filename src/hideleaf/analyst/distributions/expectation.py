@@ -25,11 +25,13 @@ def expect(reports: Reports, mixture: Mixture) -> tuple[float, list[Array]]:
     # A label that is not randomized leaves only its own class's components to weigh.
     kept = bool(reports.label_matrix.diagonal().min() == 1)
     tallies = np.zeros(chances.shape, np.float32)
+    distinct, counts = reports.distinct
     total = _expect(
-        reports.members,
+        distinct.members,
+        counts,
         reports.spans,
         offsets,
-        reports.labels,
+        distinct.labels,
         priors.astype(np.float32),
         components if kept else 0,
         chances,
@@ -42,6 +44,7 @@ def expect(reports: Reports, mixture: Mixture) -> tuple[float, list[Array]]:
 @kernel
 def _expect(
     members: Array,
+    counts: Array,
     spans: Array,
     offsets: Array,
     labels: Array,
@@ -78,12 +81,12 @@ def _expect(
                 likelihood = 1e-300
                 for k in range(width):
                     likelihood += weights[k]
-                total += np.log(likelihood)
+                total += counts[row] * np.log(likelihood)
                 scale = 1 / likelihood
                 for k in range(width):
                     weights[k] *= scale
         for k in range(width):
-            shares[k] = max(weights[k], 1e-15)
+            shares[k] = counts[row] * max(weights[k], 1e-15)
         for variable in range(len(spans) - 1):
             start, stop = spans[variable], spans[variable + 1]
             for place in range(start, stop):

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from hideleaf.core.arrays import Array
 
@@ -16,6 +17,22 @@ Evidence = tuple[Array, Array]
 def exactly(states: Array, count: int) -> Evidence:
     """Return the evidence of true states. NO_STATE indexes the last row, which says nothing."""
     return np.vstack([np.eye(count), np.ones(count)]), states[:, None]
+
+
+def distinct_rows(*columns: Array) -> tuple[Array, Array]:
+    """Return where each distinct row first occurs, and which of those each row is."""
+    rows = np.ascontiguousarray(np.column_stack(columns))
+    kind = pa.binary(rows.shape[1] * rows.itemsize)
+    cells = pa.Array.from_buffers(kind, len(rows), [None, pa.py_buffer(rows)])
+    places = cells.dictionary_encode().indices.to_numpy()
+    # Arrow numbers the rows in the order in which it meets them.
+    return np.flatnonzero(np.diff(np.maximum.accumulate(places), prepend=-1)), places
+
+
+def distinct_evidence(evidence: Sequence[Evidence]) -> tuple[list[Evidence], Array]:
+    """Return the evidence of each distinct row, and which of those each row is."""
+    firsts, places = distinct_rows(*(members for _, members in evidence))
+    return [(table, members[firsts]) for table, members in evidence], places
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,9 +63,9 @@ class Mixture:
         return components // self.weights.shape[1], states
 
     def class_chances(self, evidence: Sequence[Evidence]) -> Array:
-        shape = -1, *self.weights.shape
+        shape, (evidence, places) = (-1, *self.weights.shape), distinct_evidence(evidence)
         parts = [chances.reshape(shape).sum(axis=2) for _, chances in self._posteriors(evidence)]
-        return np.vstack([np.empty((0, len(self.weights))), *parts])
+        return np.vstack([np.empty((0, len(self.weights))), *parts])[places]
 
     def likely_states(
         self, evidence: Sequence[Evidence], draws: int

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from hideleaf.analyst.distributions.choosing import thinned
-from hideleaf.analyst.distributions.mixture import Evidence
+from hideleaf.analyst.distributions.mixture import Evidence, distinct_rows
 from hideleaf.analyst.distributions.variables import Variable
 from hideleaf.core.arrays import Array
 from hideleaf.core.cells.labels import Classes
@@ -49,6 +50,12 @@ class Reports:
 
     def take(self, rows: Any) -> "Reports":
         return replace(self, members=self.members[rows], labels=self.labels[rows])
+
+    @cached_property
+    def distinct(self) -> tuple["Reports", Array]:
+        """Each report that occurs, with its label, and how many rows have it."""
+        firsts, places = distinct_rows(self.members, self.labels.astype(np.uint16))
+        return self if len(firsts) == len(self) else self.take(firsts), np.bincount(places)
 
 
 def warn_if_too_few(reports: Reports) -> None:

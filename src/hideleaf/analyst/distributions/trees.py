@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hideleaf.analyst.distributions.mixture import distinct_rows
 from hideleaf.analyst.distributions.variables import Variable
 from hideleaf.core.arrays import Array
 from hideleaf.core.kernels import kernel, unsigned
@@ -162,14 +163,18 @@ def _pruned(variable: Array, masks: Array, gains: Array, sums: Array, *, min_gai
 
 def boost(variables: Sequence[Variable], states: Array, chances: Array) -> Forest:
     """Fit trees whose summed values are the logits of `chances`."""
-    margins, trees = np.zeros(chances.shape), []
+    # Rows in the same states are always predicted alike, so their gradients can be summed first.
+    min_gain, (firsts, places) = len(states) * 1e-6, distinct_rows(states)
+    states, counts = states[firsts], np.bincount(places)
+    totals = np.column_stack([np.bincount(places, column) for column in chances.T])
+    margins, trees = np.zeros(totals.shape), []
     gradients = np.empty((len(states), chances.shape[1] + 1), np.float32)
     for number in range(1, BOOSTED_TREES + 1):
         predicted = softmax(margins)
-        gradients[:, :-1] = chances - predicted
+        gradients[:, :-1] = totals - counts[:, None] * predicted
         # The trace of the Hessian bounds its curvature in every direction.
-        gradients[:, -1] = 1 - np.einsum("ij,ij->i", predicted, predicted)
-        tree = grow(variables, states, gradients, BOOSTED_DEPTH, len(states) * 1e-6, 5)
+        gradients[:, -1] = counts * (1 - np.einsum("ij,ij->i", predicted, predicted))
+        tree = grow(variables, states, gradients, BOOSTED_DEPTH, min_gain, 5)
         tree.values[:] *= BOOSTING_RATE * chances.shape[1] / 2
         margins += tree.total(states)
         trees.append(tree)
