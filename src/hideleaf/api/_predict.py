@@ -12,6 +12,7 @@ from hideleaf.analyst.learning.scoring import (
     PredictResult,
     predicted,
     prediction_schema,
+    scored_in_runs,
     write_predictions,
 )
 from hideleaf.core.tables import ReadOptions, TableLike
@@ -70,7 +71,7 @@ def predict(
         rows = fitted.rows(part)
         if id is not None:
             rows.carry_id(id)
-        return rows.map(lambda batch: (predicted(loaded, schema, batch, rule), watch.tally(batch)))
+        return scored_in_runs(loaded, rows, watch, lambda run: predicted(loaded, schema, run, rule))
 
     with workers_of(cluster, secret=opened.release is None) as workers:
         files = by_file(workers, opened, lambda part: list(scored(part)))

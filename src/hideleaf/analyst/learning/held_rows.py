@@ -53,6 +53,7 @@ class HeldRows:
                 "most rows share the latest time, so settings are chosen on only %s earlier ones",
                 f"{len(folds[0].learned):,}",
             )
+        folds = [fold.for_outputs(len(stream.class_names) - 1) for fold in folds]
         return cls(stream, examples, validation, folds, sampler.is_partial)
 
     def loss(self, margins: Array) -> float:

@@ -1,5 +1,6 @@
 """How good a stream of predictions is, in fixed memory."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,8 +31,11 @@ class CalibrationGroup:
 
 
 def log_probabilities(margins: Array) -> Array:
-    logs: Array = margins - np.logaddexp.reduce(margins.T.copy())[:, None]
-    return logs
+    # Reducing over the first axis is much the faster where there are few classes.
+    logs: Array = margins.T.copy() if margins.shape[1] < 32 else margins.copy().T
+    logs -= logs.max(axis=0)
+    logs -= np.log(np.exp(logs).sum(axis=0))
+    return logs.T
 
 
 def losses_of(margins: Array, targets: Array, noise_rate: float = 0.0) -> Array:
@@ -47,8 +51,12 @@ def losses_of(margins: Array, targets: Array, noise_rate: float = 0.0) -> Array:
 
 
 def in_sorted_order(margins: Array, classes_as_met: Sequence[str]) -> Array:
-    order = sorted(range(len(classes_as_met)), key=lambda place: fold_label(classes_as_met[place]))
-    return margins[:, order] if order else margins
+    return margins.take(sorted_places(*classes_as_met), axis=1) if classes_as_met else margins
+
+
+@functools.lru_cache(maxsize=8)
+def sorted_places(*classes: str) -> Sequence[int]:
+    return sorted(range(len(classes)), key=lambda place: fold_label(classes[place]))
 
 
 class Mean:
@@ -140,14 +148,12 @@ class ClassScores:
         chosen = margins.argmax(axis=1)
         self.loss.add(self._losses(logs, targets), weights)
         self._correct.add(chosen == targets, weights)
-        odds = logs - np.log(-np.expm1(logs.clip(max=-1e-300)))
-        # The squashing keeps every score in range, and in order.
-        bins = ((odds / (4 + abs(odds)) + 1) * (self._bins / 2)).astype(int).clip(0, self._bins - 1)
-        for counts, ranked in zip(self._counts, self.ranked, strict=True):
-            np.add.at(
-                counts.reshape(-1), bins[:, ranked] + self._bins * (targets == ranked), weights
-            )
-        judged = np.full_like(chosen, self.ranked[0]) if len(self.ranked) == 1 else chosen
+        one, ranked = len(self.ranked) == 1, np.array(self.ranked)
+        bins = self._bins_of(logs[:, ranked] if one else logs)
+        sides = 2 * np.arange(len(ranked)) + (targets[:, None] == ranked)
+        places = (sides * self._bins + bins).ravel()
+        np.add.at(self._counts.reshape(-1), places, weights.repeat(len(ranked)))
+        judged = np.full_like(chosen, ranked[0]) if one else chosen
         tallies = (
             weights > 0,
             weights,
@@ -155,7 +161,17 @@ class ClassScores:
             weights * (judged == targets),
         )
         for totals, tally in zip(self._calibration, tallies, strict=True):
-            np.add.at(totals, bins[rows, judged], tally.astype(float))
+            np.add.at(totals, bins[rows, 0 if one else judged], tally.astype(float))
+
+    def _bins_of(self, logs: Array) -> Array:
+        # These steps work in place, since fresh memory would cost more than they do.
+        work = np.minimum(logs, -1e-300)
+        odds = logs - np.log(np.negative(np.expm1(work, work), work), work)
+        # The squashing keeps every score in range, and in order.
+        odds /= np.add(np.abs(odds, work), 4, work)
+        odds += 1
+        odds *= self._bins / 2
+        return np.asarray(odds.astype(np.int32).clip(0, self._bins - 1))
 
     def merge(self, more: "ClassScores") -> None:
         self.loss.merge(more.loss)

@@ -7,7 +7,7 @@ import numpy as np
 
 from hideleaf.analyst.distributions.effects import Effects
 from hideleaf.analyst.learning.features import Featurizer
-from hideleaf.analyst.learning.metrics import in_sorted_order
+from hideleaf.analyst.learning.metrics import in_sorted_order, sorted_places
 from hideleaf.analyst.learning.ordered import Position
 from hideleaf.analyst.learning.profile import Profile
 from hideleaf.analyst.learning.weights import Weights
@@ -15,7 +15,6 @@ from hideleaf.core.arrays import Array
 from hideleaf.core.model_file import ModelFile
 from hideleaf.core.plans import SealedPlan
 from hideleaf.core.tables import Batch
-from hideleaf.spec.canonical import fold_label
 from hideleaf.spec.errors import StoredFileError
 from hideleaf.spec.learner import FACTORS, Recipe
 from hideleaf.spec.model_settings import model_type, read_recipe, stored_recipe
@@ -60,7 +59,7 @@ class OnlineModel:
     @property
     def classes(self) -> list[str]:
         """Sorted, as `margins` gives them. A model of a number has none."""
-        return sorted(self.classes_as_met, key=fold_label)
+        return [self.classes_as_met[place] for place in sorted_places(*self.classes_as_met)]
 
     @property
     def load(self) -> float:

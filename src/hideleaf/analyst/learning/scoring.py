@@ -1,6 +1,7 @@
 """Run a model over rows."""
 
-from collections.abc import Iterable, Iterator
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,13 +16,14 @@ from hideleaf.core.arrays import Array
 from hideleaf.core.cells.labels import Classes
 from hideleaf.core.cells.targets import warn_of_other_scale
 from hideleaf.core.model import TrainedModel
-from hideleaf.core.protected import ID_FIELD, ProtectedRows
+from hideleaf.core.protected import ID_FIELD, ProtectedRows, Result
 from hideleaf.core.tables import Batch, write_or_hold
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError, TableError
 from hideleaf.spec.notices import report_progress
 
 Scores = ClassScores | NumberScores
+MARGINS_AT_ONCE = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,23 @@ class PredictResult:
     """By column, the share of cells that are new to the model. None if it has no profile."""
     drifted: list[str] | None = None
     """The columns that are unlike those of training."""
+
+
+def scored_in_runs(
+    model: TrainedModel, rows: ProtectedRows, watch: Watch, score: Callable[[Batch], Result]
+) -> Iterator[tuple[Result, Tally]]:
+    """Score runs of rows that are short enough for their margins to take little memory."""
+    step = MARGINS_AT_ONCE // max(1, len(model.classes))
+
+    def of_batch(batch: Batch) -> Iterator[tuple[Result, Tally]]:
+        if len(batch) <= step:
+            return iter([(score(batch), watch.tally(batch))])
+        runs = np.split(np.arange(len(batch)), range(step, len(batch), step))
+        # The runs wait for their turn, since several batches are made ahead.
+        scored = (score(batch.take(run)) for run in runs)
+        return zip(scored, itertools.chain([watch.tally(batch)], iter(Tally, None)), strict=False)
+
+    return itertools.chain.from_iterable(rows.map(of_batch))
 
 
 def prediction_schema(model: TrainedModel, id_column: str | None) -> pa.Schema:
@@ -63,7 +82,8 @@ def predicted(
         chosen = pa.array(rule.decide(margins), mask=batch.skipped)
         columns.append(pa.array(model.classes, pa.string()).take(chosen))
         margins = np.exp(log_probabilities(margins))
-    columns += [pa.array(column, mask=batch.skipped) for column in margins.T.copy()]
+    mask = batch.skipped if batch.skipped.any() else None
+    columns += [pa.array(column, mask=mask) for column in margins.T.copy()]
     return pa.record_batch(columns, schema=schema)
 
 
@@ -118,14 +138,14 @@ def measure(
     else:
         total = Measured(NumberScores(), None)
 
-    def compare(batch: Batch) -> tuple[tuple[Array, Array, Array], int, Tally]:
+    def compare(batch: Batch) -> tuple[tuple[Array, Array, Array], int]:
         targets, weights = targets_and_weights(batch, public, classes, noisy)
         margins, usable = model.margins(batch), ~batch.skipped
         if not (classes.names or noisy):
             warn_of_other_scale(batch.source, classes.column, targets[usable], margins)
-        return (margins, targets[usable], weights[usable]), int((~usable).sum()), watch.tally(batch)
+        return (margins, targets[usable], weights[usable]), int((~usable).sum())
 
-    for scored, skipped, tally in rows.map(compare):
+    for (scored, skipped), tally in scored_in_runs(model, rows, watch, compare):
         total.scores.add(*scored)
         if total.decisions:
             total.decisions.add(*scored)

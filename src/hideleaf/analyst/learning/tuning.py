@@ -77,6 +77,7 @@ def choose_by_holding_out(
         used = folds_of_runs(examples.rows, min(folds, max_folds))
     else:
         used = [Fold(*(_thinned(rows, share) for rows in fold)) for fold in folds[:max_folds]]
+    used = [fold.for_outputs(len(initializers[0].biases)) for fold in used]
     max_passes = min(passes[-1], max(4, int(affordable_passes / len(used))))
     held_weight = sum(float(examples.weights[fold.held].sum()) for fold in used) or 1.0
 
@@ -141,12 +142,11 @@ def _held_out_margins(weights: Weights, examples: Examples, fold: Fold) -> Itera
     """Yield, after each pass, the held rows' margins under that pass's averaged weights."""
     shuffler = np.random.default_rng(0)
     while True:
-        margins = []
-        for step in shuffled_steps(fold.learned, shuffler):
+        total = np.zeros(())
+        for number, step in enumerate(shuffled_steps(fold.learned, shuffler), 1):
             weights.learn(examples, step)
-            margins.append(weights.margins(examples, fold.held))
-        averaged = np.average(margins, axis=0, weights=np.arange(1, STEPS_PER_PASS + 1))
-        yield weights.in_label_units(averaged)
+            total = total + number * weights.margins(examples, fold.held)
+        yield weights.in_label_units(total / sum(range(STEPS_PER_PASS + 1)))
 
 
 def _held_out_losses(weights: Weights, examples: Examples, fold: Fold) -> Iterator[float]:

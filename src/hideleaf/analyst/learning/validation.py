@@ -20,6 +20,7 @@ from hideleaf.spec.numbers import read_number
 FOLDS = 6
 TARGET_HELD_OUT_ROWS = 40_000
 LAST_SHARE = 0.2
+MAX_HELD_MARGINS = 1 << 21
 _EPOCH = datetime.datetime(1970, 1, 1)
 
 
@@ -32,6 +33,13 @@ class Fold(NamedTuple):
     @classmethod
     def holding(cls, held: Array) -> "Fold":
         return cls(np.flatnonzero(~held), np.flatnonzero(held))
+
+    def for_outputs(self, outputs: int) -> "Fold":
+        """Measure on fewer rows, where a margin for each of many classes would fill memory."""
+        if outputs < 2 or len(self.held) * outputs <= MAX_HELD_MARGINS:
+            return self
+        held = np.random.default_rng(0).permutation(self.held)[: MAX_HELD_MARGINS // outputs]
+        return Fold(self.learned, np.sort(held))
 
 
 def folds_of_runs(rows: int, max_folds: int) -> list[Fold]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from hideleaf.analyst.learning.descent import DAMPING, Crossing, Step, descend, descend_plain
 from hideleaf.analyst.learning.examples import Examples
+from hideleaf.analyst.learning.many_classes import MANY_CLASSES, descend_by_term
 from hideleaf.core.arrays import Array
 from hideleaf.spec.learner import FACTORS, MAX_LOG, PAIRED_WORDS, Recipe
 
@@ -147,6 +148,9 @@ class Weights:
         )
         slots = self.table.reshape(-1).view(np.uint64)
         widest = int(self.terms_per_row(examples).max())
+        if MANY_CLASSES <= len(self.bias) <= len(slots) and not (recipe.factored or recipe.l1):
+            flat = self.table.reshape(-1), self.bias.reshape(-1)
+            return descend_by_term(*flat, examples, order, self._crossing, step, widest, margins)
         plain = len(self.bias) == 1 and not (recipe.pairs or recipe.factored or recipe.l1)
         return (descend_plain if plain else descend)(
             slots,

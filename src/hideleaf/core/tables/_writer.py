@@ -1,6 +1,6 @@
 """Write results as CSV that is safe in a spreadsheet, or as Parquet."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pyarrow as pa
@@ -9,6 +9,7 @@ from pyarrow import csv
 
 from hideleaf.spec.output import PathName, replacing
 
+GROUP_BYTES_A_COLUMN = 1 << 16
 _FORMULA_START = r"^(\s*[-=+@]|[\t\r])"
 _NO_FORMULA = r"^\s*([-=+@]|[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)\s*$"
 
@@ -18,10 +19,24 @@ def write_table(output: PathName, schema: pa.Schema, batches: Iterable[pa.Record
     parquet = Path(output).suffix.lower() == ".parquet"
     rows = 0
     with replacing(output) as temporary, _writer(temporary, schema, parquet) as writer:
-        for batch in batches:
-            writer.write_batch(batch if parquet else _defused(batch))
-            rows += len(batch)
+        for run in _row_groups(batches) if parquet else map(_defused, batches):
+            writer.write(run)
+            rows += len(run)
+            # The next is gathered before this name is bound again.
+            del run
     return rows
+
+
+def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """A writer remembers each column of each group, so a wide table needs few groups."""
+    waiting, size = [], 0
+    for batch in batches:
+        waiting.append(batch)
+        if (size := size + batch.nbytes) >= GROUP_BYTES_A_COLUMN * batch.num_columns:
+            yield pa.Table.from_batches(waiting)
+            waiting, size = [], 0
+    if waiting:
+        yield pa.Table.from_batches(waiting)
 
 
 def write_or_hold(
@@ -38,7 +53,8 @@ def _writer(path: Path, schema: pa.Schema, parquet: bool) -> csv.CSVWriter:
     if parquet:
         import pyarrow.parquet as pq
 
-        return pq.ParquetWriter(path, schema, write_page_checksum=True)
+        repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
+        return pq.ParquetWriter(path, schema, write_page_checksum=True, use_dictionary=repeating)
     return csv.CSVWriter(path, _defused(pa.RecordBatch.from_pylist([], schema)).schema)
 
 
