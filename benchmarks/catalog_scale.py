@@ -1,14 +1,17 @@
 """Index generated documents, and time searches beside a compiled exhaustive scan.
 
-python benchmarks/catalog_scale.py FOLDER [--documents N] [--steps write index search]
+python benchmarks/catalog_scale.py FOLDER [--documents N] [--steps write index search merge]
 
 The scan is the search's own scoring loop, run over every document; it too drops a document as
 soon as it cannot make the top ten. A search's time includes parsing the query and fetching the
 hits; the scan's does not. Every search must give the scan's distances.
+
+The step `merge` stands alone: it files generated items in many categories, by each method.
 """
 
 import argparse
 import csv
+import itertools
 import random
 import time
 from pathlib import Path
@@ -121,11 +124,44 @@ def search(path, count):
     report("all", *map(np.concatenate, zip(*every_time, strict=True)))
 
 
+def write_catalogue(path, categories, items, seed):
+    """An item has three words of its category, two of its department, and five of anything."""
+    generator, words = random.Random(seed), range(30_000)
+    common = list(itertools.accumulate(1 / (rank + 1) for rank in words))
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(["text", "category"])
+        for number in range(items):
+            own = number % categories
+            chosen = generator.choices(words, cum_weights=common, k=5)
+            for topic, count in ((own, 3), (categories + own // 20, 2)):
+                chosen += generator.sample(random.Random(topic).sample(words, 12), count)
+            writer.writerow([" ".join(f"{word:x}w" for word in chosen), f"c{own}"])
+
+
+def merge(folder, categories):
+    master, incoming, filed = (folder / f"{name}.csv" for name in ("master", "incoming", "filed"))
+    write_catalogue(master, categories, 10 * categories, seed=0)
+    write_catalogue(incoming, categories, 4 * categories, seed=1)
+    for method in ("svm", "enb"):
+        run = hideleaf("catalog", "merge", master, incoming, "--method", method, "-o", filed)
+        with filed.open(encoding="utf-8") as file:
+            right = [
+                row["category"] == f"c{number % categories}"
+                for number, row in enumerate(csv.DictReader(file))
+            ]
+        print(
+            f"{method}, {categories:,} categories: {run.seconds:.0f} s, peak"
+            f" {run.megabytes:.0f} MB, {sum(right) / len(right):.1%} right"
+        )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--documents", type=int, default=1_000_000)
     parser.add_argument("--queries", type=int, default=500, help="of each kind")
+    parser.add_argument("--categories", type=int, default=5000)
     parser.add_argument("--steps", nargs="+", default=["write", "index", "search"])
     options = parser.parse_args()
     options.folder.mkdir(exist_ok=True)
@@ -141,6 +177,8 @@ def main():
         )
     if "search" in options.steps:
         search(index, options.queries)
+    if "merge" in options.steps:
+        merge(options.folder, options.categories)
 
 
 if __name__ == "__main__":

@@ -5,14 +5,16 @@ import numpy as np
 import pytest
 from samples import write_csv
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
-from sklearn.svm import SVC
+from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from hideleaf import HideleafError, catalog
+from hideleaf.catalog._linear import COST, TOLERANCE, svm_scorer
+from hideleaf.spec.notices import progress_listener
 
 CLASSES = 5
 
@@ -52,6 +54,30 @@ def test_incoming_categories_help_and_meaningless_ones_do_no_harm():
     names = random.Random(0).sample([row["category"] for row in INCOMING], len(INCOMING))
     shuffled = [{**row, "category": name} for row, name in zip(INCOMING, names, strict=True)]
     assert accuracy(catalog.merge(MASTER, shuffled)) > plain - 0.02
+
+
+@pytest.mark.parametrize("classes", [3, 120])
+def test_the_svm_agrees_with_scikit_learns(classes):
+    generator = np.random.default_rng(0)
+    labels = np.arange(900) % classes
+    words = np.hstack(
+        [labels[:, None] * 3 + generator.integers(9, size=(900, 3)), generator.zipf(1.5, (900, 3))]
+    )
+    features = TfidfVectorizer(analyzer=list).fit_transform(words.tolist())
+    ours = svm_scorer(features[:700], labels[:700], classes + 1, lambda done: None)(features[700:])
+    theirs = LinearSVC(C=COST, dual=False).fit(features[:700], labels[:700])
+    assert abs(ours[:, :-1] - theirs.decision_function(features[700:])).mean() < TOLERANCE
+    assert abs(ours[:, :-1] - theirs.decision_function(features[700:])).max() < 0.2
+    assert (ours[:, -1] == -np.inf).all()
+
+
+def test_a_merge_shows_its_progress():
+    shown = []
+    token = progress_listener.set(shown.append)
+    catalog.merge(MASTER, INCOMING)
+    progress_listener.reset(token)
+    assert "learning the master's categories: 5 of 5" in shown
+    assert shown[-1] == "filing: 0 of 600 incoming items"
 
 
 def test_enhanced_bayes_follows_the_papers_formula():

@@ -14,7 +14,7 @@ from hideleaf.catalog._priors import (
     tuned_weight,
 )
 from hideleaf.core.arrays import Array
-from hideleaf.spec.notices import log, report_progress
+from hideleaf.spec.notices import log
 
 UNTUNED_W = 10.0
 _MAX_CACHED_SCORES = 20_000_000
@@ -50,7 +50,6 @@ class Categorizer:
         if w is None:
             w = self._tuned() if method == "enb" else float(method == "svm")
         scores = self._scores(method, classifier, self._given)
-        report_progress("filing the incoming items")
         if method == "svm":
             average = mean_proba(scores)
             factors, without_text = relative_priors(scores, average, w), np.log(average)
@@ -83,7 +82,7 @@ class Categorizer:
         )
         features = model.features(self._texts)
         scores = ItemScores(
-            lambda rows: model.log_proba(features[rows]),
+            lambda rows: model.log_odds(features[rows]),
             len(classes),
             self._groups,
             self.has_text,
@@ -91,8 +90,8 @@ class Categorizer:
             model.is_saturated,
         )
         if len(self._texts) * len(classes) <= _MAX_CACHED_SCORES:
-            kept = np.empty((len(self._texts), len(classes)))
-            for rows in scores.chunks(given < 0):
-                kept[rows] = scores.log_proba(rows)
-            scores.log_proba = kept.__getitem__
+            kept = np.empty((len(self._texts), len(classes)), scores.log_odds(np.arange(1)).dtype)
+            for rows in scores.chunks(given < 0, "scoring"):
+                kept[rows] = scores.log_odds(rows)
+            scores.log_odds = kept.__getitem__
         return scores
