@@ -90,7 +90,8 @@ def test_a_planted_breach_is_found_and_a_clean_case_is_not(audited, kind, known)
 def test_two_randomized_columns_sharpen_each_other(audited, known):
     columns = {"x": FLIP, "y": randomized(3, 'values = ["a", "b"]')}
     x, _ = audited({"x": COIN, "y": COIN}, columns, known).columns
-    assert (x.recovered, x.recovered_with_others) == pytest.approx((0.731, 0.953), abs=0.03)
+    assert x.attacks == pytest.approx({"report": 0.731, "correlation": 0.953}, abs=0.03)
+    assert x.recovered == x.recovered_with_others == x.attacks["correlation"]
     assert "correlation" not in kinds(audited({"x": COIN, "y": OTHER_COIN}, columns, known))
 
 
@@ -110,7 +111,7 @@ def test_reports_near_the_ends_of_uniform_noise_are_counted(audited):
 def test_the_bound_on_beliefs_grows_with_releases(audited):
     result = audited({"x": COIN, "y": COIN}, {"x": FLIP, "y": FLIP}, known=False, releases=4)
     (finding,) = (each for each in result.findings if each.kind == "epsilon")
-    assert (result.epsilon, result.uncovered, result.unique_rows) == (2, [], 0)
+    assert (result.epsilon, result.uncovered, result.unique_rows) == (2, [], None)
     assert "1% to at most 7%" in finding.text
     assert "it is 8, and a belief about someone can rise from 1% to at most 96.8%" in finding.text
 
@@ -159,8 +160,9 @@ def test_the_census(tmp_path):
     flipped = after.replace('"hash"', '"randomize"\nvalues = ["Female", "Male"]\nepsilon = 1', 1)
     assert tomllib.loads(f"{before}[columns.sex]{flipped}")["columns"]["sex"]["epsilon"] == 1
     sex = audit(f"{before}[columns.sex]{flipped}")[1]["sex"]
-    assert (sex.recovered, sex.recovered_with_others) == pytest.approx((0.731, 0.86), abs=0.012)
+    assert sex.attacks == pytest.approx({"report": 0.731, "correlation": 0.86}, abs=0.012)
     assert sex.sharpened_by == "relationship"
+    assert "repeated-people" not in kinds(result)
 
 
 def test_unique_rows_are_estimated_in_bounded_memory(monkeypatch):

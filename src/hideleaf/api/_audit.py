@@ -1,8 +1,10 @@
 """Audit a release, a model or a synthetic table."""
 
+from os import PathLike
 from typing import Unpack, overload
 
 from hideleaf.core.guarantee import statement
+from hideleaf.core.locations import shown
 from hideleaf.core.tables import ReadOptions, TableLike
 from hideleaf.curator.terms import PrivacyTerms
 from hideleaf.models.membership import audit_membership, model_in
@@ -14,6 +16,7 @@ from hideleaf.owner.sources import Source
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.options import require_range
 from hideleaf.spec.output import PathName, check_output
+from hideleaf.spec.wording import listed
 
 
 @overload
@@ -24,6 +27,7 @@ def audit(
     reference: TableLike = None,
     key: KeyLike = None,
     releases: int = 1,
+    person: str | None = None,
     html: PathName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> AuditResult: ...
@@ -45,6 +49,7 @@ def audit(
     reference: TableLike = None,
     key: KeyLike = None,
     releases: int = 1,
+    person: str | None = None,
     html: PathName | None = None,
     holdout: TableLike = None,
     epsilon: float | None = None,
@@ -61,6 +66,7 @@ def audit(
         reference: A table that a recipient might know, in place of half of the original.
         key: The owner's key, as a file's path or 32 bytes. By default $HIDELEAF_KEY_FILE.
         releases: How often the same people will be released.
+        person: The column that tells people apart. By default, the audit looks for one.
         html: A page to write the findings to.
         holdout: Rows that were split from the original at random, and were not used.
         epsilon: The claim to test, for a synthetic table in CSV, which cannot record one.
@@ -82,10 +88,11 @@ def audit(
                 "table, audit the release that `protect` makes of it"
             )
         result: AuditResult | MembershipResult
-        result, page = audit_release(opened, original, reference, key, releases, reading), "audit"
-    elif original is None or reference is not None or releases != 1:
+        result = audit_release(opened, original, reference, key, releases, person, reading)
+        page = "audit"
+    elif original is None or reference is not None or releases != 1 or person is not None:
         raise HideleafError(
-            "`holdout=` needs `original=`, and takes no `reference=` or `releases=`"
+            "`holdout=` needs `original=`, and takes no `reference=`, `releases=` or `person=`"
         )
     else:
         options: ReadOptions = {**reading, "skip_bad_rows": True}
@@ -95,6 +102,8 @@ def audit(
     if html is not None:
         from hideleaf.report.pages import write_page
 
-        measured, stated = original is not None, statement(result.privacy)
-        write_page(html, f"{page}.html", audit=result, statement=stated, measured=measured)
+        named = release if isinstance(release, list) else [release]
+        files = listed([shown(each) for each in named if isinstance(each, str | PathLike)], 3)
+        facts = {"statement": statement(result.privacy), "measured": original is not None}
+        write_page(html, f"{page}.html", audit=result, files=files, **facts)
     return result

@@ -11,6 +11,7 @@ from hideleaf.cli._console import aligned, call, show, working
 from hideleaf.cli._options import Json, KeyPath, argument, option, reads_tables
 from hideleaf.core.guarantee import statement
 from hideleaf.spec.options import require_choice
+from hideleaf.spec.tokens import HASHED_FIELD
 from hideleaf.spec.wording import SEVERITIES, percent
 
 app = typer.Typer()
@@ -32,6 +33,9 @@ def audit(
     epsilon: Annotated[float | None, option("E", "The claim of a synthetic table in CSV.")] = None,
     key: KeyPath = None,
     releases: Annotated[int, option("N", "How often the same people will be released.")] = 1,
+    person: Annotated[
+        str | None, option("COLUMN", "The id of people who may have several rows.")
+    ] = None,
     html: Annotated[str | None, option("FILE", "Write a page here.")] = None,
     fail_on: Annotated[
         str | None, option("low|medium|high", "Exit 1 on a finding of this severity or more.")
@@ -54,13 +58,19 @@ def audit(
         raise typer.Exit(1)
 
 
-def _share(share: float | None, prefix: str = "") -> str:
-    return "" if share is None else prefix + percent(share)
+def _share(share: float | None) -> str:
+    return "" if share is None else percent(share)
 
 
 def _describe(result: "hideleaf.AuditResult") -> Iterator[str]:
-    yield f"{result.rows:,} rows, of which {percent(result.unique_rows)} are unique."
+    if result.unique_rows is None:
+        yield f"{result.rows:,} rows. With no hashed or kept feature, uniqueness is not measured."
+    else:
+        yield f"{result.rows:,} rows, of which {percent(result.unique_rows)} are unique."
     yield statement(result.privacy)
+    if result.person:
+        cost = f": {result.person_privacy}" if result.person_privacy else ""
+        yield f"By {result.person}, a person has up to {result.rows_per_person:,} row(s){cost}."
     rows = [
         [
             column.name,
@@ -68,16 +78,17 @@ def _describe(result: "hideleaf.AuditResult") -> Iterator[str]:
             f"{column.epsilon:g}" if column.epsilon else "none",
             _share(column.recovered) or _share(column.recoverable),
             _share(column.baseline),
-            _share(column.recovered_with_others, f"{column.sharpened_by}: "),
+            column.best_attack,
         ]
         for column in result.columns
     ]
-    titles = ["Column", "Method", "Epsilon", "Recovered", "By guessing", "With another"]
-    width = 6 if any(row[-1] for row in rows) else 5
-    yield from ("", *aligned([row[:width] for row in (titles, *rows)]))
+    titles = ["Column", "Method", "Epsilon", "Recovered", "By guessing", "Best attack"]
+    yield from ("", *aligned([titles, *rows]))
     yield from _findings(result, "release")
-    if any(column.recoverable is not None for column in result.columns):
-        yield "These shares are estimates. With --original and --key, guesses are scored."
+    if any(column.recovered is None for column in result.columns):
+        yield "These shares are estimates. With --original, guesses are scored."
+    if any(HASHED_FIELD.fullmatch(column.name) for column in result.columns):
+        yield "With --key, hashed columns go by their own names."
 
 
 def _describe_membership(result: "hideleaf.MembershipResult") -> Iterator[str]:

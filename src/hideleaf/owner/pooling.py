@@ -4,9 +4,7 @@ An epsilon is for one row. Reports can be pooled where rows that have the same v
 or share a person's id. Only bounded samples are studied, so the cost hardly grows with the table.
 """
 
-import contextlib
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,11 +12,11 @@ import pyarrow as pa
 
 from hideleaf.core.arrays import Array
 from hideleaf.core.guarantee import Guarantee
-from hideleaf.core.tables import Batch, Table
+from hideleaf.core.tables import Batch
 from hideleaf.owner.agreement import SharedStates, true_states
 from hideleaf.owner.audit.codes import blank_code, field_codes
 from hideleaf.owner.grouped_sample import KEY_FIELD, GroupedSample, RunSample, lots_of
-from hideleaf.owner.repeats import MIN_PEOPLE, IdGroups, named_as_person
+from hideleaf.owner.repeats import ID_ROWS, IdGroups, left_out_ids, likeliest_ids
 from hideleaf.owner.sealing import KeyedPlan
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.notices import log
@@ -26,7 +24,6 @@ from hideleaf.spec.wording import listed
 
 ROW_ORDER = "the order of the rows"
 ORDER_ROWS, RUN_BITS, MAX_PERIOD = 1 << 15, 6, 12
-ID_ROWS, MAX_IDS = 1 << 14, 4
 MIN_ORDER_KAPPA, MIN_ID_KAPPA = 0.1, 0.8
 
 ByColumn = Mapping[tuple[str, int], SharedStates]
@@ -107,23 +104,13 @@ class PoolingSigns:
 class PoolingWatch:
     """Is shown each batch in turn, as it was read and as it is released."""
 
-    def __init__(self, keyed: KeyedPlan, columns: Iterable[str]) -> None:
-        self._keyed, self._columns = keyed, list(columns)
-        self._randomized = [name for name in self._columns if keyed.plan.columns[name].randomizes]
+    def __init__(self, keyed: KeyedPlan, columns: list[str], table: object) -> None:
+        self._keyed = keyed
+        self._randomized = [name for name in columns if keyed.plan.columns[name].randomizes]
         self._runs = RunSample(ORDER_ROWS, RUN_BITS)
         self._by_id: dict[str, GroupedSample] | None = None
-        self._left_out: dict[str, _Ids] = {}
-
-    def look_at_left_out(self, table: Table, names: Iterable[str]) -> None:
-        """A person's rows add up though the id stays behind. Only the first rows are looked at."""
-        spellings = Counter(map(fold, table.names))
-        for name in [n for n in names if named_as_person(n) and spellings[fold(n)] == 1][:MAX_IDS]:
-            head = table.head(ID_ROWS, [name], as_stored=[name])
-            # Nothing in a column that is left out may stop the release.
-            with contextlib.suppress(pa.ArrowException):
-                cells = pa.chunked_array([each[name].cast(pa.string()) for each in head], "string")
-                codes = field_codes(cells.combine_chunks().fill_null(""))
-                self._left_out[name] = _Ids(codes[codes != blank_code()], 1.0, 64, {})
+        left_out = left_out_ids(table, set(map(fold, columns)))
+        self._left_out = {name: _Ids(codes, 1.0, 64, {}) for name, codes in left_out.items()}
 
     def add(self, clear: Batch, released: Batch) -> None:
         truths = replace(clear, columns={name: clear[name] for name in self._randomized})
@@ -146,18 +133,12 @@ class PoolingWatch:
         return released[hashed.levels[-1].field if hashed else name.strip()]
 
     def _likeliest_ids(self, first: Batch) -> list[str]:
-        plan, hashed = self._keyed.plan, self._keyed.hashed
+        plan = self._keyed.plan
         exact = [
             n for n in plan.showing("text") if n not in (plan.label_column, plan.weight_column)
         ]
-        exact += [name for name, column in hashed.items() if column.kind in ("text", "number")]
-        ranks = {
-            name: (named_as_person(name), len(self._cells(first, name)[:ID_ROWS].unique()))
-            for name in exact
-            if name not in hashed or hashed[name].kind == "text" or plan.hashed[name].exact
-        }
-        likely = [name for name, rank in ranks.items() if rank >= (False, MIN_PEOPLE)]
-        return sorted(likely, key=ranks.__getitem__, reverse=True)[:MAX_IDS]
+        exact += [name for name, each in plan.hashed.items() if each.kind == "text" or each.exact]
+        return likeliest_ids({name: self._cells(first, name) for name in exact})
 
     def _ids(self, name: str, sample: GroupedSample) -> _Ids:
         hashed, codes, shared = self._keyed.hashed.get(name), np.zeros(0, np.uint64), None

@@ -66,10 +66,7 @@ class Protection:
         self._reader = self.table.reader if isinstance(self.table, BasketTable) else None
         self._released = set(map(fold, needed_columns(keyed, labelled)))
         if keyed.plan.randomizes:
-            self.rows.watch = watch = PoolingWatch(keyed, needed_columns(keyed, labelled))
-            if not isinstance(self.table, BasketTable):
-                left_out = [name for name in self.table.names if fold(name) not in self._released]
-                watch.look_at_left_out(self.table, left_out)
+            self.rows.watch = PoolingWatch(keyed, needed_columns(keyed, labelled), self.table)
 
     def warn_of_baskets(self) -> None:
         if self._reader:

@@ -1,14 +1,20 @@
 """Notice a column that looks like the id of people who have several rows."""
 
+import contextlib
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from hideleaf.core.arrays import Array
 from hideleaf.core.cells.text import fold_cells
 from hideleaf.core.kinds import name_words
-from hideleaf.core.tables import Batch
+from hideleaf.core.tables import Batch, Table
+from hideleaf.owner.audit.codes import blank_code, field_codes
+from hideleaf.spec.canonical import fold
 
 _PERSON_WORDS = frozenset([
     "uid", "userid", "email", "mail", "user", "username", "person", "customer", "client", "patient",
@@ -17,7 +23,7 @@ _PERSON_WORDS = frozenset([
 ])  # fmt: skip
 _ID_WORDS = frozenset(["id", "name", "no", "nr", "num", "number", "key", "code", "address", "uuid"])
 MIN_PEOPLE, MAX_ROWS_EACH, MAX_COLUMNS_COMPARED = 20, 200, 50
-MAX_ROWS_IN_A_PANEL = 20
+MAX_ROWS_IN_A_PANEL, MIN_REPEATED, MAX_IDS, ID_ROWS = 20, 0.01, 6, 1 << 14
 
 
 def named_as_person(name: str) -> bool:
@@ -25,6 +31,36 @@ def named_as_person(name: str) -> bool:
     words = name_words(name)
     telling = [word for word in words if word not in _ID_WORDS]
     return telling[-1] in _PERSON_WORDS if telling else words == ["id"]
+
+
+def likeliest_ids(sample: Mapping[str, pa.Array]) -> list[str]:
+    """Return the columns worth a closer look: by name, then by how many values they have."""
+    ranks = {}
+    for name, cells in sample.items():
+        values = len(cells.unique())
+        if named_as_person(name) or values >= MIN_PEOPLE:
+            # A column in which nothing has repeated yet is more likely a row's own number.
+            ranks[name] = named_as_person(name), values if values < len(cells) else values / 100
+    return sorted(ranks, key=ranks.__getitem__, reverse=True)[:MAX_IDS]
+
+
+def left_out_ids(table: object, released: Collection[str]) -> dict[str, Array]:
+    """Return the first rows' codes for columns that are named as people, and are not `released`.
+
+    A person's rows add up though the id stays behind. `released` names are folded.
+    """
+    if not isinstance(table, Table):
+        return {}
+    spellings, found = Counter(map(fold, table.names)), {}
+    names = [n for n in table.names if spellings[fold(n)] == 1 and fold(n) not in released]
+    for name in list(filter(named_as_person, names))[:MAX_IDS]:
+        head = table.head(ID_ROWS, [name], as_stored=[name])
+        # A column that nobody asked for may hold lists, and must not stop the job.
+        with contextlib.suppress(pa.ArrowException):
+            cells = pa.chunked_array([each[name].cast(pa.string()) for each in head], "string")
+            codes = field_codes(cells.combine_chunks().fill_null(""))
+            found[name] = codes[codes != blank_code()]
+    return found
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,7 +85,7 @@ class IdGroups:
         """Whether there are many values, which repeat more than short tokens do by chance."""
         if (values := len(self.sizes) / self.share) < MIN_PEOPLE:
             return False
-        return bool(1 - 1 / self.people.mean() >= 0.01 + 2 * values / 2**self.bits)
+        return bool(1 - 1 / self.people.mean() >= MIN_REPEATED + 2 * values / 2**self.bits)
 
     def are_people(self, name: str, steady: bool) -> bool:
         """`steady` says that rows with the same value nearly always have the same answer."""

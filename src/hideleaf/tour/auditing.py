@@ -16,6 +16,7 @@ def tell(folder: Path) -> DemoChapter:
         key=folder / "owner.key",
         html=folder / "audit.html",
     )
+    unique = result.unique_rows or 0.0
     hashed = [column for column in result.columns if column.method == "hash"]
     hashed.sort(key=lambda column: -(column.recovered or 0))
     shown = [
@@ -25,7 +26,7 @@ def tell(folder: Path) -> DemoChapter:
     steps = [
         DemoStep(
             "Before sending the hashed release, the owner reads it as a curious recipient would. "
-            "Matching each token's frequency to a known census names these cells:",
+            "Matching its tokens to the patterns of a known census names these cells:",
             [
                 "hideleaf audit release.parquet --original people.csv --key owner.key "
                 "--html audit.html"
@@ -33,9 +34,9 @@ def tell(folder: Path) -> DemoChapter:
             [["Column", "Recovered", "By guessing"], *shown],
         ),
         DemoStep(
-            f"And {percent(result.unique_rows)} of the rows are unique. Hashing suits a recipient "
+            f"And {percent(unique)} of the rows are unique. Hashing suits a recipient "
             "whom you trust not to try; for anyone else, use an epsilon. Run `hideleaf audit` on "
             "every release before you send it."
         ),
     ]
-    return DemoChapter("See what a release gives away", steps, {"unique_rows": result.unique_rows})
+    return DemoChapter("See what a release gives away", steps, {"unique_rows": unique})

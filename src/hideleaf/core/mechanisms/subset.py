@@ -73,6 +73,10 @@ class SubsetSelection(Mechanism):
     def member_likelihoods(self) -> Array:
         return np.eye(self.states) * (1 - self.noise_rate) + self.noise_rate / self.states
 
+    def likelihoods(self, reports: Array) -> Array:
+        by_chance = self.set_size * self.noise_rate / self.states
+        return np.array([by_chance, 1 - self.noise_rate + by_chance])[self._holds(reports)]
+
     def are_possible(self, reports: Array) -> bool:
         spare = reports[:, -1] >> ((self.states - 1) % 8) > 1
         return bool(

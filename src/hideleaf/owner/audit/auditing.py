@@ -1,88 +1,90 @@
 """Run every part of the audit over a release and, if given, the clear rows behind it."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from hideleaf.analyst.answers.tables import tally_answers
 from hideleaf.core.arrays import Array
-from hideleaf.core.mechanisms.channel import Channel
-from hideleaf.core.mechanisms.domains import NO_STATE, Bins
-from hideleaf.core.mechanisms.randomness import integers
-from hideleaf.core.methods.hash import HashedFields
-from hideleaf.core.methods.sampling import Questionnaire
+from hideleaf.core.mechanisms.domains import Bins
+from hideleaf.core.methods.sample import Sample
 from hideleaf.core.release import Release
-from hideleaf.core.tables import Batch, even_sample, joined
-from hideleaf.owner.audit import baskets, hashed, randomized
-from hideleaf.owner.audit.codes import (
-    alternate_halves,
-    column_codes,
-    combined,
-    commonest_states,
-    field_codes,
-)
-from hideleaf.owner.audit.inference import MAX_STATES, Evidence, narrowed_share
+from hideleaf.core.tables import Batch, Table
+from hideleaf.owner.audit import baskets, hashed
+from hideleaf.owner.audit.codes import column_codes, combined, commonest_states, field_codes
+from hideleaf.owner.audit.guessing import FEW_STATES, MAX_COMPANIONS, Guesser
+from hideleaf.owner.audit.people import IdColumns
 from hideleaf.owner.audit.results import ColumnAudit, SinglingOut
-from hideleaf.owner.audit.sampled import sampled_evidence
+from hideleaf.owner.audit.samples import SAMPLE_ROWS, HeadCount, Samples
 from hideleaf.owner.audit.uniqueness import UniqueRows, most_identifying
+from hideleaf.owner.audit.witnesses import MAX_TEXTS
+from hideleaf.owner.basket_protecting import BasketTable
+from hideleaf.owner.grouped_sample import KEY_FIELD, lots_of
+from hideleaf.owner.repeats import MIN_PEOPLE, MIN_REPEATED, IdGroups, left_out_ids
 from hideleaf.owner.sealing import KeyedPlan
-from hideleaf.spec.errors import TableError
+from hideleaf.spec.canonical import fold
+from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.notices import report_progress
 
-SAMPLE_ROWS = 1 << 17
-INFERENCE_ROWS = 40_000
-MAX_COMPANIONS = 64
-
-
-def one_sample(batches: Iterable[Batch], source: str) -> Batch:
-    sample = even_sample(batches, SAMPLE_ROWS)
-    if not sample:
-        raise TableError("every row was skipped, so there is nothing to audit", source)
-    return joined(sample)
+INFERENCE_ROWS, MAX_LIKELIHOODS = 40_000, 1 << 24
+TOGETHER = "the hashed and kept columns together"
 
 
 class Auditor:
-    """`original` and `reference` are samples of clear rows, which need `keyed` if it hashes."""
+    """Clear rows need `keyed` if the plan hashes."""
 
-    def __init__(
-        self,
-        release: Release,
-        keyed: KeyedPlan | None,
-        original: Batch | None,
-        reference: Batch | None,
-    ) -> None:
-        self._release, self._original, self._reference = release, original, reference
-        self._sample = one_sample(release.map(lambda batch: batch), release.source)
-        self._public = public = release.plan.public
+    def __init__(self, release: Release, keyed: KeyedPlan | None) -> None:
+        self._release, self._public = release, release.plan.public
         self._keyed = {
             column.released_name: (name, column)
             for name, column in (keyed.hashed if keyed else {}).items()
         }
         self.columns = {
             name: column
-            for name, column in public.columns.items()
-            if column.field_names(name)[0] in self._sample.columns
+            for name, column in self._public.columns.items()
+            if name not in self._public.training_columns or release.holds(name)
         }
         self.audits = {
             name: ColumnAudit(self._keyed[name][0] if name in self._keyed else name, column.method)
             for name, column in self.columns.items()
         }
         self._channels = {
-            name: each for name, each in public.channels().items() if name in self.columns
+            name: each for name, each in self._public.channels().items() if name in self.columns
         }
         self._exact = {
             name: column.field_names(name)
             for name, column in self.columns.items()
             if not column.randomizes
         }
-        self.rows, self.unique_rows = 0, 0.0
-        self.singling_out: list[SinglingOut] = []
+        self._reported = [name for name in self.columns if name not in self._exact]
+        self._fields = {self.columns[name].field_names(name)[0] for name in self._reported}
+        self._max_rows = min(SAMPLE_ROWS, MAX_LIKELIHOODS // self._most_states())
+        batches = release.map(lambda batch: batch)
+        self._released = Samples(batches, release.source, self._fields, self._max_rows)
+        self._sample = self._released.even
+        self._ids = IdColumns(self._public, self._keyed, self._sample)
         self._tallies = {
             name: np.zeros(each.mechanism.outputs) for name, each in self._channels.items()
         }
+        self.rows = 0
+        self.unique_rows: float | None = None
+        self.singling_out: list[SinglingOut] = []
+        self.person: tuple[str, HeadCount] | None = None
 
-    def run(self) -> None:
+    def _most_states(self) -> int:
+        domains = [channel.domain for channel in self._channels.values()]
+        sizes = [len(domain.names) for domain in domains if not isinstance(domain, Bins)]
+        sizes += [column.bands for column in self._public.of_type(Sample).values()]
+        return max([1, *sizes, *[MAX_TEXTS] * len(self._public.showing("strings"))])
+
+    def run(
+        self,
+        original: tuple[Table | BasketTable, list[str]] | None,
+        reference: Batch | None,
+        person: str | None,
+    ) -> None:
+        """`original` is the clear table with its released columns, and `reference` a sample."""
+        ids = self._possible_ids(original and original[0], person)
+        clear = self._read_original(*original, ids) if original else None
         self._read_every_row()
         for name, column in self.columns.items():
             audit, guarantee = self.audits[name], column.guarantee()
@@ -90,24 +92,85 @@ class Auditor:
             audit.recovered = 1.0 if column.shows == "text" else None
             for caution in column.cautions(name == self._public.label):
                 audit.note(*caution)
-        for name, fields in self._public.hashed.items():
-            report_progress(f"auditing {self.audits[name].name}")
-            self._audit_hashed(name, fields)
+        if self._public.hashed:
+            self._audit_hashed(clear.even if clear else None, reference)
         if self._public.basket:
             name, basket = self._public.basket
-            original = self._original[name] if self._original else None
-            baskets.audit_baskets(self.audits[name], basket, original)
-        if self._channels:
-            self._audit_channels()
-        if questionnaire := self._public.questionnaire:
-            self._audit_sampled(questionnaire)
+            baskets.audit_baskets(self.audits[name], basket, clear.even[name] if clear else None)
+        guesser = Guesser(self._release, self._released, clear, self._tallies)
+        by_person = self._find_person(guesser, clear, ids, person is not None) if ids else None
+        if self._reported:
+            rows = self._inference_rows(clear)
+            guesser.run(self.audits, rows, self._companions(rows), by_person)
 
-    def _audit_sampled(self, questionnaire: Questionnaire) -> None:
-        source, tally = self._original or self._sample, tally_answers(self._release)
-        sample = source.take(np.arange(0, len(source), 1 + len(source) // INFERENCE_ROWS))
-        for name, evidence in sampled_evidence(questionnaire, tally, sample, bool(self._original)):
-            mend = "Lower `sampling.epsilon`."
-            randomized.audit_reports(self.audits[name], evidence, "one band", 0.0, mend)
+    def _possible_ids(self, table: Table | BasketTable | None, person: str | None) -> list[str]:
+        if person is None:
+            released = {fold(audit.name) for audit in self.audits.values()}
+            left_out = left_out_ids(table, released) if self._reported else {}
+            return [*self._ids.likeliest(), *left_out] if self._reported else []
+        if found := self._ids.find(person):
+            return [found]
+        if table is None:
+            remedy = "`key=` if it is hashed, or " * bool(self._public.hashed and not self._keyed)
+            raise HideleafError(
+                f"{self._release.source} has no hashed or kept column {person!r}; give "
+                f"{remedy}`original=` if it is only in the clear table"
+            )
+        if fold(person) not in map(fold, table.names):
+            raise HideleafError(f"{table.source} has no column {person!r}; check `person=`")
+        return [person]
+
+    def _read_original(
+        self, table: Table | BasketTable, columns: list[str], ids: list[str]
+    ) -> Samples:
+        wanted = {fold(name): name for name in [*ids, *columns]}
+        readers = {name: self._ids.reader(name, clear=True) for name in ids}
+        batches = table.batches(list(wanted.values()))
+        return Samples(batches, table.source, self._reported, self._max_rows, readers)
+
+    def _find_person(
+        self, guesser: Guesser, samples: Samples | None, ids: list[str], named: bool
+    ) -> Batch | None:
+        """Set `person`, and return all the rows of some people if a recipient can link them."""
+        if samples is None:
+            readers = {name: self._ids.reader(name, clear=False) for name in ids}
+            fields = {f for name in ids for f in self._exact[self._ids.released_name(name) or ""]}
+            batches = self._release.map(lambda batch: batch, fields | self._fields)
+            samples = Samples(batches, self._release.source, self._fields, self._max_rows, readers)
+        for name in ids:
+            sample = samples.by_id.get(name)
+            rows = sample.rows() if sample else None
+            if sample and not named:
+                codes = rows[KEY_FIELD].to_numpy() if rows else np.zeros(0, np.uint64)
+                groups = IdGroups.of(codes, sample.share, self._ids.bits(name))
+                steady = bool(rows and groups.repeat and guesser.has_steady_answers(rows))
+                if not groups.are_people(name, steady):
+                    continue
+            count = samples.head_count(name)
+            if named and not count.people:
+                raise HideleafError(f"no row shows an id under {name!r}; check `person=`")
+            if named or sample or MIN_PEOPLE <= count.people <= (1 - MIN_REPEATED) * count.rows:
+                self.person = name, count
+                return rows
+        return None
+
+    def _inference_rows(self, clear: Samples | None) -> Batch:
+        """Return a smaller even sample. Clear rows get their tokens too."""
+        source, limit = (clear or self._released).even, min(INFERENCE_ROWS, self._max_rows)
+        lots = lots_of(np.arange(len(source), dtype=np.uint64))
+        rows = source.take(np.flatnonzero(lots * len(source) <= limit))
+        if clear:
+            for keyed in self._keyed.values():
+                rows = replace(rows, columns=rows.columns | hashed.released(rows, *keyed))
+        return rows.without_skipped()
+
+    def _companions(self, rows: Batch) -> list[tuple[str, Array]]:
+        """Return each field that is seen exactly, but for a person's id, and all of them as one."""
+        person = self.person and self._ids.released_name(self.person[0])
+        names = [name for name in self._exact if name != person][:MAX_COMPANIONS]
+        fields = [(self.audits[n].name, rows[field]) for n in names for field in self._exact[n]]
+        each = [(name, field_codes(cells)) for name, cells in fields]
+        return each + ([(TOGETHER, column_codes([f[1] for f in fields]))] if names[1:] else [])
 
     def _codes(self, batch: Batch) -> dict[str, Array]:
         """Return codes for the columns that a recipient might know, which the label is not."""
@@ -118,7 +181,7 @@ class Auditor:
         }
 
     def _read_every_row(self) -> None:
-        identifying = most_identifying(self._codes(self._sample))
+        identifying = most_identifying(comparable := self._codes(self._sample))
 
         def summarize(batch: Batch) -> tuple[int, list[Array], dict[str, Array]]:
             codes, known, keys = self._codes(batch), np.ones(len(batch), np.uint64), []
@@ -137,81 +200,41 @@ class Auditor:
             for name, tally in tallies.items():
                 self._tallies[name] += tally
         *shares, whole = (counter.share() for counter in counters)
-        self.unique_rows = max([whole, *shares]) if identifying else 0.0
+        self.unique_rows = max([whole, *shares]) if comparable else None
         for count, share in enumerate(shares, 1):
             self.singling_out.append(
                 SinglingOut([self.audits[n].name for n in identifying[:count]], share)
             )
-            if share >= 0.99 * self.unique_rows:
+            if share >= 0.99 * max([whole, *shares]):
                 break
 
-    def _audit_hashed(self, name: str, column: HashedFields) -> None:
-        scored = {field: hashed.Field.of(self._sample[field]) for field in column.fields}
-        reference = None
-        if keyed := self._keyed.get(name):
-            if self._original:
-                scored = hashed.clear_fields(self._original, *keyed)
-            if self._reference:
-                reference = hashed.clear_fields(
-                    self._reference, *keyed, unmerged=bool(self._original)
-                )
-            if column.kind == "number":
-                others = [self._states(self._sample, other) for other in self._companions(name)]
-                hashed.audit_order(
-                    self.audits[name], keyed[1], self._sample[column.fields[0]].to_numpy(), others
-                )
-        hashed.audit_tokens(
-            self.audits[name], column, scored, reference, bool(self._original or self._reference)
-        )
+    def _audit_hashed(self, original: Batch | None, reference: Batch | None) -> None:
+        report_progress("naming tokens")
+        columns = self._public.hashed
+        numbers = {
+            name: keyed for name, (_, keyed) in self._keyed.items() if keyed.kind == "number"
+        }
+        states = {n: self._states(n) for n in list(self._exact)[: MAX_COMPANIONS + 1] if numbers}
+        for name, keyed in numbers.items():
+            tokens = self._sample[columns[name].fields[0]].to_numpy()
+            others = [each for other, each in states.items() if other != name]
+            hashed.audit_order(self.audits[name], keyed, tokens, others)
+        keyed_columns = list(self._keyed.values())
+        kept = [name for name in self._exact if self.columns[name].method == "keep"]
+        if original:
+            scored = hashed.clear_fields(original, keyed_columns, kept)
+        else:
+            names = [*kept, *(field for column in columns.values() for field in column.fields)]
+            scored = {name: hashed.Field.of(self._sample[name]) for name in names}
+        known = None
+        if reference:
+            kept = [name for name in kept if fold(name) in map(fold, reference.columns)]
+            known = hashed.clear_fields(reference, keyed_columns, kept, unmerged=bool(original))
+        audits = [(self.audits[name], column) for name, column in columns.items()]
+        hashed.audit_tokens(audits, kept, scored, known, bool(original or reference))
 
-    def _companions(self, name: str) -> list[str]:
-        return [other for other in self._exact if other != name][:MAX_COMPANIONS]
-
-    def _states(self, sample: Batch, name: str) -> Array:
+    def _states(self, name: str) -> Array:
         """Return a column that is seen exactly, at its finest level of few states."""
-        levels = [field_codes(sample[field]) for field in self._exact[name]]
-        few = (codes for codes in levels if len(np.unique(codes[:5000])) <= MAX_STATES)
-        return commonest_states(next(few, levels[0]), MAX_STATES)
-
-    def _audit_channels(self) -> None:
-        source = self._original or self._sample
-        sample = source.take(np.arange(0, len(source), 1 + len(source) // INFERENCE_ROWS))
-        if self._original:
-            tokens = [hashed.released(sample, *keyed) for keyed in self._keyed.values()]
-            columns = sample.columns | {
-                field: cells for each in tokens for field, cells in each.items()
-            }
-            sample = replace(sample, columns=columns).without_skipped()
-        evidence = {
-            name: self._evidence(name, each, sample) for name, each in self._channels.items()
-        }
-        evidence |= {
-            name: Evidence.exact(self._states(sample, name)) for name in self._companions("")
-        }
-        scored = alternate_halves(len(sample))
-        for name, channel in self._channels.items():
-            audit = self.audits[name]
-            report_progress(f"auditing {audit.name}")
-            mend = self._public.through_channels[name].strengthen
-            one = "one tenth of the range" if channel.domain.is_numeric else "one value"
-            narrowed = narrowed_share(channel, self._tallies[name], randomized.NARROW_WIDTH)
-            randomized.audit_reports(audit, evidence[name], one, narrowed, mend)
-            others = [other for other in evidence if other != name][:MAX_COMPANIONS]
-            named = {self.audits[other].name: evidence[other] for other in others}
-            randomized.audit_correlations(audit, evidence[name], named, scored)
-
-    def _evidence(self, name: str, channel: Channel, sample: Batch) -> Evidence:
-        mechanism = channel.mechanism
-        if not self._original:
-            from hideleaf.analyst.distributions.iteration import Axis, reconstruct
-
-            axis = Axis(
-                mechanism.matrix(), channel.domain.count if isinstance(channel.domain, Bins) else 0
-            )
-            shares = reconstruct(self._tallies[name][None], axis)[0][0]
-            return Evidence.of_reports(channel, channel.reports(sample, name), shares, None)
-        # The release may be shuffled, so the clear rows get reports of their own, never stored.
-        states = channel.domain.read(sample, name).states
-        states = np.where(states == NO_STATE, integers(mechanism.states, len(states)), states)
-        shares = np.bincount(states, minlength=mechanism.states) / len(states)
-        return Evidence.of_reports(channel, mechanism.sample(states), shares, states)
+        levels = [field_codes(self._sample[field]) for field in self._exact[name]]
+        few = (codes for codes in levels if len(np.unique(codes[:5000])) <= FEW_STATES)
+        return commonest_states(next(few, levels[0]), FEW_STATES)

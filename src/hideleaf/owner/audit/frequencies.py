@@ -30,12 +30,17 @@ class Match:
     """The share of cells whose value occurs in the reference."""
 
 
-def match_frequencies(reference: Cells, scored: Cells, rare: int | None = None) -> Match:
+def match_ranks(
+    reference: Cells, scored: Cells, rare: int | None = None, naming: Array | None = None
+) -> Match:
     """Guess that the n-th commonest token stands for what the reference's n-th commonest does.
 
-    Cells under the `rare` marker of `min_count` are not named.
+    `naming` gives other ranks in the reference for the first tokens. Cells under the `rare` marker
+    of `min_count` are not named.
     """
-    known, ranks = _ranks(reference.seen, salt=1), _ranks(scored.seen, salt=2)
+    known, ranks = ranks_of(reference, scored)
+    if naming is not None:
+        ranks = np.where(ranks < len(naming), naming.take(ranks, mode="clip"), ranks)
     values, places, counts = np.unique(reference.truth, return_inverse=True, return_counts=True)
     # Where several values share a token, the commonest of them is the guess.
     order = np.lexsort((-counts[places], known))
@@ -48,6 +53,10 @@ def match_frequencies(reference: Cells, scored: Cells, rare: int | None = None) 
     )
     named = scored.seen != rare
     return Match(float(np.mean(right & named)), baseline, float(np.mean(listed & named)))
+
+
+def ranks_of(reference: Cells, scored: Cells) -> tuple[Array, Array]:
+    return _ranks(reference.seen, salt=1), _ranks(scored.seen, salt=2)
 
 
 def _tokens_by_rank(cells: Cells, ranks: Array) -> Array:

@@ -1,6 +1,6 @@
 """Findings on hashed columns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +10,10 @@ from hideleaf.core.arrays import Array
 from hideleaf.core.cells.tokens import Tokenizer
 from hideleaf.core.methods.hash import HashedFields
 from hideleaf.core.tables import Batch
-from hideleaf.owner.audit.codes import alternate_halves, field_codes
-from hideleaf.owner.audit.frequencies import Cells, Match, match_frequencies, order_recovered
+from hideleaf.owner.audit.codes import alternate_halves, commonest_states, field_codes
+from hideleaf.owner.audit.cooccurrence import Pairing, Ranked, namings
+from hideleaf.owner.audit.frequencies import Cells, Match, match_ranks, order_recovered, ranks_of
+from hideleaf.owner.audit.randomized import NOTABLE_GAIN
 from hideleaf.owner.audit.results import ColumnAudit
 from hideleaf.spec.tokens import HashedColumn, bucket_message, token
 from hideleaf.spec.wording import percent
@@ -36,9 +38,10 @@ class Field:
             Cells(codes, codes if truth is None else field_codes(truth)), np.arange(len(seen))
         )
 
-    def halves(self) -> tuple[Cells, Cells]:
-        scored = alternate_halves(int(self.rows[-1]) + 1)[self.rows]
-        return self.cells[~scored], self.cells[scored]
+    def halves(self) -> tuple["Field", "Field"]:
+        scored = alternate_halves(int(self.rows.max(initial=0)) + 1)[self.rows]
+        first, second = (Field(self.cells[half], self.rows[half]) for half in (~scored, scored))
+        return first, second
 
 
 def released(sample: Batch, name: str, column: HashedColumn) -> dict[str, pa.Array]:
@@ -46,57 +49,105 @@ def released(sample: Batch, name: str, column: HashedColumn) -> dict[str, pa.Arr
 
 
 def clear_fields(
-    sample: Batch, name: str, column: HashedColumn, unmerged: bool = True
+    sample: Batch,
+    columns: Sequence[tuple[str, HashedColumn]],
+    kept: Sequence[str],
+    unmerged: bool = True,
 ) -> dict[str, Field]:
     """Return what a release would show of clear rows, beside tokens that no two values share.
 
     Without `unmerged`, values that share a token count as one, as they must when only the
     release can be scored.
     """
-    whole = column.uncounted()
-    whole.bits = 64
-    seen = released(sample, name, column)
-    truth, usable = released(sample, name, whole) if unmerged else seen, ~sample.skipped
+    seen, truth = {name: sample[name] for name in kept}, dict[str, pa.Array]()
+    for name, column in columns:
+        whole = column.uncounted()
+        whole.bits = 64
+        seen |= released(sample, name, column)
+        truth |= released(sample, name, whole) if unmerged else {}
+    usable = ~sample.skipped
     return {
-        field: Field.of(seen[field].filter(usable), truth[field].filter(usable)) for field in seen
+        field: Field.of(cells.filter(usable), truth.get(field, cells).filter(usable))
+        for field, cells in seen.items()
     }
 
 
 def audit_tokens(
-    audit: ColumnAudit,
-    column: HashedFields,
-    scored: dict[str, Field],
-    reference: dict[str, Field] | None,
+    columns: Sequence[tuple[ColumnAudit, HashedFields]],
+    kept: Sequence[str],
+    scored: Mapping[str, Field],
+    reference: Mapping[str, Field] | None,
     measured: bool,
 ) -> None:
     """`measured` says that the figures rest on clear rows, and not on the release alone."""
-    matches: list[Match] = []
     # A number counts as recovered to its finest bucket, and a date by its weakest part.
-    for name in column.fields if column.kind == "date" else column.fields[:1]:
-        rare = column.rare[column.fields.index(name)] if column.rare else None
-        sides = (reference[name].cells, scored[name].cells) if reference else scored[name].halves()
-        if all(len(side.seen) for side in sides):
-            matches.append(match_frequencies(*sides, rare))
-    if not matches:
-        return
-    match = max(matches, key=lambda each: each.recovered - each.baseline)
-    audit.baseline = match.baseline
-    if measured:
-        audit.recovered, audit.leaked_key = match.recovered, match.listed
+    fields = [c.fields if c.kind == "date" else c.fields[:1] for _, c in columns]
+    sides = {
+        name: (reference[name], scored[name]) if reference else scored[name].halves()
+        for names in (*fields, kept)
+        for name in names
+    }
+    sides = {name: pair for name, pair in sides.items() if all(len(side.rows) for side in pair)}
+    pairings = [_pairing(*pair, name in kept) for name, pair in sides.items()]
+    named = dict(zip(sides, namings(pairings), strict=True))
+    for (audit, column), names in zip(columns, fields, strict=True):
+        tried = []
+        for name in filter(sides.__contains__, names):
+            cells = sides[name][0].cells, sides[name][1].cells
+            rare = column.rare[column.fields.index(name)] if column.rare else None
+            together = None if named[name] is None else match_ranks(*cells, rare, named[name])
+            tried.append((match_ranks(*cells, rare), together))
+        if tried:
+            _note_matches(audit, column, *max(tried, key=_gain), measured)
+
+
+def _pairing(reference: Field, scored: Field, kept: bool) -> Pairing:
+    if kept:
+        both = np.append(reference.cells.seen, scored.cells.seen)
+        known, ranks = np.split(commonest_states(both, len(both)), [len(reference.rows)])
     else:
-        audit.recoverable = match.recovered
-    if match.recovered >= MEDIUM_RECOVERY:
-        what = {"words": "words", "number": "buckets", "date": "dates' parts"}.get(
-            column.kind, "cells"
+        known, ranks = ranks_of(reference.cells, scored.cells)
+    return Pairing(Ranked(known, reference.rows), Ranked(ranks, scored.rows), kept)
+
+
+def _gain(matches: tuple[Match, Match | None]) -> float:
+    return max(each.recovered - each.baseline for each in matches if each)
+
+
+def _note_matches(
+    audit: ColumnAudit, column: HashedFields, alone: Match, together: Match | None, measured: bool
+) -> None:
+    audit.baseline = alone.baseline
+    audit.record("frequency", alone.recovered)
+    audit.record("co-occurrence", together.recovered if together else None)
+    if measured:
+        audit.leaked_key = alone.listed
+    else:
+        audit.recoverable, audit.recovered = audit.recovered, None
+    what = {"words": "words", "number": "buckets", "date": "dates' parts"}.get(column.kind, "cells")
+    can_name = "can name" if measured else "can name about"
+    mend = 'Use method = "randomize", or leave it out. `min_count` does not hide common values.'
+    if severity := _severity(alone):
+        text = (
+            f"Someone who knows how common each value is {can_name} {percent(alone.recovered)} "
+            f"of its {what}; guessing the commonest gets {percent(alone.baseline)}."
         )
-        audit.note(
-            "frequency",
-            "high" if match.recovered >= HIGH_RECOVERY else "medium",
-            f"Someone who knows how common each value is can name {'' if measured else 'about '}"
-            f"{percent(match.recovered)} of its {what}; guessing the commonest gets "
-            f"{percent(match.baseline)}.",
-            'Use method = "randomize", or leave it out. `min_count` does not hide common values.',
-        )
+        audit.note("frequency", severity, text, mend)
+    if together and (worse := _severity(together)):
+        gain = together.recovered - alone.recovered
+        if gain >= NOTABLE_GAIN or (gain > 0 and worse != severity):
+            text = (
+                f"Someone who knows which values occur together in people like these {can_name} "
+                f"{percent(together.recovered)} of its {what}, where frequencies alone give "
+                f"{percent(alone.recovered)}."
+            )
+            audit.note("co-occurrence", worse, text, mend)
+
+
+def _severity(match: Match) -> str | None:
+    if match.recovered < MEDIUM_RECOVERY:
+        return None
+    return "high" if match.recovered >= HIGH_RECOVERY else "medium"
 
 
 def audit_order(

@@ -1,16 +1,13 @@
 """Findings on randomized and noisy columns, after Srikant's list of privacy breaches."""
 
 import math
-from collections.abc import Mapping
 
-from hideleaf.core.arrays import Array
 from hideleaf.core.guarantee import Guarantee
-from hideleaf.owner.audit.inference import Evidence, sharpened
+from hideleaf.owner.audit.inference import Evidence
 from hideleaf.owner.audit.results import ColumnAudit, Finding
 from hideleaf.spec.wording import listed, percent
 
 SPIKE_SHARE, NARROW_WIDTH, MIN_POSTERIOR, NOTABLE_GAIN = 0.8, 0.25, 0.75, 0.05
-MIN_ROWS_TO_CORRELATE = 100
 
 
 def epsilon_finding(guarantee: Guarantee, releases: int) -> Finding:
@@ -24,9 +21,13 @@ def epsilon_finding(guarantee: Guarantee, releases: int) -> Finding:
         text += f" After {releases} releases it is {total.epsilon:g}, and {beliefs(total)}."
     if guarantee.uncovered:
         text += f" It does not cover {listed(guarantee.uncovered)}, or what they imply."
-    severity = "high" if total.epsilon > 8 else "medium" if total.epsilon > 3 else "low"
+    severity = epsilon_severity(total)
     mend = "Lower `epsilon` or release fewer columns; send the same release again, not a fresh one."
     return Finding("epsilon", severity, None, text, mend)
+
+
+def epsilon_severity(total: Guarantee) -> str:
+    return "high" if total.epsilon > 8 else "medium" if total.epsilon > 3 else "low"
 
 
 def _percent_up(share: float) -> str:
@@ -37,14 +38,12 @@ def audit_reports(
     audit: ColumnAudit, evidence: Evidence, one: str, narrowed: float, mend: str
 ) -> None:
     """`one` names a state, and `narrowed` is the share of reports that pin a number down."""
-    posteriors = evidence.posteriors()
-    audit.recovered = evidence.accuracy(posteriors)
-    audit.baseline = float(evidence.prior[: evidence.named].max())
+    posteriors, commonest = evidence.posteriors(), audit.baseline or 0.0
     if evidence.top_share_lower_bound() >= SPIKE_SHARE:
         audit.note(
             "spike",
-            "high" if audit.baseline >= 0.95 else "medium",
-            f"About {percent(audit.baseline)} of people have {one}. The crowd's distribution can "
+            "high" if commonest >= 0.95 else "medium",
+            f"About {percent(commonest)} of people have {one}. The crowd's distribution can "
             "be recovered, and it tells that about each of them, whatever their report.",
             "No randomization hides this. Leave the column out if its usual value is sensitive.",
         )
@@ -56,7 +55,7 @@ def audit_reports(
             "so those give the value away that closely.",
             mend,
         )
-    named = posteriors[:, : evidence.named]
+    named = posteriors[:, evidence.named]
     exposed = (named.max(axis=1) >= MIN_POSTERIOR) & (evidence.prior[named.argmax(axis=1)] <= 0.5)
     if (share := float(exposed.mean())) >= 0.01:
         audit.note(
@@ -68,21 +67,27 @@ def audit_reports(
         )
 
 
-def audit_correlations(
-    audit: ColumnAudit, evidence: Evidence, others: Mapping[str, Evidence], scored: Array
-) -> None:
-    if len(scored) < MIN_ROWS_TO_CORRELATE:
+def note_correlation(audit: ColumnAudit, reached: float, other: str) -> None:
+    if reached <= (alone := audit.attacks["report"]):
         return
-    reached = {name: sharpened(evidence, other, scored) or 0.0 for name, other in others.items()}
-    best, alone = max(reached, key=reached.__getitem__, default=None), audit.recovered or 0.0
-    if best is None or reached[best] <= alone:
-        return
-    audit.recovered_with_others, audit.sharpened_by = reached[best], best
-    if reached[best] >= alone + NOTABLE_GAIN:
+    audit.record("correlation", reached)
+    audit.recovered_with_others, audit.sharpened_by = reached, other
+    if reached >= alone + NOTABLE_GAIN:
         audit.note(
             "correlation",
-            "high" if reached[best] >= 0.85 else "medium",
-            f"Its reports alone give {percent(alone)} of its values, and {percent(reached[best])} "
-            f"when read with {best}. Its epsilon bounds only what its own report adds.",
-            f"Leave out {best}, or randomize it more.",
+            "high" if reached >= 0.85 else "medium",
+            f"Its reports alone give {percent(alone)} of its values, and {percent(reached)} "
+            f"when read with {other}. Its epsilon bounds only what its own report adds.",
+            f"Leave out or randomize {other}.",
         )
+
+
+def errors_removed(before: float, after: float) -> float:
+    """Return the share of wrong guesses that an attack puts right."""
+    return max(0.0, after - before) / max(1 - before, 1e-3)
+
+
+def exposure(audit: ColumnAudit) -> tuple[float, float]:
+    """Rank a basket's items. Among those that are about as exposed, the commonest comes first."""
+    baseline = audit.baseline or 0.0
+    return round(errors_removed(baseline, audit.recovered or 0.0), 1), -baseline

@@ -1,18 +1,23 @@
 """Audit a release: open the clear rows that score the guesses, and gather the findings."""
 
+from dataclasses import replace
+
 from hideleaf.core.baskets.reader import as_table
 from hideleaf.core.methods.base import guarantee_of
 from hideleaf.core.release import Release
 from hideleaf.core.tables import Batch, ReadOptions, Table, TableLike
 from hideleaf.owner.audit import rows
-from hideleaf.owner.audit.auditing import Auditor, one_sample
+from hideleaf.owner.audit.auditing import Auditor
 from hideleaf.owner.audit.randomized import epsilon_finding
 from hideleaf.owner.audit.results import AuditResult
+from hideleaf.owner.audit.samples import Samples
 from hideleaf.owner.basket_protecting import BasketTable
 from hideleaf.owner.keys import KeyLike
+from hideleaf.owner.pooling import ROW_ORDER
 from hideleaf.owner.protecting import needed_columns
 from hideleaf.owner.sealing import KeyedPlan
 from hideleaf.owner.sources import Source
+from hideleaf.spec.canonical import fold
 from hideleaf.spec.notices import log
 from hideleaf.spec.wording import SEVERITIES
 
@@ -29,38 +34,37 @@ def audit_release(
     reference: TableLike,
     key: KeyLike,
     releases: int,
+    person: str | None,
     reading: ReadOptions,
 ) -> AuditResult:
     keyed = None
     if not (key is None and original is None and reference is None):
         keyed = KeyedPlan.of_sealed(opened.plan, key, opened.source)
-    labelled = opened.holds(opened.plan.public.label or "")
-    auditor = Auditor(
-        opened,
-        keyed,
-        _clear_sample(original, needed_columns(keyed, labelled) if keyed else [], reading, keyed),
-        _clear_sample(reference, list(keyed.hashed) if keyed else [], reading),
-    )
-    auditor.run()
+    auditor, clear, known = Auditor(opened, keyed), None, None
+    if keyed and original is not None:
+        columns = needed_columns(keyed, opened.holds(opened.plan.public.label or ""))
+        clear = _opened(original, keyed, columns, reading), columns
+    if keyed and keyed.hashed and reference is not None:
+        known = _reference_sample(reference, keyed, reading)
+    auditor.run(clear, known, person)
     if auditor.rows < FEW_ROWS:
         log.warning("%d rows are too few for these shares to be steady", auditor.rows)
     return _result(auditor, opened, releases)
 
 
-def _clear_sample(
-    table: TableLike,
-    columns: list[str],
-    reading: ReadOptions,
-    keyed: KeyedPlan | None = None,
-) -> Batch | None:
-    if table is None or not columns:
-        return None
-    opened: Table | BasketTable
-    if keyed and keyed.plan.basket:
-        opened = Source(as_table(table), reading).table_for(keyed)
-    else:
-        opened = Source(table, reading).table(columns)
-    return one_sample(opened.batches(columns), opened.source)
+def _opened(
+    table: TableLike, keyed: KeyedPlan, columns: list[str], reading: ReadOptions
+) -> Table | BasketTable:
+    if keyed.plan.basket:
+        return Source(as_table(table), reading).table_for(keyed)
+    return Source(table, reading).table(columns)
+
+
+def _reference_sample(reference: TableLike, keyed: KeyedPlan, reading: ReadOptions) -> Batch:
+    """It needs the hashed columns. Any kept ones that it has help to name their tokens."""
+    table = Source(reference, reading).table(list(keyed.hashed))
+    kept = [name for name in keyed.plan.showing("text") if fold(name) in map(fold, table.names)]
+    return Samples(table.batches([*keyed.hashed, *kept]), table.source).even
 
 
 def _result(auditor: Auditor, release: Release, releases: int) -> AuditResult:
@@ -68,12 +72,25 @@ def _result(auditor: Auditor, release: Release, releases: int) -> AuditResult:
     hashed = [auditor.audits[name] for name in release.plan.public.hashed]
     privacy = guarantee_of({auditor.audits[n].name: each for n, each in auditor.columns.items()})
     uncovered = [column.name for column in columns if column.epsilon is None]
+    order = None if release.shuffled else rows.row_order_finding(columns)
+    if privacy and order and order.column:
+        privacy = replace(privacy, uncovered=[*privacy.uncovered, ROW_ORDER])
+    person = most = for_person = repeated = None
+    if auditor.person:
+        person, count = auditor.person
+        most = count.most
+        for_person = privacy and replace(privacy * most, unit="person")
+        if most > 1 and release.plan.public.randomizes:
+            total = for_person and for_person * releases
+            repeated = rows.repeated_people_finding(columns, person, count, total)
     found = [
+        repeated,
+        order if order and order.column else None,
         rows.unique_rows_finding(auditor.unique_rows, auditor.singling_out),
         privacy and epsilon_finding(privacy, releases),
         *(finding for column in columns for finding in column.findings),
         rows.leaked_key_finding(hashed) if hashed else None,
-        None if release.shuffled else rows.row_order_finding(),
+        order if order and not order.column else None,
     ]
     findings = sorted(filter(None, found), key=lambda finding: -SEVERITIES.index(finding.severity))
     return AuditResult(
@@ -87,4 +104,7 @@ def _result(auditor: Auditor, release: Release, releases: int) -> AuditResult:
         findings,
         CAVEAT,
         privacy,
+        person,
+        most,
+        for_person,
     )

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from hideleaf.core.guarantee import Guarantee
 
+_ATTACKS = {"report": "one report", "person": "a person's rows", "order": "neighbouring rows"}
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -24,7 +26,7 @@ class ColumnAudit:
     method: str
     epsilon: float | None = None
     recovered: float | None = None
-    """The share of cells guessed right from this column alone."""
+    """The share of cells guessed right by the best of `attacks`."""
     baseline: float | None = None
     """The share that guessing the commonest value gets."""
     recoverable: float | None = None
@@ -39,6 +41,21 @@ class ColumnAudit:
     breach: float | None = None
     """For baskets: how sure the worst itemset's presence in a report makes one of its items."""
     findings: list[Finding] = field(default_factory=list, repr=False)
+    attacks: dict[str, float] = field(default_factory=dict)
+    """The share that each attack reached. One that found nothing to work on is left out."""
+
+    def record(self, attack: str, share: float | None) -> None:
+        if share is not None:
+            self.attacks[attack] = share
+            self.recovered = max(self.attacks.values())
+
+    @property
+    def best_attack(self) -> str:
+        """The attack that reached most, in a few words."""
+        if self.recovered is None and self.recoverable is None:
+            return "not measured"
+        best = max(self.attacks, key=self.attacks.__getitem__, default="in the clear")
+        return f"with {self.sharpened_by}" if best == "correlation" else _ATTACKS.get(best, best)
 
     def note(self, kind: str, severity: str, text: str, mend: str) -> None:
         self.findings.append(Finding(kind, severity, self.name, text, mend))
@@ -62,10 +79,17 @@ class AuditResult:
     """One row's total in this release, over the columns that have a guarantee."""
     releases: int
     uncovered: list[str]
-    unique_rows: float
+    unique_rows: float | None
+    """None if the release has no hashed or kept column to compare rows by, the label aside."""
     singling_out: list[SinglingOut]
     columns: list[ColumnAudit]
     findings: list[Finding]
     """The most severe first."""
     caveat: str
     privacy: Guarantee | None = None
+    person: str | None = None
+    """The column that tells people apart, as given or as found."""
+    rows_per_person: int | None = None
+    """The most rows that one person has."""
+    person_privacy: Guarantee | None = None
+    """`privacy`, for all the rows of that person."""

@@ -1,65 +1,76 @@
 """What each row's answers show of each sampled column's band."""
 
 import functools
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from hideleaf.analyst.answers.rows import AnsweredRows
 from hideleaf.core.arrays import Array
 from hideleaf.core.mechanisms.domains import NO_STATE
-from hideleaf.core.mechanisms.randomness import integers
 from hideleaf.core.methods.sampling import Interviewer, Questionnaire
 from hideleaf.core.tables import Batch
-from hideleaf.owner.audit.inference import Evidence
+from hideleaf.owner.audit.inference import TINY, Evidence, as_prior
 
 
-def sampled_evidence(
-    questionnaire: Questionnaire, tally: Array, sample: Batch, clear: bool
-) -> Iterator[tuple[str, Evidence]]:
-    """`sample` is of the release or, if `clear`, of the original. A question's other columns are
-    taken as independent of this one, so the figures are lower bounds."""
-    columns, questions = questionnaire.columns, questionnaire.mechanism
-    details = dict(
-        zip(columns, AnsweredRows(questionnaire, tally, list(columns)).details, strict=True)
-    )
-    priors: dict[str, Array] = {
-        n: np.bincount(each.variable.band_of, each.marginal.shares) for n, each in details.items()
-    }
-    truths: dict[str, Array] = {}
-    for name, column in columns.items() if clear else ():
-        bands = column.bands_in(column.states.read(sample, name))
-        truths[name] = np.where(bands == NO_STATE, integers(column.bands, len(bands)), bands)
-        priors[name] = np.bincount(truths[name], minlength=column.bands) / len(bands)
-    if clear:
-        # The release may be shuffled, so the clear rows get reports of their own, never stored.
-        fields = Interviewer(questionnaire, columns)(sample)
-        sample = Batch(fields, sample.rows, sample.source, sample.options)
-    rows, outputs = questionnaire.members(sample)
-    firsts = np.flatnonzero(
-        np.diff(
-            rows * len(questions.starts) + questions.starts.searchsorted(outputs, "right"),
-            prepend=-1,
-        )
-    )
-    for name, column in columns.items():
-        # For each output, a term of its answer's likelihood from each band.
-        terms = np.ones((questions.starts[-1], column.bands), np.float32)
-        for number, question in enumerate(questionnaire.sampling.questions):
+class Answers:
+    """A question's other columns are taken as independent, so the figures are lower bounds."""
+
+    def __init__(self, questionnaire: Questionnaire, tally: Array, original: Batch | None) -> None:
+        self._questionnaire, names = questionnaire, list(questionnaire.columns)
+        details = AnsweredRows(questionnaire, tally, names).details
+        self._details = dict(zip(names, details, strict=True))
+        self._priors = {}
+        for name, each in self._details.items():
+            shares = np.bincount(each.variable.band_of, each.marginal.shares)
+            if original:
+                bands = self._bands(name, original)
+                shares = np.bincount(bands[bands != NO_STATE], minlength=len(shares))
+            self._priors[name] = as_prior(shares)
+        # Each batch is kept beside its answers, so that no other can take its id.
+        self._read: dict[int, tuple[Batch, sparse.csr_array]] = {}
+
+    def evidence(self, name: str, rows: Batch, clear: bool) -> Evidence:
+        if id(rows) not in self._read:
+            self._read[id(rows)] = rows, self._answers(rows, clear)
+        logs = np.log(self._read[id(rows)][1] @ self._terms(name) + TINY)
+        logs = logs.reshape(len(rows), self._questionnaire.mechanism.answers, -1).sum(axis=1)
+        likelihoods = np.exp(logs - logs.max(axis=1, keepdims=True))
+        return Evidence(likelihoods, self._priors[name], self._bands(name, rows) if clear else None)
+
+    def _bands(self, name: str, clear: Batch) -> Array:
+        column = self._questionnaire.columns[name]
+        return column.bands_in(column.states.read(clear, name))
+
+    def _answers(self, batch: Batch, clear: bool) -> sparse.csr_array:
+        """Return a row for each answer, which marks its outputs."""
+        questionnaire, starts = self._questionnaire, self._questionnaire.mechanism.starts
+        if clear:
+            fields = Interviewer(questionnaire, questionnaire.columns)(batch)
+            batch = Batch(fields, batch.rows, batch.source, batch.options)
+        rows, outputs = questionnaire.members(batch)
+        asked = rows * len(starts) + starts.searchsorted(outputs, "right")
+        bounds = np.flatnonzero(np.diff(asked, prepend=-1, append=-1))
+        marks = np.ones(len(outputs), np.float32), outputs, bounds
+        return sparse.csr_array(marks, shape=(len(bounds) - 1, starts[-1]))
+
+    def _terms(self, name: str) -> Array:
+        """Return for each output a term of its answer's likelihood from each band."""
+        questions, detail = self._questionnaire.mechanism, self._details[name]
+        bands = len(self._priors[name])
+        terms = np.ones((questions.starts[-1], bands), np.float32)
+        for number, question in enumerate(self._questionnaire.sampling.questions):
             if name not in question.columns:
                 continue
             if len(question.columns) == 1:
-                states = details[name].variable.in_states @ details[name].by_band.T
+                states = detail.variable.in_states @ detail.by_band.T
             else:
                 parts: list[Any] = [
-                    np.eye(column.bands) if n == name else priors[n][:, None]
+                    np.eye(bands) if n == name else self._priors[n][:, None]
                     for n in question.columns
                 ]
                 states = functools.reduce(np.kron, parts)
             own = slice(*questions.starts[number : number + 2])
             terms[own] = questions.mechanisms[number].member_likelihoods() @ states
-        logs = np.log(np.add.reduceat(terms[outputs], firsts) + 1e-30)
-        logs = logs.reshape(len(sample), questions.answers, -1).sum(axis=1)
-        likelihoods = np.exp(logs - logs.max(axis=1, keepdims=True))
-        yield name, Evidence(likelihoods, priors[name] + 1e-12, truths.get(name), column.bands)
+        return terms
