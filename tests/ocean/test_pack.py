@@ -186,3 +186,25 @@ def test_the_manual_shows_the_keys_that_are_printed(cli):
     shown = re.findall("```json\n(.*?)```", page, re.S)
     for command, example in zip(commands, shown, strict=True):
         assert list(cli(*shlex.split(command), "--json").json) == list(json.loads(example))
+
+
+def test_only_the_listed_consumers_are_allowed(cli):
+    other = "0x" + "12" * 20
+    flags = "--allow", f"{NFT.lower()}, {other}", "--allow", NFT
+    said = cli("ocean", "pack", RELEASE, "-o", "offer", *flags).err
+    allowed = {"allow": [{"type": "address", "values": [NFT, other]}], "deny": []}
+    assert ddo("dataset")["credentials"] == allowed
+    assert "their own code" in said and "is anyone" not in said
+    assert "is anyone" in cli("ocean", "pack", RELEASE, "-o", "offer").err
+    for faulty in ([], "", ["*", NFT], NFT[:-1] + "b"):
+        with pytest.raises(hideleaf.HideleafError, match="`allow=`"):
+            hideleaf.ocean.pack(RELEASE, output="offer", allow=faulty)
+
+
+def test_a_clear_table_is_closed_until_its_owner_says_who_may_use_it(shop):
+    def packed(**terms):
+        result = hideleaf.ocean.pack(shop.table, output="offer", epsilon=1, **TERMS, **terms)
+        return result.missing, ddo("dataset")["credentials"]["allow"][0]["values"]
+
+    assert packed() == (["--allow"], [f"0x{5:040}"])
+    assert packed(allow="*") == ([], ["*"])

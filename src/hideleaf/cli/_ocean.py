@@ -49,6 +49,9 @@ def pack(
     algorithm_datatoken: Annotated[
         str | None, _term("ADDRESS", "The algorithm's datatoken.")
     ] = None,
+    allow: Annotated[
+        list[str] | None, _term("ADDRESS", "A consumer who may start jobs, or `*`. Repeat it.")
+    ] = None,
     epsilon: Epsilon = None,
     delta: Delta = None,
     person: Person = None,

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self, TypedDict
 
@@ -11,6 +11,7 @@ from hideleaf.spec.extras import require_extra
 
 _ADDRESSES = ("nft", "datatoken", "algorithm_nft", "algorithm_datatoken")
 _IMAGE = re.compile(r"([a-z0-9][\w./:-]{0,255}):(\w[\w.-]{0,127})@(sha256:[0-9a-f]{64})", re.ASCII)
+ANYONE, NOBODY = "*", f"0x{5:040}"
 _LENGTHS = {"name": (4, 512), "description": (10, 5000), "author": (1, 256), "license": (1, 256)}
 
 
@@ -28,6 +29,7 @@ class Terms(TypedDict, total=False):
     datatoken: str | None
     algorithm_nft: str | None
     algorithm_datatoken: str | None
+    allow: str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,14 @@ class Offer:
     datatoken: str = f"0x{2:040}"
     algorithm_nft: str = f"0x{3:040}"
     algorithm_datatoken: str = f"0x{4:040}"
+    allow: tuple[str, ...] = ()
+    """The consumers who may start a job."""
 
     @classmethod
     def checked(cls, given: Mapping[str, Any]) -> Self:
         addresses = {name: _address(given[name], name) for name in _ADDRESSES if name in given}
-        offer = cls(**{**given, **addresses})
+        consumers = {"allow": _consumers(given["allow"])} if "allow" in given else {}
+        offer = cls(**{**given, **addresses, **consumers})
         if len({getattr(offer, name) for name in _ADDRESSES}) < len(_ADDRESSES):
             raise HideleafError("each NFT and datatoken is its own contract; give four addresses")
         for name, (shortest, longest) in _LENGTHS.items():
@@ -78,10 +83,20 @@ class Offer:
         return "did:op:" + hashlib.sha256(f"{nft}{self.chain_id}".encode()).hexdigest()
 
 
-def missing_flags(given: Mapping[str, Any]) -> list[str]:
+def missing_flags(given: Mapping[str, Any], clear: bool) -> list[str]:
     """Return the flags that a draft still needs before it can be published."""
-    needed = [field.name for field in fields(Offer) if field.name != "description"]
+    optional = ("description",) if clear else ("description", "allow")
+    needed = [field.name for field in fields(Offer) if field.name not in optional]
     return ["--" + name.replace("_", "-") for name in needed if name not in given]
+
+
+def _consumers(given: str | Sequence[str]) -> tuple[str, ...]:
+    typed = [given] if isinstance(given, str) else given
+    named = dict.fromkeys(each.strip() for several in typed for each in several.split(","))
+    if list(named) == [ANYONE]:
+        return (ANYONE,)
+    # A node takes an empty list to allow everyone, so that is refused as a faulty address is.
+    return tuple(dict.fromkeys(_address(each, "allow") for each in named or [""]))
 
 
 def _address(typed: str, name: str) -> str:

@@ -4,13 +4,13 @@ import contextlib
 import hashlib
 import json
 import shlex
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Unpack
 
 from hideleaf.models import KINDS
-from hideleaf.ocean._offer import Offer, Terms, missing_flags
+from hideleaf.ocean._offer import ANYONE, NOBODY, Offer, Terms, missing_flags
 from hideleaf.ocean._release import Privacy, open_labelled, privacy_of
 from hideleaf.ocean._table import TableOffer
 from hideleaf.spec.notices import log
@@ -30,11 +30,12 @@ _DESCRIPTIONS = {
     "table": "Returns a model or a synthetic table under central differential privacy.",
 }
 _NODE = (
-    "The node sees the clear rows. It must refuse a consumer's own code and variables, and tell "
-    "nobody the file's size or checksum; see docs/ocean.md"
+    "the node sees the %s, and ocean-node 3.2.0 lets a consumer who can start a job run their own "
+    "code on it%s. The node's operator must admit only consumers whom you trust; see docs/ocean.md"
 )
-_COUNTED = f"jobs are refused until the node gives them the ledger's file. {_NODE}"
-_UNCOUNTED = f"with no `ledger=`, nothing limits the jobs, and their epsilons add up. {_NODE}"
+_OPEN = ", which without a list in `allow=` is anyone"
+_COUNTED = "jobs are refused until the node gives them the ledger's file"
+_UNCOUNTED = "with no `ledger=`, nothing limits the jobs, and their epsilons add up"
 _MODEL_PARAMETER = {
     "name": "model",
     "type": "text",
@@ -87,6 +88,8 @@ def pack(
         **terms: `name`, `description`, `author`, `license`, `chain_id`, `node`, `nft`,
             `datatoken`, `algorithm_nft`, `algorithm_datatoken`, and `image`, which has hideleaf
             installed, as `NAME:TAG@sha256:DIGEST`. One that is left out gets a placeholder.
+            `allow` lists the addresses of the consumers who may start a job, or is `*` for
+            anyone. By default that is anyone for a release, and nobody for a clear table.
 
     Example:
         >>> import hideleaf
@@ -102,12 +105,17 @@ def pack(
         privacy, parameters = table.privacy(), table.consumer_parameters()
         entrypoint, script = TABLE_ENTRYPOINT, f"{TABLE_SCRIPT} {shlex.join(table.flags())}\n"
         log.warning(_COUNTED if ledger else _UNCOUNTED)
+        offer = replace(offer, allow=offer.allow or (NOBODY,))
     else:
         opened = open_labelled(release)
         # Reading every page checks it, so that the published checksum is not a damaged file's.
         sum(opened.map(len))
         privacy, parameters = privacy_of(opened), [_MODEL_PARAMETER]
         entrypoint, script = ENTRYPOINT, SCRIPT
+        if kept := [name for name in privacy.clear if name != privacy.label]:
+            log.warning("a job's model can show values of the kept columns: %s", listed(kept))
+    is_open = offer.allow in ((), (ANYONE,))
+    log.warning(_NODE, "clear table" if table else "whole release", _OPEN * is_open)
     with Path(release).open("rb") as file:
         checksum = hashlib.file_digest(file, "sha256").hexdigest()
     # A clear table's checksum would confirm a guess of its one unknown row.
@@ -124,7 +132,7 @@ def pack(
         for name, text in contents.items():
             path = check_output(folder / name, [release])
             stack.enter_context(replacing(path)).write_bytes(text.encode())
-    missing = missing_flags(given)
+    missing = missing_flags(given, clear=bool(table))
     return PackResult(dataset["id"], algorithm["id"], checksum, privacy, missing, folder)
 
 
@@ -152,7 +160,10 @@ def _dataset(
     }
     # An `access` service would hand the file over, and let any algorithm run on it.
     service = _service(offer, "compute", offer.datatoken) | {"compute": compute}
-    return _ddo(offer, offer.nft, metadata, service)
+    # The node checks these for free jobs too, which it does not do for the trusted algorithms.
+    credentials = {"allow": [{"type": "address", "values": list(offer.allow)}], "deny": []}
+    ddo = _ddo(offer, offer.nft, metadata, service)
+    return ddo | {"credentials": credentials} if offer.allow else ddo
 
 
 def _algorithm(
