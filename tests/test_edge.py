@@ -8,6 +8,7 @@ from safetensors.numpy import load_file
 from samples import SECRET, customers
 
 import hideleaf
+from hideleaf.core.model_file import ModelFile
 from hideleaf.edge import Model
 
 ROWS = [row for row in customers(700, seed=6) if row["monthly_spend"]]
@@ -86,3 +87,13 @@ def test_it_imports_only_the_standard_library_and_cryptography():
         "hideleaf",
         "cryptography",
     }
+
+
+def test_it_saves_no_claim_that_it_does_not_understand(tmp_path):
+    file = ModelFile.read(trained(tmp_path))
+    claims = {"privacy": {"kind": "central", "epsilon": 1}, "later": True}
+    ModelFile(file.plan, {**file.model, **claims}, file.tensors).write(tmp_path / "claiming")
+    model = Model(tmp_path / "claiming", key=SECRET)
+    model.learn(ROWS[600])
+    model.save(tmp_path / "saved")
+    assert ModelFile.read(tmp_path / "saved").model == file.model

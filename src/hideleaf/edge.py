@@ -23,6 +23,8 @@ from hideleaf.spec.vocabulary import read_vocabulary
 __all__ = ["Model"]
 
 Record = Mapping[str, object]
+# What a saved model says of itself. Any other claim, such as a guarantee, may not outlast learning.
+_UNDERSTOOD = ("type", "classes", "bits", "recipe", "views", "range", "profile")
 
 
 class Model:
@@ -119,9 +121,13 @@ class Model:
             self._settings["range"] = widened(self._settings["range"], target, target)
 
     def save(self, path: PathName) -> None:
-        """Write a model that every hideleaf command can use."""
+        """Write a model that every hideleaf command can use.
+
+        Whatever else the opened file claimed, and this class does not understand, is left out.
+        """
         self._require_dense()
-        settings = {**self._settings, "stopped_at": None}
+        settings = {name: self._settings[name] for name in _UNDERSTOOD if name in self._settings}
+        settings["stopped_at"] = None
         write_model(path, {"plan": self._plan, "model": settings}, self._tensors)
 
     def _require_dense(self) -> None:

@@ -12,6 +12,7 @@ from hideleaf.core.release import Release
 from hideleaf.models.base import Job, ModelKind, Options, Trained
 from hideleaf.spec.notices import log
 from hideleaf.spec.options import require_choice
+from hideleaf.spec.wording import listed
 
 
 class Reconstructed(ModelKind):
@@ -46,7 +47,9 @@ class Reconstructed(ModelKind):
         )
         tree = model.forest if model.method else None
         rules = tree and rules_of(tree, model.variables, model.classes)
+        kept = [each.name for each in model.variables if each.stored().get("values")]
         summary = [
+            *[f"The file spells out the common values of {listed(kept)}."] * bool(kept),
             *([f"Its rules, by the method {model.method}:"] if rules else []),
             *(f"  {rule}" for rule in rules or ()),
             f"{measured}. For the quality on clear rows, their owner can run `evaluate`.",

@@ -24,9 +24,13 @@ from hideleaf.core.methods.hash import HashedFields
 from hideleaf.core.release import Release
 from hideleaf.core.tables import Batch
 from hideleaf.spec.canonical import fold
+from hideleaf.spec.label_range import widened
 from hideleaf.spec.notices import log
 
 MAX_KEPT_STATES = 64
+# A model or a synthetic table spells its states out, so each must be shared by this many rows and,
+# among more values than are listed, by this share: one person may have several rows.
+MIN_STATE_ROWS, MIN_STATE_SHARE = 10, 0.005
 
 
 def choose_variables(
@@ -45,7 +49,7 @@ def choose_variables(
         if name in channels:
             variables.append(Reported.coarse(name, channels[name]))
         elif name in readable:
-            variables.append(kept_variable(sample, name))
+            variables.append(kept_variable(sample, name, shared=True))
         elif name in tokens:
             variables += _hashed_variables(sample, tokens[name])
         else:
@@ -71,11 +75,12 @@ def sample_of(release: Release, fields: Collection[str]) -> list[Batch]:
     return [batch for batch in batches if len(batch)]
 
 
-def kept_variable(sample: Sequence[Batch], name: str) -> Variable:
+def kept_variable(sample: Sequence[Batch], name: str, shared: bool = False) -> Variable:
+    """With `shared`, no state shows the cell of one row or a few."""
     if guess_kinds(sample, [name])[name].settings.get("as") == "number":
         numbers = np.concatenate([read_numbers(batch.lenient(), name) for batch in sample])
         if len(np.unique(numbers := numbers[~np.isnan(numbers)])) > 1:
-            return KeptNumber(name, _quantile_bins(numbers))
+            return KeptNumber(name, _quantile_bins(numbers, MIN_STATE_ROWS if shared else 1))
     cells, places = distinct(pa.concat_arrays([batch[name] for batch in sample]))
     counts: Counter[str] = Counter()
     spellings: dict[str, str] = {}
@@ -83,23 +88,41 @@ def kept_variable(sample: Sequence[Batch], name: str) -> Variable:
         if fold(cell) not in ("", MISSING, OTHER):
             counts[fold(cell)] += count
             spellings.setdefault(fold(cell), cell)
-    common = sorted(value for value, _ in counts.most_common(MAX_KEPT_STATES))
+    least = _least_rows(len(counts), len(places)) if shared else 1
+    common = sorted(value for value, rows in counts.most_common(MAX_KEPT_STATES) if rows >= least)
     return KeptValue(name, [spellings[value] for value in common])
 
 
-def _quantile_bins(numbers: Array) -> Scale:
-    values = np.unique(numbers)
+def _least_rows(values: int, rows: int) -> float:
+    return max(MIN_STATE_ROWS, MIN_STATE_SHARE * rows * (values > MAX_KEPT_STATES))
+
+
+def _quantile_bins(numbers: Array, min_rows: int) -> Scale:
+    values, counts = np.unique(numbers, return_counts=True)
     firsts = np.arange(1, len(values))
     if len(values) > MAX_KEPT_STATES:
         cuts = np.quantile(numbers, np.linspace(0, 1, MAX_KEPT_STATES + 1)[1:-1], method="lower")
         # A value that fills several quantiles, as zero often does, gets a bin to itself.
         places, repeats = np.unique(np.searchsorted(values, cuts), return_counts=True)
         firsts = np.intersect1d(np.append(places, places[repeats > 1] + 1), firsts)
+    firsts = _far_enough_apart(firsts, counts.cumsum(), min_rows)
     inner = (values[firsts - 1] + values[firsts]) / 2
     bins = np.searchsorted(inner, numbers, "right")
     sizes, totals = (np.bincount(bins, each, len(inner) + 1) for each in (None, numbers))
-    edges = np.concatenate([values[:1], inner, values[-1:]])
+    rounded = widened(None, float(values[0]), float(values[-1]))
+    low, high = np.where(counts[[0, -1]] < min_rows, rounded, values[[0, -1]])
+    edges = np.concatenate([[low], inner, [high]])
     return Scale(edges, totals / sizes.clip(min=1), bool((values % 1 == 0).all()))
+
+
+def _far_enough_apart(firsts: Array, rows_up_to: Array, min_rows: int) -> Array:
+    """Drop the first value of each bin that would leave fewer than `min_rows` on either side."""
+    kept, start = [], 0
+    for first in firsts:
+        if start + min_rows <= rows_up_to[first - 1] <= rows_up_to[-1] - min_rows:
+            kept.append(first)
+            start = rows_up_to[first - 1]
+    return np.array(kept, int)
 
 
 def _hashed_variables(sample: Sequence[Batch], column: HashedFields) -> list[Variable]:
@@ -115,8 +138,10 @@ def _hashed_variables(sample: Sequence[Batch], column: HashedFields) -> list[Var
         fields = [
             max(fitting, key=sizes.__getitem__) if fitting else min(sizes, key=sizes.__getitem__)
         ]
-    return [
-        HashedValue(field, np.sort(tokens[np.argsort(-counts)[: MAX_KEPT_STATES + 1]]).tolist())
-        for field in fields
-        for tokens, counts in [tallies[field]]
-    ]
+    variables: list[Variable] = []
+    for field in fields:
+        tokens, counts = tallies[field]
+        common = np.argsort(-counts)[: MAX_KEPT_STATES + 1]
+        shared = tokens[common[counts[common] >= MIN_STATE_ROWS]]
+        variables.append(HashedValue(field, np.sort(shared).tolist()))
+    return variables
