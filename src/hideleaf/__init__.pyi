@@ -28,6 +28,9 @@ from hideleaf.analyst.explanation import PairEffect as PairEffect
 from hideleaf.analyst.explanation import ValueEffect as ValueEffect
 from hideleaf.analyst.forecasts import ColumnForecast as ColumnForecast
 from hideleaf.analyst.forecasts import ForecastResult as ForecastResult
+from hideleaf.analyst.joining.results import JoinedOwner as JoinedOwner
+from hideleaf.analyst.joining.results import JoinResult as JoinResult
+from hideleaf.analyst.joining.results import OwnerGain as OwnerGain
 from hideleaf.analyst.learning.evaluation import EvaluateResult as EvaluateResult
 from hideleaf.analyst.learning.matrices import FeaturesResult as FeaturesResult
 from hideleaf.analyst.learning.metrics import CalibrationGroup as CalibrationGroup
@@ -39,6 +42,7 @@ from hideleaf.api._explain import explain as explain
 from hideleaf.api._export import export as export
 from hideleaf.api._features import features as features
 from hideleaf.api._forecast import forecast as forecast
+from hideleaf.api._join import join as join
 from hideleaf.api._keygen import keygen as keygen
 from hideleaf.api._mine import mine as mine
 from hideleaf.api._plan import plan as plan

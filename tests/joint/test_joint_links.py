@@ -19,7 +19,7 @@ from joint_parties import NAMES, NO_PSI, agree, together
 import hideleaf
 from hideleaf import HideleafError, PlanError, StoredFileError
 from hideleaf.joint._agreement import join
-from hideleaf.joint._identity import certificate_of_key, read_certificate
+from hideleaf.joint._identity import read_certificate, read_party_key
 from hideleaf.joint._links import PeerLink, connect
 
 TERMS = (
@@ -154,8 +154,8 @@ def test_a_key_is_private_and_never_overwritten(tmp_path, cli):
 
 def test_the_frozen_key_still_opens(tmp_path):
     content = (FROZEN / "test.key").read_bytes()
-    assert certificate_of_key(FROZEN / "test.key") == read_certificate(FROZEN / "test.crt")
+    assert read_party_key(FROZEN / "test.key")[1] == read_certificate(FROZEN / "test.crt")
     for changed in (content[:-60], content.replace(b"joint-1", b"joint-2")):
         (tmp_path / "key").write_bytes(changed)
         with pytest.raises(StoredFileError):
-            certificate_of_key(tmp_path / "key")
+            read_party_key(tmp_path / "key")

@@ -1,5 +1,6 @@
 """Measure a model against labelled rows."""
 
+from dataclasses import replace
 from typing import Unpack
 
 from hideleaf.analyst.learning.decisions import DecisionRule
@@ -71,6 +72,11 @@ def evaluate(
     if opened.release and set(loaded.plan.public.showing("reports")) - {loaded.plan.public.label}:
         log.warning("these rows are randomized, so the model will do better on clear ones")
     result = summarize(loaded, measured, noisy, watch.verdict(measured.tally))
+    if loaded.plan.owners:
+        from hideleaf.analyst.joining.gains import owner_gains
+
+        gains = owner_gains(loaded, fitted.rows(opened), noisy, rule.positive)
+        result = replace(result, owners=gains)
     if plot is not None:
         from hideleaf.report.evaluation import draw_scores
 

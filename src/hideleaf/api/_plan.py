@@ -27,6 +27,7 @@ def plan(
     label: str | None = None,
     task: str | None = None,
     weight: str | None = None,
+    link: Sequence[str] | None = None,
     epsilon: float | None = None,
     design: str | None = None,
     columns: Sequence[str] | None = None,
@@ -49,6 +50,7 @@ def plan(
         label: The column to be predicted.
         task: `classify` or `regress`. By default it follows the label's values.
         weight: A column of row weights, which is kept in the clear.
+        link: The column, or columns, that identify a person to other owners too, for `join`.
         epsilon: Randomize the label and the other columns instead, within this total for one row.
         design: With `epsilon`, `sampled` asks each row a few questions, and `split` asks it all
             of them. By default it is the one with the smaller expected error.
@@ -76,6 +78,11 @@ def plan(
     require_choice("design", design, ("sampled", "split"))
     if design and (epsilon is None or baskets):
         raise HideleafError("`design=` goes with `epsilon=`, for a table")
+    if link and (baskets or public or extend is not None or design == "sampled"):
+        raise HideleafError(
+            "`link=` goes with a new draft of whole rows; leave out `baskets=True`, `public=True`, "
+            "`extend=` and `design='sampled'`"
+        )
     if extend is not None:
         if (
             any((label, task, weight, epsilon, baskets, public, rows, *tuning))
@@ -107,5 +114,6 @@ def plan(
     require_range("rows", rows, 1)
     if rows and epsilon is None:
         raise HideleafError("`rows=` goes with `epsilon=`, or with `baskets=True`")
-    spending = None if epsilon is None else Spending(epsilon, design, rows)
-    return draft_table(Source(table, options), Goal(label, task, weight), spending, columns, path)
+    spending = None if epsilon is None else Spending(epsilon, "split" if link else design, rows)
+    goal, ids = Goal(label, task, weight), [link] if isinstance(link, str) else link or ()
+    return draft_table(Source(table, options), goal, spending, columns, path, ids)

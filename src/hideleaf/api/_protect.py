@@ -29,6 +29,7 @@ def protect(
     plan: PathName,
     output: PathName,
     key: KeyLike = None,
+    link_key: KeyLike = None,
     with_label: bool = True,
     shuffle: bool = False,
     format: str = "parquet",
@@ -42,6 +43,7 @@ def protect(
         plan: A TOML plan, or an earlier release or model whose plan is to be used.
         output: The file to write. With `cluster`, a URL or a closing `/`, it is a folder.
         key: The owner's key, as a file's path or 32 bytes. By default $HIDELEAF_KEY_FILE.
+        link_key: For a plan with a link, the key that the owners share and the analyst lacks.
         with_label: False leaves the label out, for rows that are only to be scored.
         shuffle: Write the rows in a random order.
         format: `parquet`, or `vw` for the tokens as Vowpal Wabbit's text in place of a release.
@@ -64,6 +66,9 @@ def protect(
         )
     path = output if to_folder else check_output(output, [table, plan])
     keyed = open_plan(plan, key)
+    if format == "vw" and keyed.plan.link:
+        raise HideleafError("Vowpal Wabbit's text has no place for a link; drop `format='vw'`")
+    keyed = keyed.linked(link_key)
     if format == "vw" and keyed.plan.randomizes:
         raise HideleafError(
             "Vowpal Wabbit cannot correct for randomized columns; drop `format='vw'`"

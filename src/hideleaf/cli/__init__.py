@@ -15,6 +15,7 @@ from hideleaf.cli import (
     _distributions,
     _explain,
     _guard,
+    _join,
     _joint,
     _learning,
     _ocean,
@@ -27,7 +28,7 @@ from hideleaf.cli._process import ending_tidily
 _PANELS = {
     "Start here": [_demo],
     "For the owner of a table": [_owner, _audit, _explain],
-    "For the analyst": [_learning, _distributions, _baskets],
+    "For the analyst": [_learning, _join, _distributions, _baskets],
     "Collecting answers": [_collector],
 }
 _GROUPS = [_catalog, _pir, _guard, _joint, _ocean]

@@ -39,6 +39,8 @@ def _describe(result: "hideleaf.ExplainResult") -> Iterator[str]:
     if result.row is None:
         strengths = [[" × ".join(each.columns), f"{each.strength:.3f}"] for each in result.columns]
         yield from aligned([["Column", "Strength"], *strengths])
+    elif result.prediction is None:
+        yield f"Row {result.row}, by your own columns:"
     elif result.probability is None:
         yield f"Row {result.row}: {result.prediction:.5g}; on average {result.average:.5g}."
     else:

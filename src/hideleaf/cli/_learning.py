@@ -7,6 +7,7 @@ import typer
 
 import hideleaf
 from hideleaf.cli._console import aligned, call, show
+from hideleaf.cli._join import describe_gains
 from hideleaf.cli._options import (
     PLAN_HELP,
     Budget,
@@ -150,6 +151,7 @@ def _describe_quality(result: "hideleaf.EvaluateResult", sought: bool) -> Iterat
         yield "The labels are randomized; these figures are debiased, to estimate the true ones."
     elif result.labels == "randomized":
         yield "The labels are randomized, and these errors include their noise."
+    yield from describe_gains(result.owners)
     yield from _describe_decisions(result, sought)
     if not result.calibration:
         return

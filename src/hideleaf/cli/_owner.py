@@ -28,16 +28,29 @@ from hideleaf.core.guarantee import statement
 app = typer.Typer()
 _BASKETS_PANEL = "Randomizing baskets"
 _for_baskets = partial(option, panel=_BASKETS_PANEL)
+_for_links = partial(option, panel="Deriving a link key")
 
 
 @app.command()
-def keygen(output: Output, as_json: Json = False) -> None:
-    """Make the owner's secret key.
+def keygen(
+    output: Output,
+    key: Annotated[str | None, _for_links("FILE", "Your key from `joint keygen`.")] = None,
+    certificate: Annotated[str | None, _for_links("FILE", "The other owner's .crt file.")] = None,
+    scope: Annotated[str | None, _for_links("NAME", "The job's name; both give the same.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Make the owner's secret key, or a link key for `join`.
 
     Example: `hideleaf keygen -o owner.key`
+
+    With no secret sent: `hideleaf keygen --key north.key --certificate south.crt -o link.key`
     """
     result = call(hideleaf.keygen, locals())
     advice = "Keep it secret and back it up: without it, no model can score your clear rows."
+    if result.check:
+        advice = (
+            f"Keep it from the analyst. The other owner must see the same check: {result.check}"
+        )
     show(result, as_json, [f"Wrote {result.output}. {advice}"])
 
 
@@ -49,6 +62,9 @@ def plan(
     label: Label = None,
     task: Task = None,
     weight: Weight = None,
+    link: Annotated[
+        str | None, option("A,B", "The id that other owners have too, for `join`.")
+    ] = None,
     epsilon: Annotated[
         float | None, option("E", "Randomize, not hash, within this total for one row.")
     ] = None,
@@ -86,7 +102,12 @@ def plan(
 
     Example: `hideleaf plan people.csv --label income -o plan.toml`
     """
-    result = call(hideleaf.plan, locals(), columns=columns and columns.split(","))
+    result = call(
+        hideleaf.plan,
+        locals(),
+        columns=columns and columns.split(","),
+        link=link and link.split(","),
+    )
     tally = ", ".join(f"{count} {kind}" for kind, count in Counter(result.columns.values()).items())
     lines = [
         f"Wrote {result.output} for {len(result.columns)} columns: {tally}.",
@@ -118,6 +139,9 @@ def protect(
     plan: Annotated[str, option("FILE", PLAN_HELP)],
     output: Output,
     key: KeyPath = None,
+    link_key: Annotated[
+        str | None, option("FILE", "For a plan with a link, the key that the owners share.")
+    ] = None,
     format: Annotated[
         str, option("parquet|vw", "`vw` is Vowpal Wabbit's text format.")
     ] = "parquet",

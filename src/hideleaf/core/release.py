@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,15 +21,19 @@ from hideleaf.core.vocabulary import merging_rare, rare_markers, vocabulary_of, 
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError, NoRowsError, TableError
 from hideleaf.spec.headers import METADATA_KEY, damaged, read_header, write_header
+from hideleaf.spec.links import LINK_BYTES, LINK_FIELD
 from hideleaf.spec.notices import log
 from hideleaf.spec.output import PathName, is_url, replacing
 from hideleaf.spec.tokens import ABSENT_TOKEN
 
-RELEASE_FORMAT = 1
+# A release with a link or with several owners is in format 2. Any other is still in format 1.
+RELEASE_FORMAT = 2
 GROUP_ROWS = 32_768
 GROUP_BYTES = 16 << 20
 # A dictionary that outgrows this holds mostly one-off tokens, and plain pages read faster.
 DICTIONARY_BYTES = 16 << 10
+
+_LINK = pa.field(LINK_FIELD, pa.binary(LINK_BYTES), False)
 
 Reader = Callable[[], Batch]
 
@@ -48,7 +52,9 @@ def write_release(
     """
     schema = plan.public.release_schema(labelled)
     body = {"plan": plan.stored, "shuffled": shuffled, **({"part": part} if part else {})}
-    header = write_header("release", RELEASE_FORMAT, body)
+    if plan.link:
+        schema, body["link"] = schema.append(_LINK), plan.link
+    header = write_header("release", 2 if plan.link or plan.owners else 1, body)
     rows = 0
     with (
         replacing(output) as temporary,
@@ -106,6 +112,8 @@ class ReleaseFile:
     plan: SealedPlan
     fields: list[str]
     shuffled: bool
+    link: Mapping[str, Any] | None = None
+    """What its header says of its link field, which is not among `fields`: only a join reads it."""
     span: range | None = None
     """The row groups to read, if not all."""
 
@@ -130,10 +138,12 @@ class ReleaseFile:
         rows = sum(metadata.row_group(group).num_rows for group in range(metadata.num_row_groups))
         if (
             any(found.get(field.name) != field.type for field in schema)
+            or ("link" in header and found.get(LINK_FIELD) != _LINK.type)
             or rows != metadata.num_rows
         ):
             raise damaged(opened.name)
-        return cls(opened.name, location, rows, plan, schema.names, header.get("shuffled", False))
+        shuffled, link = header.get("shuffled", False), header.get("link")
+        return cls(opened.name, location, rows, plan, schema.names, shuffled, link)
 
     def cut(self, places: Sequence[float]) -> list["ReleaseFile"]:
         """Cut the file near these rising shares of its rows. Some spans may be empty."""
@@ -273,7 +283,7 @@ class Release:
 
     def _completed(self, group: Reader, absent: list[pa.Field]) -> Batch:
         batch = self._merge_rare(group()) if self._merge_rare else group()
-        batch.columns.update({field.name: _absent(field, len(batch)) for field in absent})
+        batch.columns.update({field.name: absent_cells(field, len(batch)) for field in absent})
         return batch
 
     def _read(self, group: Reader) -> Batch:
@@ -283,6 +293,6 @@ class Release:
         return batch
 
 
-def _absent(field: pa.Field, rows: int) -> pa.Array:
+def absent_cells(field: pa.Field, rows: int) -> pa.Array:
     cell = [ABSENT_TOKEN] if pa.types.is_list(field.type) else ABSENT_TOKEN
     return pa.repeat(pa.scalar("" if field.type == pa.string() else cell, field.type), rows)

@@ -9,7 +9,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from hideleaf.core.settings_file import ListedValue, Settings, read_settings
-from hideleaf.joint._identity import certificate_of_key, read_certificate
+from hideleaf.joint._identity import read_certificate, read_party_key
 from hideleaf.joint._links import Address, Roster
 from hideleaf.spec.canonical import fold, fold_label
 from hideleaf.spec.errors import MismatchError, PlanError
@@ -106,7 +106,7 @@ def join(
     certificates = [read_certificate(Path(path).parent / p.certificate) for p in parties.values()]
     if len(set(certificates)) < len(certificates):
         raise PlanError(f"{path}: two parties have one certificate; give each its own")
-    if (own := certificate_of_key(Path(key))) not in certificates:
+    if (own := read_party_key(Path(key))[1]) not in certificates:
         raise MismatchError(f"{key} belongs to no party of this task in {path}; give your own key")
     addresses = [
         _address(party.address, f"the `address` of {name} in {path}")

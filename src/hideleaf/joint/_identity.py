@@ -65,14 +65,15 @@ def keygen(output: PathName) -> KeygenResult:
 def read_certificate(path: Path) -> bytes:
     content = _read_head(path)
     if b"PRIVATE KEY" in content:
-        raise StoredFileError(f"{path} is a secret key; the agreement takes its .crt file")
+        raise StoredFileError(f"{path} is a secret key; give its .crt file")
     try:
         return _der(x509.load_pem_x509_certificate(content))
     except (ValueError, x509.InvalidVersion):
         raise StoredFileError(f"{path} is not a whole certificate; get a fresh copy") from None
 
 
-def certificate_of_key(path: Path) -> bytes:
+def read_party_key(path: Path) -> tuple[ed25519.Ed25519PrivateKey, bytes]:
+    """Return a party's secret key, and its certificate."""
     content = _read_head(path)
     first_line = content.partition(b"\n")[0].strip() + b"\n"
     if first_line.startswith(_FIRST_LINE[:-2]) and first_line != _FIRST_LINE:
@@ -80,8 +81,11 @@ def certificate_of_key(path: Path) -> bytes:
     try:
         certificate = x509.load_pem_x509_certificate(content)
         key = serialization.load_pem_private_key(content, None)
-        if key.public_key() == certificate.public_key():
-            return _der(certificate)
+        if (
+            isinstance(key, ed25519.Ed25519PrivateKey)
+            and key.public_key() == certificate.public_key()
+        ):
+            return key, _der(certificate)
     except (ValueError, TypeError, UnsupportedAlgorithm, x509.InvalidVersion):
         pass
     raise StoredFileError(f"{path} is not a whole key from `hideleaf joint keygen`; give one")

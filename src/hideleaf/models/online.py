@@ -21,7 +21,7 @@ from hideleaf.core.release import Release
 from hideleaf.models.base import Job, ModelKind, Options, Question, Trained, loss_lines
 from hideleaf.owner.attribution import Explainer, TokenModel
 from hideleaf.owner.explanations import explain_rows
-from hideleaf.owner.sealing import KeyedPlan
+from hideleaf.owner.sealing import KeyedPlan, own_part
 from hideleaf.owner.training_rows import released_pairs
 from hideleaf.spec.errors import HideleafError, MismatchError
 from hideleaf.spec.model_shape import loading
@@ -120,9 +120,19 @@ class Pairs(Online):
 
 
 def explain_tokens(model: TokenModel, question: Question) -> ExplainResult:
-    explainer = Explainer(model, KeyedPlan.of_sealed(model.plan, question.key, question.source))
+    owner = own_part(model.plan, question.key, question.source) if model.plan.owners else None
+    keyed = KeyedPlan.of_sealed(model.plan, question.key, question.source)
+    if not (explainer := Explainer(model, keyed, owner)).columns:
+        raise HideleafError(f"{question.source} has no hashed or kept column of yours to explain")
     table = question.table(list(explainer.columns))
-    return explain_rows(model.classes, explainer, table, question.row, question.top)
+    result = explain_rows(model.classes, explainer, table, question.row, question.top)
+    if owner:
+        log.warning(
+            "these are your own columns' effects, with the other owners' columns unknown; for a "
+            "row's whole score, run `hideleaf predict` on a joined release"
+        )
+        return replace(result, prediction=None, probability=None, average=None)
+    return result
 
 
 def sample_lines(rows: HeldRows, opening: str) -> list[str]:

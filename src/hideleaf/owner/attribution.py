@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
 from hideleaf.analyst.boosting.blend import BlendedModel, Member
 from hideleaf.analyst.boosting.model import BoostedModel
@@ -15,6 +16,8 @@ from hideleaf.analyst.learning.model import OnlineModel
 from hideleaf.core.arrays import Array
 from hideleaf.core.cells.numbers import read_numbers
 from hideleaf.core.cells.tokens import Tokenizer
+from hideleaf.core.plans import OwnerPlan
+from hideleaf.core.release import absent_cells
 from hideleaf.core.tables import Batch
 from hideleaf.owner.sealing import KeyedPlan
 from hideleaf.spec.canonical import fold, spell, words
@@ -30,6 +33,8 @@ from hideleaf.spec.tokens import (
 )
 
 MISSING, RARE = "(missing)", "(rare)"
+# No column has an empty name.
+_OTHERS = ""
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 Cause = tuple[tuple[str, str], ...]
@@ -52,14 +57,26 @@ Fields = Mapping[str, _Field]
 
 
 class Explainer:
-    def __init__(self, model: TokenModel, keyed: KeyedPlan) -> None:
-        self._model = model
+    """Of a joined model, it sees only the `owner`'s columns. The others' count as unknown."""
+
+    def __init__(self, model: TokenModel, keyed: KeyedPlan, owner: OwnerPlan | None = None) -> None:
+        self._model, public = model, model.plan.public
         self._members: list[tuple[Member, float]] = (
             list(zip(model.members, model.weights, strict=True))
             if isinstance(model, BlendedModel)
             else [(model, 1.0)]
         )
-        self.columns = {**keyed.hashed, **model.featurizer.kept}
+        own = owner.columns if owner else {name: name for name in public.columns}
+        kept = {name: column for name, column in model.featurizer.kept.items() if name in own}
+        self.columns = keyed.hashed | {own[name]: column for name, column in kept.items()}
+        self._kept_as = {name: own[name] for name in kept}
+        others = [name for name in model.featurizer.columns if name not in own]
+        self._unknown = [
+            pa.field(field, public.columns[name].field_type())
+            for name in others
+            for field in public.columns[name].field_names(name)
+        ]
+        self._unknown_tokens = [f for name in others for f in model.featurizer.columns[name][1]]
         self._tokenizers = [Tokenizer(name, column) for name, column in keyed.hashed.items()]
         self._shown: dict[tuple[str, str], str] = {}
 
@@ -82,7 +99,9 @@ class Explainer:
     def effects(self, batch: Batch) -> Iterator[Effects]:
         """Yield the effects in each row that is not skipped. Those that multiply are given as
         what they would add to an average label."""
-        fields: dict[str, _Field] = {}
+        blank = [[""]] * len(batch)
+        unknown = _Field(_OTHERS, [[0]] * len(batch), blank, blank)
+        fields = dict.fromkeys(self._unknown_tokens, unknown)
         for name, column in self.columns.items():
             fields |= self._fields(batch, name, column)
         rows = np.flatnonzero(~batch.skipped).tolist()
@@ -97,11 +116,13 @@ class Explainer:
             for (causes, changes), (member, weight) in zip(parts, self._members, strict=True):
                 changes = weight * against_others(in_sorted_order(changes, member.classes_as_met))
                 for cause, change in zip(causes, changes, strict=True):
-                    effects[cause] = effects[cause] + change if cause in effects else change
+                    if all(column != _OTHERS for column, _ in cause):
+                        effects[cause] = effects[cause] + change if cause in effects else change
             yield effects
 
     def _released(self, batch: Batch) -> Batch:
-        columns = dict(batch.columns)
+        columns = batch.columns | {name: batch[own] for name, own in self._kept_as.items()}
+        columns |= {field.name: absent_cells(field, len(batch)) for field in self._unknown}
         for tokenizer in self._tokenizers:
             columns |= tokenizer(batch)
         return replace(batch, columns=columns)

@@ -18,6 +18,11 @@ _OPENING = """\
 # Delete a column's table to leave that column out of the release. Hashing hides names and
 # values, but not how often each occurs or which rows share one: docs/privacy.md says more.
 """
+_ON_LINKS = """\
+# The id by which `hideleaf join` matches rows. All owners list its parts in one order, and compare
+# them in one way: "text" ignores letter case and outer spaces; "code" also leading zeros, inner
+# spaces, brackets, + and -; "exact" keeps letter case; "date" reads any spelling of a date.
+"""
 
 
 @dataclass(frozen=True)
@@ -54,9 +59,16 @@ def hashed_tables(sample: Sequence[Batch], features: Sequence[str], label: str |
 
 def plan_text(plan: Plan) -> str:
     """Return the TOML of a plan that was read from a release or a model."""
-    top = {name: value for name, value in plan.stored().items() if name != "columns"}
+    top = {name: value for name, value in plan.stored().items() if name not in ("columns", "link")}
     tables = (column_table(n, "as before", column.stored()) for n, column in plan.columns.items())
-    return "\n".join(["# Keep this plan private.\n" + _settings(top), *tables])
+    text = "\n".join(["# Keep this plan private.\n" + _settings(top), *tables])
+    return with_link(text, plan.link) if plan.link else text
+
+
+def with_link(text: str, link: Mapping[str, str]) -> str:
+    """Put a `[link]` table before a plan's columns."""
+    table = _ON_LINKS + _settings({_key(name): kind for name, kind in link.items()})
+    return text.replace("\n[columns.", f"\n[link]\n{table}\n[columns.", 1)
 
 
 def task_of(sample: Sequence[Batch], goal: Goal) -> str:
@@ -72,8 +84,11 @@ def opening(comment: str, sample: Sequence[Batch], goal: Goal) -> str:
 
 
 def column_table(name: str, comment: str, settings: Mapping[str, object]) -> str:
-    key = name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _value(name)
-    return f"[columns.{key}]\n# {comment[0].upper()}{comment[1:]}.\n{_settings(settings)}"
+    return f"[columns.{_key(name)}]\n# {comment[0].upper()}{comment[1:]}.\n{_settings(settings)}"
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _value(name)
 
 
 def sampling_table(

@@ -13,7 +13,7 @@ KEY_VARIABLE = "HIDELEAF_KEY_FILE"
 KeyLike = PathName | bytes | Key | None
 
 
-def require_key(key: KeyLike) -> Key:
+def require_key(key: KeyLike, option: str = "`key=`") -> Key:
     """Return the given key, or else the one that the environment names."""
     if isinstance(key, Key):
         return key
@@ -22,16 +22,16 @@ def require_key(key: KeyLike) -> Key:
     path = key or os.environ.get(KEY_VARIABLE)
     if not path:
         raise HideleafError(
-            f"hashed columns need the owner's key: pass `key=` or set {KEY_VARIABLE} "
-            "(`hideleaf keygen -o KEY` makes a new one)"
+            f"hashed columns need the owner's key, as does a link: pass `key=` or set "
+            f"{KEY_VARIABLE} (`hideleaf keygen -o KEY` makes a new one)"
         )
     try:
         return Key.read(path)
     except OSError as error:
         # What was given may be the secret itself in place of its path, so it is not repeated.
+        place = option if key else KEY_VARIABLE
         raise HideleafError(
-            f"the key file cannot be read ({str(error.strerror).lower()}); "
-            f"give its path in `key=` or {KEY_VARIABLE}"
+            f"the key file cannot be read ({str(error.strerror).lower()}); give its path in {place}"
         ) from None
 
 
@@ -40,3 +40,5 @@ class KeygenResult:
     """Where `keygen` wrote the key."""
 
     output: Path
+    check: str | None = None
+    """Of a derived link key: a name for it that is no secret, for its owners to compare."""

@@ -11,8 +11,9 @@ from hideleaf.core.kinds import SAMPLE_ROWS
 from hideleaf.core.plans import read_plan
 from hideleaf.core.tables import Batch, Table, TableLike, even_sample
 from hideleaf.owner.budgeting import Spending, draft_randomized
-from hideleaf.owner.drafting import Goal, draft
+from hideleaf.owner.drafting import Goal, draft, with_link
 from hideleaf.owner.keys import KeyLike
+from hideleaf.owner.link_drafting import draft_link, without_columns
 from hideleaf.owner.public_plans import write_public_plan
 from hideleaf.owner.sources import Source
 from hideleaf.spec.errors import HideleafError, TableError
@@ -31,7 +32,7 @@ class PlanResult:
 
     label: str | None
     columns: dict[str, str]
-    """Each column's treatment: `keep`, `randomize`, `basket`, or the kind as which it is hashed."""
+    """Each column's treatment: `keep`, `randomize`, `basket`, `link`, or its kind if hashed."""
     epsilon: float | None
     """The total for one row, if any column is randomized."""
     output: Path | None
@@ -50,15 +51,19 @@ def draft_table(
     spending: Spending | None,
     columns: Sequence[str] | None,
     path: Path | None,
+    link: Sequence[str] = (),
 ) -> PlanResult:
     others = [columns] if isinstance(columns, str) else columns or ()
     named = [name for name in (goal.label, goal.weight, *others) if name]
-    opened = source.table(named)
+    opened = source.table([*named, *link])
+    ids = list(dict.fromkeys(map(opened.find, link)))
     goal = _as_spelled(opened, goal)
-    wanted = list(dict.fromkeys(map(opened.find, named))) if others else None
+    wanted = list(dict.fromkeys(map(opened.find, [*named, *ids]))) if others else None
     sizes: list[int] = []
     sample = even_sample(_with_progress(opened.batches(wanted), sizes), SAMPLE_ROWS)
-    return finish_draft(_draft(opened, sample, goal, spending, sum(sizes)), goal.label, path)
+    rest = without_columns(sample, set(ids) - set(map(opened.find, named)))
+    text = _draft(opened, rest, goal, spending, sum(sizes))
+    return finish_draft(with_link(text, draft_link(sample, ids)) if ids else text, goal.label, path)
 
 
 def publish(plan: TableLike, key: KeyLike, path: Path | None) -> PlanResult:
@@ -77,6 +82,7 @@ def publish(plan: TableLike, key: KeyLike, path: Path | None) -> PlanResult:
 def finish_draft(text: str, label: str | None, path: Path | None) -> PlanResult:
     drafted = read_plan(text.encode(), "the draft")
     treatments = {name: column.treatment for name, column in drafted.columns.items()}
+    treatments |= {name: "link" for name in drafted.link or () if name not in treatments}
     privacy = drafted.guarantee
     if path:
         with replacing(path) as temporary:

@@ -22,6 +22,8 @@ def open_without_key(path: PathName) -> PublishedPlan:
     """Open a plan in any kind of file. No key is looked for, even in the environment."""
     source, plan = shown(path), read_without_key(path)
     if isinstance(plan, PublishedPlan):
+        if plan.sealed.owners:
+            raise PlanError(f"{source} has several owners, and a collector takes one owner's plan")
         return plan
     if plan.hashed:
         raise PlanError(
@@ -32,5 +34,7 @@ def open_without_key(path: PathName) -> PublishedPlan:
 
 
 def _published(keyed: KeyedPlan) -> PublishedPlan:
+    if keyed.plan.link:
+        raise PlanError("a collector's reports carry no link; delete `[link]` from this plan")
     order = [name.strip() for name in keyed.plan.columns if name not in keyed.hashed]
     return PublishedPlan(keyed.sealed, keyed.plan.title, order)

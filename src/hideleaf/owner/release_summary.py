@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hideleaf.core.guarantee import Guarantee
 from hideleaf.core.locations import shown
-from hideleaf.core.methods.base import guarantee_of, uncovered_columns
+from hideleaf.core.methods.base import beside_link, guarantee_of, uncovered_columns
 from hideleaf.core.methods.noise import Noise
 from hideleaf.owner.protecting import needed_columns
 from hideleaf.owner.releasing import Counts
@@ -63,16 +63,19 @@ def describe_release(
 ) -> ProtectResult:
     plan = keyed.plan
     columns = {name: plan.columns[name] for name in needed_columns(keyed, labelled)}
-    privacy, basket = counts.pooling.warn(guarantee_of(columns), shuffled), plan.basket
+    privacy = beside_link(counts.pooling.warn(guarantee_of(columns), shuffled), plan.link)
+    basket = plan.basket
     protections: dict[str, list[str]] = {}
     for name, column in columns.items():
         heading, detail = column.protection()
         protections.setdefault(heading, []).append(f"{name} ({detail})" if detail else name)
+    if plan.link:
+        protections["Linked, so whoever has the link key can find a person's row"] = list(plan.link)
     return ProtectResult(
         rows=counts.rows,
         skipped=counts.skipped,
         epsilon=privacy and privacy.epsilon,
-        uncovered=uncovered_columns(columns),
+        uncovered=list(dict.fromkeys([*uncovered_columns(columns), *(plan.link or ())])),
         clear=[name for name, column in columns.items() if column.method == "keep"],
         left_out=counts.left_out,
         epsilons={name: own.epsilon for name in columns if (own := columns[name].guarantee())},

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from hideleaf.core.baskets.layout import BasketLayout
 from hideleaf.core.cells.labels import Classes
 from hideleaf.owner.basket_protecting import BasketTable
+from hideleaf.owner.linking import Linker
 from hideleaf.owner.pooling import PoolingSigns, PoolingWatch
 from hideleaf.owner.protecting import ProtectedTable, needed_columns
 from hideleaf.owner.sealing import KeyedPlan
@@ -67,6 +68,11 @@ class Protection:
         self._released = set(map(fold, needed_columns(keyed, labelled)))
         if keyed.plan.randomizes:
             self.rows.watch = PoolingWatch(keyed, needed_columns(keyed, labelled), self.table)
+        self._linker: Linker | None = None
+        if keyed.link_key and (link := keyed.plan.link):
+            self._linker = Linker(link, keyed.link_key)
+            self.rows.carry(link, self._linker)
+            self._released.update(map(fold, link))
 
     def warn_of_baskets(self) -> None:
         if self._reader:
@@ -74,6 +80,8 @@ class Protection:
 
     def counts(self, written: int) -> Counts:
         self.warn_of_baskets()
+        if self._linker:
+            self._linker.warn()
         reader = self._reader
         return Counts(
             rows=written,

@@ -1,15 +1,20 @@
 """Split a plan into its public and sealed halves, and join them again."""
 
+import contextlib
+import copy
 import hashlib
 import hmac
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from hideleaf.core.plans import MARK_DIGITS, Plan, SealedPlan, parse_plan
+from hideleaf.core.plans import MARK_DIGITS, OwnerPlan, Plan, SealedPlan, parse_plan
 from hideleaf.owner.keys import KeyLike, require_key
 from hideleaf.spec.canonical import fold
+from hideleaf.spec.errors import HideleafError, MismatchError
 from hideleaf.spec.headers import canonical_json
 from hideleaf.spec.keys import Key
+from hideleaf.spec.links import link_check
 from hideleaf.spec.seal import seal, unseal
 from hideleaf.spec.tokens import HashedColumn
 from hideleaf.spec.vocabulary import read_vocabulary
@@ -18,7 +23,10 @@ MAX_ADDED_COLUMNS = 64
 
 
 class KeyedPlan:
-    """A whole plan with its key, which only a plan that hashes needs."""
+    """A whole plan with its key, which only a plan that hashes or links needs."""
+
+    link_key: Key | None = None
+    """Set where rows are to be released with their link tokens."""
 
     def __init__(self, plan: Plan, key: Key | None, sealed: SealedPlan | None = None) -> None:
         self.plan, self.key = plan, key
@@ -34,10 +42,13 @@ class KeyedPlan:
 
     @classmethod
     def of_plan(cls, plan: Plan, key: KeyLike) -> "KeyedPlan":
-        return cls(plan, require_key(key) if plan.hashed else None)
+        return cls(plan, require_key(key) if plan.hashed or plan.link else None)
 
     @classmethod
     def of_sealed(cls, sealed: SealedPlan, key: KeyLike, source: str) -> "KeyedPlan":
+        """Of a joined plan, open the part that belongs to this key."""
+        if sealed.owners:
+            sealed = own_part(sealed, key := require_key(key), source).plan
         public = sealed.public
         columns = {
             name: column.stored()
@@ -57,6 +68,28 @@ class KeyedPlan:
             settings["sampling"] = asked.sampling.stored()
         plan = parse_plan({**settings, "columns": columns | private["columns"]}, source)
         return cls(plan, secret, sealed)
+
+    def linked(self, link_key: KeyLike) -> "KeyedPlan":
+        """Return the plan as it makes a release, with a link key if and only if it has a link."""
+        if not self.plan.link:
+            if link_key is not None:
+                raise HideleafError("`link_key=` goes with a plan that was drafted with `link=`")
+            return self
+        if not link_key:
+            raise HideleafError(
+                "this plan has a link; pass the key that the owners share in `link_key=` "
+                "(`hideleaf keygen -o link.key` makes a new one)"
+            )
+        keyed = copy.copy(self)
+        keyed.link_key = shared = require_key(link_key, "`link_key=`")
+        if self.key and self.key.equals(shared):
+            raise HideleafError(
+                "`key=` and `link_key=` are one key, so the other owners could read your columns; "
+                "make a key of your own with `hideleaf keygen`"
+            )
+        link = {"check": link_check(shared), "as": list(self.plan.link.values())}
+        keyed.sealed = replace(self.sealed, link=link)
+        return keyed
 
     @property
     def min_counts(self) -> dict[str, int]:
@@ -103,13 +136,32 @@ class KeyedPlan:
             "key_check": key.derive("check", 8, scope=plan.scope).hex(),
         }
         private = {name: column.stored() for name, column in plan.hashed.items()}
-        sealed = seal(key, {"scope": plan.scope, "columns": private}, identity)
+        link = {"link": plan.link} if plan.link else {}
+        sealed = seal(key, {"scope": plan.scope, "columns": private, **link}, identity)
         marks = [
             hmac.digest(subkey, canonical_json(earlier), "sha256").hex()[:MARK_DIGITS]
             for earlier in _earlier_settings(plan)
         ]
         whole = {"public": identity, "sealed": sealed, "extends": marks}
         return SealedPlan.from_stored(whole, "the plan")
+
+
+def own_part(joined: SealedPlan, key: KeyLike, source: str) -> OwnerPlan:
+    """Return the owner in a joined plan whose seal this key opens."""
+    secret = require_key(key)
+    for owner in joined.owners:
+        with contextlib.suppress(MismatchError):
+            unseal(secret, owner.plan.stored["sealed"], owner.plan.stored["public"], source)
+            return owner
+    raise MismatchError(f"this is not the key of any owner in {source}; pass your own with `key=`")
+
+
+def require_one_owner(plan: SealedPlan, source: str) -> None:
+    if plan.owners:
+        raise HideleafError(
+            f"{source} has the columns of several owners, so it takes no clear table; each owner "
+            "protects its rows, and `hideleaf join` makes one release of them"
+        )
 
 
 def max_added_columns(columns: int) -> int:

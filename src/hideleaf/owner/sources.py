@@ -37,7 +37,7 @@ from hideleaf.owner.basket_protecting import BasketTable
 from hideleaf.owner.counting import counted
 from hideleaf.owner.keys import KeyLike
 from hideleaf.owner.protecting import ProtectedTable, needed_columns
-from hideleaf.owner.sealing import KeyedPlan
+from hideleaf.owner.sealing import KeyedPlan, require_one_owner
 from hideleaf.spec.errors import HideleafError, PlanError
 from hideleaf.spec.keys import Key
 from hideleaf.spec.output import PathName, is_url
@@ -189,6 +189,7 @@ class Source:
     ) -> Release | ProtectedTable:
         """Return the rows for a model to score, or refuse them. Clear rows are not randomized."""
         if self.release is None:
+            require_one_owner(plan, plan_source)
             keyed = KeyedPlan.of_sealed(plan, key, plan_source)
             return ProtectedTable(self._planned(keyed, labelled), keyed, labelled, truthful=True)
         self.release.read_for(plan, plan_source)
@@ -223,6 +224,8 @@ class ScoringInput:
             source.rows_for_model(plan, plan_source, None, labelled)
             if key is None:
                 return cls(plan, plan_source, None, labelled, KeyedColumns.of({}))
+        else:
+            require_one_owner(plan, plan_source)
         keyed = KeyedPlan.of_sealed(plan, key, plan_source)
         secret = None if source.release else keyed.key
         return cls(plan, plan_source, secret, labelled, KeyedColumns.of(keyed.hashed))

@@ -9,7 +9,7 @@ from hideleaf.owner.drafting import Goal
 from hideleaf.owner.keys import KeyLike
 from hideleaf.owner.planning import draft_for_training
 from hideleaf.owner.protecting import ProtectedTable
-from hideleaf.owner.sealing import KeyedPlan
+from hideleaf.owner.sealing import KeyedPlan, require_one_owner
 from hideleaf.owner.sources import Source, open_plan, sealed_plan
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError, MismatchError
@@ -27,6 +27,7 @@ def training_rows(
     """`resumed` is the plan and the name of a model that is to learn further."""
     rows: Release | ProtectedTable
     if resumed and not source.release:
+        require_one_owner(*resumed)
         rows = source.protected(KeyedPlan.of_sealed(resumed[0], key, resumed[1]))
     elif resumed:
         rows = source.rows_for_model(*resumed, key, labelled=True)

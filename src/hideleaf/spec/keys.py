@@ -28,6 +28,9 @@ class Key:
     def __repr__(self) -> str:
         return "Key(hidden)"
 
+    def equals(self, other: "Key") -> bool:
+        return secrets.compare_digest(self._secret, other._secret)
+
     @classmethod
     def generate(cls) -> "Key":
         return cls(secrets.token_bytes(KEY_BYTES))

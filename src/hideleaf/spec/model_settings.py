@@ -8,8 +8,13 @@ from typing import Any
 from hideleaf.spec.errors import StoredFileError
 from hideleaf.spec.learner import Recipe
 
-MODEL_FORMAT = 1
+# A model of several owners' columns is in format 2. Any other is still in format 1.
+MODEL_FORMAT = 2
 ONLINE_MODELS = ("linear", "pairs", "ffm")
+
+
+def model_format(plan: Mapping[str, Any]) -> int:
+    return 2 if "owners" in plan else 1
 
 
 def model_type(recipe: Recipe) -> str:

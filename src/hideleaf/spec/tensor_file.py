@@ -9,7 +9,7 @@ from typing import Any
 
 from hideleaf.spec.errors import StoredFileError
 from hideleaf.spec.headers import METADATA_KEY, damaged, read_header, write_header
-from hideleaf.spec.model_settings import MODEL_FORMAT, describe_tensor
+from hideleaf.spec.model_settings import MODEL_FORMAT, describe_tensor, model_format
 from hideleaf.spec.model_shape import check_shape
 from hideleaf.spec.output import PathName, replacing
 
@@ -33,6 +33,11 @@ def read_model(path: PathName) -> tuple[dict[str, Any], Tensors]:
             header = read_header(
                 index.pop("__metadata__")[METADATA_KEY], "model", MODEL_FORMAT, source
             )
+            if "owners" in header["plan"]:
+                raise StoredFileError(
+                    f"{source} needs the columns of several owners, which no one device has; score "
+                    "a joined release with `hideleaf predict`"
+                )
             if (kind := header["model"]["type"]) not in _TYPES_FOR_DEVICES:
                 raise StoredFileError(
                     f"{source} holds a {kind!r} model, and a small device needs a linear or pairs "
@@ -81,7 +86,7 @@ def write_tensors(
         start, end = end, end + content.nbytes
         index[name] = {"dtype": code, "shape": list(shape), "data_offsets": [start, end]}
     described = {name: describe_tensor(*tensor) for name, tensor in tensors.items()}
-    header = write_header("model", MODEL_FORMAT, {**body, "tensors": described})
+    header = write_header("model", model_format(body["plan"]), {**body, "tensors": described})
     text = json.dumps({"__metadata__": {METADATA_KEY: header}, **index}).encode()
     text += b" " * (-len(text) % 8)
     with replacing(output) as temporary, temporary.open("wb") as file:

@@ -35,6 +35,7 @@ class _Job:
     labelled: bool
     layout: BasketLayout
     folder: Folder
+    link_key: Key | None
 
     def count(self, file: _File) -> list[Array]:
         keyed, protection = self._open(file)
@@ -50,7 +51,7 @@ class _Job:
         return file.number, protection.counts(written)
 
     def _open(self, file: _File) -> tuple[KeyedPlan, Protection]:
-        keyed = KeyedPlan.of_sealed(self.plan, self.key, "the plan")
+        keyed = KeyedPlan.of_sealed(self.plan, self.key, "the plan").linked(self.link_key)
         return keyed, Protection(file.source, keyed, self.labelled, self.layout, file.stream_key)
 
 
@@ -68,7 +69,7 @@ def protect_on_cluster(
     table = source.table_for(keyed, labelled, layout)
     if isinstance(table, BasketTable):
         table.reader.require_baskets_within_files()
-    job = _Job(keyed.sealed, keyed.key, labelled, layout, folder)
+    job = _Job(keyed.sealed, keyed.key, labelled, layout, folder, keyed.link_key)
     if keyed.min_counts:
         report_progress("counting tokens")
         totals = (records for each in workers.map(job.count, files) for records in each)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from hideleaf.analyst.joining.results import OwnerGain
 from hideleaf.analyst.learning.drift import Drift
 from hideleaf.analyst.learning.examples import FEW_ROWS
 from hideleaf.analyst.learning.metrics import CalibrationGroup, ClassScores
@@ -61,6 +62,8 @@ class EvaluateResult:
     classes: list[str] = field(default_factory=list)
     confusion: list[list[float]] | None = None
     """For each true class, its rows (or their weight) by the class that was chosen."""
+    owners: list[OwnerGain] | None = None
+    """For a joined release, what each owner's columns add."""
 
 
 def summarize(

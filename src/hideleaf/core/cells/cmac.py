@@ -7,6 +7,7 @@ a block of every message.
 import numpy as np
 import pyarrow as pa
 from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algorithms, modes
+from cryptography.hazmat.primitives.cmac import CMAC
 
 from hideleaf.core.arrays import Array
 from hideleaf.core.kernels import copy_bytes, kernel, load_word, text_buffers, unsigned
@@ -33,20 +34,29 @@ class BatchCmac:
     def tokens(self, messages: pa.Array, bits: int, if_empty: int | None = None) -> Array:
         """Return each message's token or, for an empty message, `if_empty` when that is given."""
         offsets, data = text_buffers(messages)
+        macs = self._macs(offsets, data)
+        tokens = np.empty(len(messages), token_type(bits))
+        if_empty = token(self._subkey, b"", bits) if if_empty is None else if_empty
+        _cut(macs, offsets, np.uint64(64 - bits), np.uint64(if_empty), tokens)
+        return tokens
+
+    def macs(self, messages: pa.Array) -> Array:
+        """Return each message's whole MAC, as a row of bytes."""
+        return self._macs(*text_buffers(messages)).view(np.uint8).reshape(-1, BLOCK)
+
+    def _macs(self, offsets: Array, data: Array) -> Array:
         encryptor = self._cipher.encryptor()
-        blocks = np.empty(2 * len(messages), np.uint64)
+        blocks = np.empty(2 * (len(offsets) - 1), np.uint64)
         longest = _pack_last_blocks(offsets, data, self._endings, blocks)
         if longest > BLOCK:
             _chain_earlier_blocks(offsets, data, encryptor, blocks.reshape(-1, 2))
         macs = _encrypted(encryptor, blocks)
-        tokens = np.empty(len(messages), token_type(bits))
-        if_empty = token(self._subkey, b"", bits) if if_empty is None else if_empty
-        _cut(macs, offsets, np.uint64(64 - bits), np.uint64(if_empty), tokens)
         if longest > LONGEST_BATCHED:
             for row in np.flatnonzero(np.diff(offsets) > LONGEST_BATCHED):
-                message = data[offsets[row] : offsets[row + 1]].tobytes()
-                tokens[row] = token(self._subkey, message, bits)
-        return tokens
+                mac = CMAC(algorithms.AES(self._subkey))
+                mac.update(data[offsets[row] : offsets[row + 1]].tobytes())
+                macs[2 * row : 2 * row + 2] = np.frombuffer(mac.finalize(), np.uint64)
+        return macs
 
 
 def token_type(bits: int) -> type[np.uint32 | np.uint64]:

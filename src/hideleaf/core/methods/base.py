@@ -17,6 +17,7 @@ from hideleaf.core.settings_file import Settings
 from hideleaf.core.tables import Batch
 
 DRAFTED_DOMAINS = "the ranges and lists that were read from the data"
+LINKED_ID = "the linked id"
 Protector = Callable[[Batch], dict[str, pa.Array]]
 """Takes clear rows, and returns one column's released fields."""
 
@@ -106,6 +107,13 @@ def guarantee_of(columns: Mapping[str, Method]) -> Guarantee | None:
     total = composed(column.guarantee() for column in apart + together[:1])
     drafted = [DRAFTED_DOMAINS] * any(column.domain_from_data for column in columns.values())
     return total and replace(total, uncovered=uncovered_columns(columns) + drafted)
+
+
+def beside_link(guarantee: Guarantee | None, link: object) -> Guarantee | None:
+    """No epsilon covers a link token, if there is one."""
+    if guarantee and link:
+        return replace(guarantee, uncovered=[*guarantee.uncovered, LINKED_ID])
+    return guarantee
 
 
 def json_object(title: str, /, **members: Any) -> Any:

@@ -5,6 +5,8 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from hideleaf.core.guarantee import Guarantee
+from hideleaf.core.methods.base import beside_link
 from hideleaf.core.methods.hash import Hash
 from hideleaf.core.methods.keep import Keep
 from hideleaf.core.methods.sampling import Sampling
@@ -12,10 +14,12 @@ from hideleaf.core.periods import PERIOD_COLUMN, Period
 from hideleaf.core.plans._columns import Column, WithColumns
 from hideleaf.core.settings_file import checked_settings, parse_toml
 from hideleaf.spec.canonical import fold
+from hideleaf.spec.links import LINK_FIELD, IdKind
 from hideleaf.spec.tokens import HASHED_FIELD
 
 PLAN_FORMAT = 1
 MAX_PLAN_BYTES = 32 << 20
+MAX_LINK_COLUMNS = 16
 
 
 class Plan(WithColumns):
@@ -26,10 +30,13 @@ class Plan(WithColumns):
     task: Literal["classify", "regress"] = "classify"
     weight: str | None = None
     scope: str = ""
+    link: dict[str, IdKind] | None = Field(None, min_length=1, max_length=MAX_LINK_COLUMNS)
+    """The columns that make up each row's id, in order, and how each is compared."""
     sampling: Sampling | None = None
     columns: dict[str, Column] = Field(min_length=1)
 
-    descriptive: ClassVar[set[str]] = {"title"}
+    # A model never sees the link, so a change to it leaves the model's plan as it was.
+    descriptive: ClassVar[set[str]] = {"title", "link"}
 
     @model_validator(mode="after")
     def _keeps_its_period(self) -> Self:
@@ -64,6 +71,25 @@ class Plan(WithColumns):
                 raise ValueError('`weight` must name a column, not the label, with method = "keep"')
         self._ask_sampled(self.sampling, self.label)
         return self
+
+    @model_validator(mode="after")
+    def _can_be_linked(self) -> Self:
+        if self.link and self.sampling:
+            raise ValueError(
+                "`[link]` cannot go with `[sampling]`, whose answers are learned from alone; give "
+                'those columns method = "randomize"'
+            )
+        if self.link and self.period:
+            raise ValueError("`period` is for a collector, whose reports carry no `[link]`")
+        if self.link and self._column_called(LINK_FIELD):
+            raise ValueError(f"{LINK_FIELD!r} cannot name a column beside `[link]`")
+        if self.label and fold(self.label) in map(fold, self.link or ()):
+            raise ValueError("the label cannot be part of the id under `[link]`")
+        return self
+
+    @property
+    def guarantee(self) -> Guarantee | None:
+        return beside_link(super().guarantee, self.link)
 
     @property
     def hashed(self) -> dict[str, Hash]:

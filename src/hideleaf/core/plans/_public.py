@@ -1,7 +1,8 @@
 """A plan as it travels: the half that an analyst may read, and the rest under seal."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import pyarrow as pa
@@ -12,6 +13,7 @@ from hideleaf.core.methods.sampling import Sampling
 from hideleaf.core.periods import PERIOD_COLUMN, Period
 from hideleaf.core.plans._columns import PublicColumn, WithColumns
 from hideleaf.spec.errors import MismatchError, StoredFileError
+from hideleaf.spec.wording import listed
 
 MARK_DIGITS = 16
 
@@ -76,6 +78,8 @@ class SealedPlan:
     public: PublicPlan
     stored: Mapping[str, Any]
     """`public` and `sealed` exactly as written, because the seal authenticates those bytes."""
+    link: Mapping[str, Any] | None = None
+    """While linked rows are being released: what the release's header says of the link."""
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any], source: str) -> "SealedPlan":
@@ -86,6 +90,18 @@ class SealedPlan:
                 f"{source} holds a plan that this hideleaf does not know; it needs a newer one"
             ) from None
 
+    @cached_property
+    def owners(self) -> list["OwnerPlan"]:
+        """Of a joined release or its model: each owner's own plan. Otherwise none."""
+        owners = []
+        for each in self.stored.get("owners", ()):
+            own = SealedPlan.from_stored(each["plan"], "a joined release")
+            fields, common = own.public.release_schema().names, self.stored.get("vocabulary", {})
+            if vocabulary := {field: common[field] for field in fields if field in common}:
+                own = replace(own, stored={**own.stored, "vocabulary": vocabulary})
+            owners.append(OwnerPlan(each["name"], own, each["renamed"]))
+        return owners
+
     @property
     def mark(self) -> str:
         """The start of its fingerprint, by which a later plan names it."""
@@ -95,11 +111,29 @@ class SealedPlan:
         """Say whether this is the other plan, perhaps with columns added."""
         if self.public.fingerprint == other.public.fingerprint:
             return True
+        if self.owners or other.owners:
+            return len(self.owners) == len(other.owners) and not self._unmet(other)
         own, theirs = self.public.release_schema(), other.public.release_schema()
         return other.mark in self.stored.get("extends", ()) and set(theirs) <= set(own)
 
+    def _unmet(self, other: "SealedPlan") -> list[str]:
+        """Name the other's owners whose columns this plan does not have."""
+        return [o.name for o in other.owners if not any(own.covers(o) for own in self.owners)]
+
     def mismatch(self, other: "SealedPlan", source: str, other_source: str) -> MismatchError:
         """Say why the other's tokens cannot be used with this model, or beside these tokens."""
+        if len(self.owners) != len(other.owners):
+            counts = [len(plan.owners) or 1 for plan in (other, self)]
+            return MismatchError(
+                f"{other_source} has the columns of {counts[0]} owner(s), and {source} those of "
+                f"{counts[1]}; give the release of the same owners, which `hideleaf join` makes"
+            )
+        if self.owners:
+            return MismatchError(
+                f"{other_source} lacks the columns of {listed(other._unmet(self) or ['an owner'])} "
+                f"as {source} has them; that owner can protect again with `--plan {source}` and "
+                "its own key"
+            )
         own, theirs = self.public, other.public
         again = f"`hideleaf protect TABLE --plan {source} --key KEY`"
         differs, remedy = "plan", f"the owner can make one that fits with {again}"
@@ -123,3 +157,21 @@ class SealedPlan:
         return MismatchError(
             f"{other_source} was made under another {differs} than {source}; {remedy}"
         )
+
+
+@dataclass(frozen=True, repr=False)
+class OwnerPlan:
+    """One owner's part of a joined plan."""
+
+    name: str
+    plan: SealedPlan
+    renamed: Mapping[str, str]
+    """The new names of the columns whose own names another owner has too."""
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The name that each of its columns has in the join, and in its own plan."""
+        return {self.renamed.get(name, name): name for name in self.plan.public.columns}
+
+    def covers(self, other: "OwnerPlan") -> bool:
+        return self.plan.covers(other.plan) and other.columns.items() <= self.columns.items()

@@ -1,0 +1,1 @@
+"""Join the releases of owners who hold different columns of the same people."""
