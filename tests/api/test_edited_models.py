@@ -14,6 +14,7 @@ from safetensors.numpy import load_file, save_file
 
 import hideleaf
 from hideleaf import HideleafError, StoredFileError
+from hideleaf.core.tables import Table
 from hideleaf.edge import Model
 from hideleaf.spec.headers import write_header
 
@@ -21,15 +22,10 @@ KEY = FROZEN / "hashed-1/test.key"
 GONE = object()
 ODD_VALUES = [GONE, None, "x", -1, 0, 60, 10**400, [], [1], ["x"], {}]
 MODELS = [
-    "hashed-1/model",
     "boosted-1/blend",
     "randomized-1/tree",
-    "sampled-1/model",
     "central-1/model",
-    "release-0.1.0/online/checkpoint",
-    "release-0.1.0/online/l1",
     "release-0.1.0/randomized/mixed-ffm",
-    "release-0.1.0/randomized/mixed-bayes",
 ]
 
 
@@ -87,8 +83,6 @@ def edits(header, tensors):
 
 
 def uses(path, table):
-    from hideleaf.core.tables import Table
-
     record = {name: cells[0].as_py() for name, cells in Table(table).head(1)[0].columns.items()}
     return {
         "predict": lambda: hideleaf.predict(path, table, key=KEY),

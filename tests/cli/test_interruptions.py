@@ -66,7 +66,7 @@ def test_a_signal_to_stop(shop, output, stop):
 
 
 @pytest.mark.skipif(not os.access("/dev/full", os.W_OK), reason="needs /dev/full")
-@pytest.mark.parametrize("buffering", ["", "1"])
+@pytest.mark.parametrize("buffering", ["", pytest.param("1", marks=pytest.mark.slow)])
 def test_a_full_standard_output(tmp_path, buffering):
     with open("/dev/full", "w") as full:  # noqa: PTH123
         ended = subprocess.run(

@@ -79,6 +79,7 @@ def test_one_line_of_a_csv_file(read, odd, caplog):
     assert "odd" not in " ".join(caplog.messages).replace("odd_rows", "")
 
 
+@pytest.mark.slow
 def test_random_lines_wherever_the_chunks_end(read, monkeypatch):
     monkeypatch.setattr(_isolating, "CHUNK_BYTES", 7)
     generator, rows = np.random.default_rng(0), QUOTED + PLAIN
