@@ -26,6 +26,7 @@ from hideleaf.core.tables import Batch
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.label_range import widened
 from hideleaf.spec.notices import log
+from hideleaf.spec.tokens import ABSENT_TOKEN
 
 MAX_KEPT_STATES = 64
 # A model or a synthetic table spells its states out, so each must be shared by this many rows and,
@@ -143,5 +144,6 @@ def _hashed_variables(sample: Sequence[Batch], column: HashedFields) -> list[Var
         tokens, counts = tallies[field]
         common = np.argsort(-counts)[: MAX_KEPT_STATES + 1]
         shared = tokens[common[counts[common] >= MIN_STATE_ROWS]]
-        variables.append(HashedValue(field, np.sort(shared).tolist()))
+        # A variable needs two states, though one may be empty.
+        variables.append(HashedValue(field, np.sort(shared).tolist() or [ABSENT_TOKEN]))
     return variables
