@@ -37,9 +37,7 @@ def main() -> None:
     parser.add_argument("--tables", nargs="+", default=list(LABELS))
     options, key = parser.parse_args(), os.urandom(32)
     logging.disable(logging.WARNING)
-    print(
-        "| Table | Plan | Log loss | AUC | Recovered | With another | By guessing | Unique rows |"
-    )
+    print("| Table | Plan | Log loss | AUC | Recovered | By guessing | Unique rows |")
     for name in options.tables:
         training, test = (
             options.data / f"learn/{name}_{part}.csv.gz" for part in ("train", "test")
@@ -55,14 +53,12 @@ def main() -> None:
                 quality = hideleaf.evaluate(model, test, key=key)
                 audit = hideleaf.audit(release, original=training, key=key)
             features = [column for column in audit.columns if column.name != LABELS[name]]
-            alone = statistics.mean(column.recovered for column in features)
-            helped = statistics.mean(c.recovered_with_others or c.recovered for c in features)
+            best = statistics.mean(column.recovered for column in features)
             guessed = [column.baseline for column in features if column.baseline]
             print(
-                f"| {name} | {title} | {quality.log_loss:.3f} | {quality.auc:.3f} | {alone:.0%} | "
-                f"{f'{helped:.0%}' if audit.epsilon else ''} | "
+                f"| {name} | {title} | {quality.log_loss:.3f} | {quality.auc:.3f} | {best:.0%} | "
                 f"{f'{statistics.mean(guessed):.0%}' if guessed else ''} | "
-                f"{audit.unique_rows:.0%} |",
+                f"{'' if audit.unique_rows is None else f'{audit.unique_rows:.0%}'} |",
                 flush=True,
             )
 

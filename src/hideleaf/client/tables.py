@@ -69,7 +69,8 @@ def send_table(
             # A table's order can tell what its reports do not, as when it is sorted by an answer.
             batches = shuffled(Spool(protection.rows.usable()))
             write_outbox(path, _requests(batches, public, batch_size))
-            skipped = protection.counts(0).skipped
+            skipped = (counts := protection.counts(0)).skipped
+            counts.pooling.warn(public.guarantee, shuffled=True)
         rows = count_outbox(path)
         if resumed:
             if fingerprint_of(path) not in (None, public.fingerprint):

@@ -15,7 +15,7 @@ from hideleaf.core.guarantee import Guarantee
 from hideleaf.core.tables import Batch
 from hideleaf.owner.agreement import SharedStates, true_states
 from hideleaf.owner.audit.codes import blank_code, field_codes
-from hideleaf.owner.grouped_sample import KEY_FIELD, GroupedSample, RunSample, lots_of
+from hideleaf.owner.grouped_sample import KEY_FIELD, GroupedSample, RunSample, drawn
 from hideleaf.owner.repeats import ID_ROWS, IdGroups, left_out_ids, likeliest_ids
 from hideleaf.owner.sealing import KeyedPlan
 from hideleaf.spec.canonical import fold
@@ -44,7 +44,7 @@ class _Ids:
 
     def __add__(self, other: "_Ids") -> "_Ids":
         codes, share = np.append(self.codes, other.codes), min(self.share, other.share)
-        while len(codes := codes[lots_of(codes) < share]) > ID_ROWS:
+        while len(codes := codes[drawn(codes, share)]) > ID_ROWS:
             share /= 2
         return _Ids(codes, share, self.bits, _added(self.shared, other.shared))
 
@@ -118,7 +118,10 @@ class PoolingWatch:
         if self._by_id is None:
             self._by_id = {name: GroupedSample(ID_ROWS) for name in self._likeliest_ids(released)}
         for name, sample in self._by_id.items():
-            sample.add(truths, field_codes(self._cells(released, name)))
+            cells = self._cells(released, name)
+            sample.add(
+                truths, cells.to_numpy() if name in self._keyed.hashed else field_codes(cells)
+            )
 
     def signs(self) -> PoolingSigns:
         order: ByColumn = {}
@@ -138,7 +141,7 @@ class PoolingWatch:
             n for n in plan.showing("text") if n not in (plan.label_column, plan.weight_column)
         ]
         exact += [name for name, each in plan.hashed.items() if each.kind == "text" or each.exact]
-        return likeliest_ids({name: self._cells(first, name) for name in exact})
+        return likeliest_ids({name: self._cells(first, name)[: 2 * ID_ROWS] for name in exact})
 
     def _ids(self, name: str, sample: GroupedSample) -> _Ids:
         hashed, codes, shared = self._keyed.hashed.get(name), np.zeros(0, np.uint64), None

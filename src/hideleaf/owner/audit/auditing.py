@@ -18,7 +18,7 @@ from hideleaf.owner.audit.samples import SAMPLE_ROWS, HeadCount, Samples
 from hideleaf.owner.audit.uniqueness import UniqueRows, most_identifying
 from hideleaf.owner.audit.witnesses import MAX_TEXTS
 from hideleaf.owner.basket_protecting import BasketTable
-from hideleaf.owner.grouped_sample import KEY_FIELD, lots_of
+from hideleaf.owner.grouped_sample import KEY_FIELD, drawn
 from hideleaf.owner.repeats import MIN_PEOPLE, MIN_REPEATED, IdGroups, left_out_ids
 from hideleaf.owner.sealing import KeyedPlan
 from hideleaf.spec.canonical import fold
@@ -157,8 +157,7 @@ class Auditor:
     def _inference_rows(self, clear: Samples | None) -> Batch:
         """Return a smaller even sample. Clear rows get their tokens too."""
         source, limit = (clear or self._released).even, min(INFERENCE_ROWS, self._max_rows)
-        lots = lots_of(np.arange(len(source), dtype=np.uint64))
-        rows = source.take(np.flatnonzero(lots * len(source) <= limit))
+        rows = source.take(drawn(np.arange(len(source)), limit / len(source)))
         if clear:
             for keyed in self._keyed.values():
                 rows = replace(rows, columns=rows.columns | hashed.released(rows, *keyed))

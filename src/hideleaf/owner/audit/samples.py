@@ -55,8 +55,6 @@ class Samples:
             seen = 0
             for batch in batches:
                 part = replace(batch, columns={name: batch[name] for name in reported})
-                even.extend(batch)
-                runs.extend(part)
                 # A row with no id is linked to no other.
                 own = np.arange(seen + 1, (seen := seen + len(batch)) + 1, dtype=np.uint64)
                 for name, reader in readers.items():
@@ -64,6 +62,8 @@ class Samples:
                         keys = reader.released(batch)
                         self.by_id[name].add(part, np.where(keys == NO_ID, own, keys))
                 codes = {name: pa.array(reader.exact(batch)) for name, reader in readers.items()}
+                even.extend(batch)
+                runs.extend(part)
                 if codes and not batch.skipped.all():
                     yield replace(batch, columns=codes, typed={}).without_skipped()
 
