@@ -1,5 +1,6 @@
 """Run every part of the audit over a release and, if given, the clear rows behind it."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -223,7 +224,8 @@ class Auditor:
         if original:
             scored = hashed.clear_fields(original, keyed_columns, kept)
         else:
-            names = [*kept, *(field for column in columns.values() for field in column.fields)]
+            fields = (hashed.scored_fields(each.kind, each.fields) for each in columns.values())
+            names = itertools.chain(kept, *fields)
             scored = {name: hashed.Field.of(self._sample[name]) for name in names}
         known = None
         if reference:

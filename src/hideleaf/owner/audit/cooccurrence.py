@@ -51,7 +51,9 @@ def namings(fields: Sequence[Pairing]) -> list[Array | None]:
 class _Matching:
     def __init__(self, fields: Sequence[Pairing]) -> None:
         self._sizes = _sizes(fields)
-        self._spans = [slice(*ends) for ends in itertools.pairwise([0, *self._sizes.cumsum()])]
+        self._spans = [
+            slice(*ends) for ends in itertools.pairwise([0, *self._sizes.cumsum().tolist()])
+        ]
         own = self._tally([each.scored for each in fields])
         theirs = self._tally([each.reference for each in fields])
         self._related: list[list[int]] = [[] for _ in fields]
@@ -76,11 +78,13 @@ class _Matching:
         for side, size, span in zip(sides, self._sizes, self._spans, strict=True):
             rows.append(side.rows[side.ranks < size])
             tokens.append(side.ranks[side.ranks < size] + span.start)
-        places = np.concatenate(rows), np.concatenate(tokens)
+        places = np.concatenate(rows, dtype=np.int32), np.concatenate(tokens, dtype=np.int32)
         shape = places[0].max(initial=0) + 1, self._sizes.sum()
         table = sparse.csr_array((np.ones(len(places[0]), np.float32), places), shape=shape)
         table = table[:: 1 + int((np.diff(table.indptr) ** 2.0).sum()) // MAX_PAIRS]
-        pairs = (table.T @ table).toarray()
+        by_token, pairs = table.T.tocsr(), np.empty((shape[1], shape[1]), np.float32)
+        for span in self._spans:
+            pairs[span] = (by_token[span] @ table).toarray()
         counts = pairs.diagonal().copy()
         np.fill_diagonal(pairs, 0)
         return counts, pairs

@@ -35,7 +35,8 @@ class Field:
             return cls(Cells(words, words), seen.value_parent_indices().to_numpy())
         codes = field_codes(seen)
         return cls(
-            Cells(codes, codes if truth is None else field_codes(truth)), np.arange(len(seen))
+            Cells(codes, codes if truth is None else field_codes(truth)),
+            np.arange(len(seen), dtype=np.int32),
         )
 
     def halves(self) -> tuple["Field", "Field"]:
@@ -63,27 +64,36 @@ def clear_fields(
     for name, column in columns:
         whole = column.uncounted()
         whole.bits = 64
-        seen |= released(sample, name, column)
-        truth |= released(sample, name, whole) if unmerged else {}
+        tokens = released(sample, name, column)
+        unique = released(sample, name, whole) if unmerged else tokens
+        for field in scored_fields(column.kind, list(tokens)):
+            seen[field], truth[field] = tokens[field], unique[field]
     usable = ~sample.skipped
     return {
-        field: Field.of(cells.filter(usable), truth.get(field, cells).filter(usable))
+        field: Field.of(cells.filter(usable), truth.pop(field, cells).filter(usable))
         for field, cells in seen.items()
     }
+
+
+def scored_fields(kind: str, fields: list[str]) -> list[str]:
+    """A number counts as recovered to its finest bucket, and a date by its weakest part."""
+    return fields if kind == "date" else fields[:1]
 
 
 def audit_tokens(
     columns: Sequence[tuple[ColumnAudit, HashedFields]],
     kept: Sequence[str],
-    scored: Mapping[str, Field],
+    scored: dict[str, Field],
     reference: Mapping[str, Field] | None,
     measured: bool,
 ) -> None:
-    """`measured` says that the figures rest on clear rows, and not on the release alone."""
-    # A number counts as recovered to its finest bucket, and a date by its weakest part.
-    fields = [c.fields if c.kind == "date" else c.fields[:1] for _, c in columns]
+    """`measured` says that the figures rest on clear rows, and not on the release alone.
+
+    `scored` is used up, which halves the memory.
+    """
+    fields = [scored_fields(column.kind, column.fields) for _, column in columns]
     sides = {
-        name: (reference[name], scored[name]) if reference else scored[name].halves()
+        name: (reference[name], scored[name]) if reference else scored.pop(name).halves()
         for names in (*fields, kept)
         for name in names
     }
@@ -107,6 +117,7 @@ def _pairing(reference: Field, scored: Field, kept: bool) -> Pairing:
         known, ranks = np.split(commonest_states(both, len(both)), [len(reference.rows)])
     else:
         known, ranks = ranks_of(reference.cells, scored.cells)
+    known, ranks = known.astype(np.int32), ranks.astype(np.int32)
     return Pairing(Ranked(known, reference.rows), Ranked(ranks, scored.rows), kept)
 
 
