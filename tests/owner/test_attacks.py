@@ -266,6 +266,8 @@ def test_what_was_not_measured_is_not_shown_as_zero(released, cli, tmp_path):
     assert re.search(r"b basket 1 \d+% .* t discover 1 not measured .* x randomize 1 ", text)
     assert " 1 finding of high" in text
     assert str(made.path) in text and f"{datetime.now(UTC):%Y}-" in text
+    blank = released({"x": [""] * 50, "y": ["z"] * 50}, {"x": FLIP, "y": HASH})
+    assert blank.audit().columns[0].recovered is None
     made = released({"x": COIN}, {"x": HASH})
     assert "--key would name them" in page(made)[1]
     assert "--key" not in page(made, key=SECRET)[1]

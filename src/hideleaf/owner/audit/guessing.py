@@ -9,6 +9,7 @@ import numpy as np
 
 from hideleaf.analyst.answers.tables import tally_answers
 from hideleaf.core.arrays import Array
+from hideleaf.core.mechanisms.domains import NO_STATE
 from hideleaf.core.methods.discover import Discover
 from hideleaf.core.release import Release
 from hideleaf.core.tables import Batch
@@ -130,6 +131,8 @@ class Guesser:
     ) -> ColumnAudit:
         audit = replace(blank, attacks={}, findings=list(blank.findings))
         evidence = witness(rows, self._clear).by_class()
+        if evidence.truth is not None and (evidence.truth == NO_STATE).all():
+            return audit
         audit.record("report", evidence.accuracy(evidence.posteriors()))
         audit.baseline = float(evidence.prior[evidence.named].max())
         self._judge_reports(audit, evidence)
