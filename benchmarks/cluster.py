@@ -1,96 +1,134 @@
-"""Two worker processes against one process, the bytes that a round moves, and a projection."""
+"""Train on one large release with one worker and with two, each held to one core.
+
+python benchmarks/cluster.py --work SCRATCH [--rows N] [--model linear|pairs] [--runs N]
+python benchmarks/cluster.py --work SCRATCH --caller 2 4 8
+
+The second form measures the calling process's own work in a round, with so many workers. This needs
+Linux, and two cores.
+"""
 
 import argparse
+import contextlib
+import itertools
 import logging
-import shutil
+import multiprocessing
+import os
+import statistics
 import time
 from pathlib import Path
 
-import numpy as np
 import psutil
 import pyarrow as pa
 from criteo_like import chunks
-from distributed import LocalCluster
+from distributed import Client, LocalCluster
 from measuring import hideleaf
-from pyarrow import csv
 
-from hideleaf.analyst.learning.rounds import _add_average
-
-WORKERS, BITS = 2, 22
-PROJECTED_ROWS, MACHINES, BYTES_A_SECOND = 4_000_000_000, 32, 10e9 / 8
+BITS, TEST_ROWS = 22, 200_000
 
 
-def write(path: Path, rows: int, seed: int) -> None:
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        options = csv.WriteOptions(quoting_style="none")
-        csv.write_csv(pa.concat_tables(chunks(rows, seed)), path, options)
+def release_of(work, rows, seed):
+    """Rows go straight into a release, as their CSV file would be three times as large."""
+    import hideleaf
+
+    key, plan, release = work / "owner.key", work / "plan.toml", work / f"{rows}_{seed}.parquet"
+    if not plan.exists():
+        work.mkdir(parents=True, exist_ok=True)
+        hideleaf.keygen(output=key)
+        hideleaf.plan(next(chunks(TEST_ROWS, 0)), label="Label", output=plan)
+    if not release.exists():
+        batches = (batch for table in chunks(rows, seed) for batch in table.to_batches())
+        reader = pa.RecordBatchReader.from_batches(next(chunks(1, 0)).schema, batches)
+        hideleaf.protect(reader, plan=plan, key=key, output=release)
+    return release
 
 
-def loopback_bytes() -> int:
+def hold_to(core):
+    for thread in psutil.Process().threads():
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(thread.id, {core})
+
+
+@contextlib.contextmanager
+def cluster_of(workers):
+    with (
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=logging.CRITICAL,
+            memory_limit=0,
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        cores = sorted(os.sched_getaffinity(0))
+        for number, address in enumerate(client.nthreads()):
+            client.run(hold_to, cores[number % len(cores)], workers=[address])
+        yield cluster.scheduler_address
+
+
+def loopback_bytes():
     return psutil.net_io_counters(pernic=True)["lo"].bytes_sent
 
 
-def seconds_to_average(workers: int) -> float:
-    """Time a round's one serial step, at its worst: every worker has touched every slot."""
-    table = np.ones((2**BITS, 2), np.float32)
-    changes = [(np.arange(len(table), dtype=np.uint32), table.copy())] * workers
-    started = time.perf_counter()
-    _add_average(table, changes)
-    return time.perf_counter() - started
+def speed(options):
+    release, test = (
+        release_of(options.work, options.rows, 1),
+        release_of(options.work, TEST_ROWS, 0),
+    )
+    model = options.work / "model"
+    asked = "--model", options.model, "--passes", 1, "--bits", BITS, "-o", model
+    with cluster_of(1) as one, cluster_of(2) as two:
+        places = {"one worker": ("--cluster", one), "two workers": ("--cluster", two)}
+        for place in places.values():
+            # New workers have yet to import and load the kernels.
+            hideleaf("train", test, *asked, *place)
+        places["one process, both cores"] = ()
+        seconds, figures = {name: [] for name in places}, {}
+        for run in range(options.runs):
+            for name, place in places.items():
+                if place or not run:
+                    before = loopback_bytes()
+                    seconds[name].append(hideleaf("train", release, *asked, *place).seconds)
+                    moved = (loopback_bytes() - before) / 1e6
+                if not run:
+                    loss = hideleaf("evaluate", model, test).result["log_loss"]
+                    figures[name] = f"test log loss {loss:.5f}, {moved:.0f} MB moved"
+    alone = statistics.median(seconds["one worker"])
+    for name, times in seconds.items():
+        median, each = statistics.median(times), " ".join(f"{run:.1f}" for run in times)
+        print(f"{name}: {median:.1f} s ({each}), {alone / median:.2f} times; {figures[name]}")
 
 
-def main() -> None:
+def caller(options):
+    """The scheduler and the workers are other processes' work, and are left out."""
+    release = release_of(options.work, options.rows, 1)
+    for workers in options.caller:
+        with cluster_of(workers) as address, multiprocessing.get_context("spawn").Pool(1) as pool:
+            rounds = pool.apply(seconds_of_rounds, (release, options.work / "model", address))
+        print(f"{workers} workers: {1000 * statistics.median(rounds):.0f} ms of CPU time a round")
+
+
+def seconds_of_rounds(release, model, address):
+    import hideleaf
+    from hideleaf.spec.notices import progress_listener
+
+    ends = []
+    progress_listener.set(lambda status: "pass" in status and ends.append(time.process_time()))
+    hideleaf.train(release, passes=1, bits=BITS, output=model, cluster=address)
+    return [after - before for before, after in itertools.pairwise(ends)]
+
+
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, required=True, help="a folder for generated files")
-    parser.add_argument("--files", type=int, default=8)
-    parser.add_argument("--rows", type=int, default=1_000_000, help="in each file")
+    parser.add_argument("--rows", type=int, default=48_000_000)
+    parser.add_argument("--model", default="linear")
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--caller", type=int, nargs="+", metavar="WORKERS")
     options = parser.parse_args()
-    work = options.work
-    days, test = work / f"days_{options.files}_{options.rows}", work / "later.csv"
-    for number in range(options.files):
-        write(days / f"{number:03}.csv", options.rows, seed=number + 1)
-    write(test, 200_000, seed=0)
-    key, plan, model, release = (work / name for name in ("owner.key", "days.toml", "m", "parts"))
-    if not key.exists():
-        hideleaf("keygen", "-o", key)
-    hideleaf("plan", days, "--label", "Label", "-o", plan)
-
-    print(f"{'':12} protect s  train s  evaluate s  test log loss")
-    with LocalCluster(
-        n_workers=WORKERS,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        silence_logs=logging.CRITICAL,
-    ) as cluster:
-        shared = ("--cluster", cluster.scheduler_address)
-        # The first run on the cluster includes its workers' imports.
-        for name, where in (("one process", ()), ("new workers", shared), ("two workers", shared)):
-            shutil.rmtree(release, ignore_errors=True)
-            protected = hideleaf(
-                "protect", days, "--plan", plan, "--key", key, "-o", f"{release}/", *where
-            )
-            before = loopback_bytes()
-            trained = hideleaf("train", release, "--passes", 1, "--bits", BITS, "-o", model, *where)
-            moved = loopback_bytes() - before
-            scored = hideleaf("evaluate", model, release, *where)
-            loss = hideleaf("evaluate", model, test, "--key", key).result["log_loss"]
-            times = f"{protected.seconds:9.1f} {trained.seconds:8.1f} {scored.seconds:11.1f}"
-            print(f"{name:12} {times}  {loss:.5f}", flush=True)
-
-    rounds = options.files / WORKERS
-    print(f"a round: {moved / rounds / 1e6:.0f} MB, {trained.seconds / rounds:.1f} s")
-    rounds_needed = PROJECTED_ROWS / (MACHINES * WORKERS * options.rows)
-    minutes = {
-        "protecting": rounds_needed * protected.seconds / rounds / 60,
-        "learning": rounds_needed * trained.seconds / rounds / 60,
-        "moving weights": rounds_needed * MACHINES * moved / rounds / BYTES_A_SECOND / 60,
-        "averaging": rounds_needed * seconds_to_average(MACHINES * WORKERS) / 60,
-    }
-    print(f"projection: {PROJECTED_ROWS:,} rows, {MACHINES} machines, {rounds_needed:.0f} rounds")
-    for step, value in minutes.items():
-        print(f"  {step:15} {value:5.1f} min")
+    (caller if options.caller else speed)(options)
 
 
 if __name__ == "__main__":

@@ -1,28 +1,80 @@
+import contextlib
 import logging
-import os
 import socket
 from types import SimpleNamespace
 
 import pytest
 from samples import customers, write_csv
 
+import hideleaf
 
-@pytest.fixture(scope="session")
-def scheduler():
-    """A real scheduler and two worker processes, on loopback."""
+RANDOMIZED = """format = 1
+[columns.hometown]
+method = "randomize"
+values = ["Zürich", "São Paulo", "Kraków"]
+epsilon = 1.0
+[columns.monthly_spend]
+method = "randomize"
+range = [0, 1000]
+epsilon = 1.0
+"""
+
+
+@contextlib.contextmanager
+def local_cluster(**settings):
     distributed = pytest.importorskip("distributed")
     with (
         distributed.LocalCluster(
-            n_workers=2,
+            protocol="tcp://",
             threads_per_worker=1,
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
             silence_logs=logging.CRITICAL,
+            **settings,
         ) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
         yield SimpleNamespace(address=cluster.scheduler_address, client=client)
+
+
+@pytest.fixture(scope="session")
+def scheduler():
+    """A real scheduler and three workers that talk over loopback, all within this process."""
+    with local_cluster(n_workers=3, processes=False) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def processes():
+    """Two workers that can be killed."""
+    with local_cluster(n_workers=2) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def parts(shop, files, scheduler, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("parts")
+    hideleaf.protect(files, plan=shop.plan, key=shop.key, output=folder, cluster=scheduler.address)
+    return folder
+
+
+@pytest.fixture
+def small_shares(monkeypatch):
+    """Make a few thousand rows count as too many to hold, and enough to cut."""
+    for module in ("_spans", "_input", "_delimited"):
+        monkeypatch.setattr(f"hideleaf.core.tables.{module}.HEAD_BYTES", 4096)
+    monkeypatch.setattr("hideleaf.core.release.GROUP_ROWS", 500)
+    monkeypatch.setattr("hideleaf.workers.shares.MIN_SHARE_BYTES", 10_000)
+    for name in ("SHUFFLE_FEATURES", "ORDERED_TUNING_FEATURES"):
+        monkeypatch.setattr(f"hideleaf.analyst.learning.training.{name}", 20_000)
+
+
+@pytest.fixture
+def survey(tmp_path):
+    plan = tmp_path / "plan.toml"
+    plan.write_text(RANDOMIZED, encoding="utf-8")
+    return plan
 
 
 @pytest.fixture(scope="session")
@@ -59,5 +111,5 @@ def bucket():
 
         s3 = boto3.client("s3")
         s3.create_bucket(Bucket="shop")
-        yield SimpleNamespace(s3=s3, share=lambda: os.environ.update(variables))
+        yield SimpleNamespace(s3=s3)
         running.stop()

@@ -86,19 +86,25 @@ def test_a_password_in_a_url_is_refused_and_not_repeated(shop):
 
 
 def test_an_object_store_holds_tables_and_releases(shop, files, bucket, scheduler):
-    scheduler.client.run(bucket.share)
     for file in files.iterdir():
         bucket.s3.upload_file(str(file), "shop", f"clear rows/{file.name}")
     expected = hideleaf.evaluate(shop.model, shop.release).log_loss
     for name, cluster in {"alone": None, "together": scheduler.address}.items():
         url = f"s3://shop/{name}"
         result = hideleaf.protect(
-            "s3://shop/clear rows/*.csv", plan=shop.plan, key=shop.key, output=url, cluster=cluster
+            "s3://shop/clear rows/*.csv",
+            plan=shop.plan,
+            key=shop.key,
+            output=url,
+            cluster=cluster,
+            shuffle=bool(cluster),
         )
         assert (result.rows, result.output) == (4000, url)
         assert hideleaf.evaluate(shop.model, url, cluster=cluster).log_loss == pytest.approx(
             expected
         )
+    stored = bucket.s3.list_objects(Bucket="shop", Prefix="together")["Contents"]
+    assert [each["Key"][-4:] for each in stored if each["Size"]] == ["json", *["quet"] * 3]
     assert hideleaf.evaluate(shop.model, "s3://shop/clear rows", key=shop.key).rows == 4000
     for absent in ("s3://shop/absent", "s3://absent/release"):
         with pytest.raises(HideleafError, match=absent):

@@ -1,7 +1,5 @@
-import dataclasses
-import os
-import pickle
-import signal
+import time
+from collections import Counter
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -10,53 +8,9 @@ from samples import SECRET, customers, write_csv
 
 import hideleaf
 from hideleaf import HideleafError, TableError
-from hideleaf.workers import cluster as _workers
-
-RANDOMIZED = """format = 1
-[columns.hometown]
-method = "randomize"
-values = ["Zürich", "São Paulo", "Kraków"]
-epsilon = 1.0
-[columns.monthly_spend]
-method = "randomize"
-range = [0, 1000]
-epsilon = 1.0
-"""
-
-
-@pytest.fixture(scope="module")
-def parts(shop, files, scheduler, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("parts")
-    hideleaf.protect(files, plan=shop.plan, key=shop.key, output=folder, cluster=scheduler.address)
-    return folder
-
-
-@pytest.fixture
-def too_long_to_hold(monkeypatch):
-    monkeypatch.setattr("hideleaf.analyst.learning.training.SHUFFLE_FEATURES", 20_000)
-
-
-@pytest.fixture
-def one_worker_dies(scheduler, monkeypatch, tmp_path):
-    """SIGKILL a worker once it has done a file, and before it can say so."""
-    run, died = _workers._run, tmp_path / "died"
-
-    def run_and_die(job, part):
-        outcome = run(job, part)
-        try:
-            with died.open("xb") as file:
-                written = tmp_path.glob("release/part-*")
-                pickle.dump({path.name: path.read_bytes() for path in written}, file)
-        except FileExistsError:
-            return outcome
-        if (tmp_path / "release").exists():
-            (tmp_path / "release/.left.part").touch()
-        return os.kill(os.getpid(), signal.SIGKILL)
-
-    monkeypatch.setattr(_workers, "_run", run_and_die)
-    yield died
-    assert died.exists()
-    scheduler.client.wait_for_workers(2, timeout=60)
+from hideleaf.core.folder_writer import Folder
+from hideleaf.owner.sources import open_release
+from hideleaf.workers import tasks
 
 
 def test_tokens_equal_one_machines(shop, parts):
@@ -88,41 +42,10 @@ def test_scores_equal_one_machines(shop, files, parts, scheduler):
     assert spread.table == hideleaf.predict(shop.model, shop.table, **asked).table
 
 
-def test_rows_that_fit_in_memory_are_learned_here(parts, scheduler, tmp_path, caplog):
-    hideleaf.train(parts, output=tmp_path / "alone")
-    hideleaf.train(parts, output=tmp_path / "spread", cluster=scheduler.client)
-    assert (tmp_path / "alone").read_bytes() == (tmp_path / "spread").read_bytes()
-    assert "not on the cluster" in caplog.text
-
-
-@pytest.mark.parametrize("model", ["linear", "ffm"])
-@pytest.mark.slow
-def test_rounds_come_within_a_hundredth(shop, scheduler, tmp_path, monkeypatch, model):
-    monkeypatch.setattr("hideleaf.analyst.learning.training.SHUFFLE_FEATURES", 100_000)
-    tables = [write_csv(tmp_path / f"{n}.csv", customers(5000, seed=10 + n)) for n in range(8)]
-    release, output, losses = tmp_path / "release", tmp_path / "model", []
-    hideleaf.protect(tables, plan=shop.plan, key=shop.key, output=release, cluster=scheduler.client)
-    for cluster in (None, scheduler.client):
-        trained = hideleaf.train(release, model=model, output=output, cluster=cluster)
-        assert (trained.rows, trained.measured_on) == (40_000, "progressive")
-        losses.append(hideleaf.evaluate(output, shop.test_release).log_loss)
-    assert losses[0] != losses[1] < 1.01 * losses[0]
-
-
-def test_classes_that_only_later_files_hold_are_learned(scheduler, tmp_path, monkeypatch):
-    monkeypatch.setattr("hideleaf.analyst.learning.training.SHUFFLE_FEATURES", 2000)
-    for number, classes in enumerate(["ab", "ab", "abcd", "badc"]):
-        write_csv(tmp_path / f"{number}.csv", [{"x": c, "y": c} for c in classes * 300])
-    model, rows = tmp_path / "model", f"{tmp_path}/*.csv"
-    trained = hideleaf.train(rows, label="y", key=SECRET, output=model, cluster=scheduler.client)
-    assert trained.classes == list("abcd")
-    assert hideleaf.evaluate(model, rows, key=SECRET).accuracy == 1
-
-
-@pytest.mark.usefixtures("too_long_to_hold")
+@pytest.mark.usefixtures("small_shares")
 def test_the_key_stays_here_when_the_rows_are_a_release(shop, parts, scheduler, monkeypatch):
-    sent, pack = [], _workers._Parcel.of
-    monkeypatch.setattr(_workers._Parcel, "of", lambda job: sent.append(pack(job)) or sent[-1])
+    sent, pack = [], tasks._Parcel.of
+    monkeypatch.setattr(tasks._Parcel, "of", lambda job: sent.append(pack(job)) or sent[-1])
     hideleaf.evaluate(shop.model, parts, key=shop.key, cluster=scheduler.client)
     hideleaf.predict(shop.model, parts, key=shop.key, cluster=scheduler.client)
     hideleaf.train(
@@ -133,37 +56,10 @@ def test_the_key_stays_here_when_the_rows_are_a_release(shop, parts, scheduler, 
     assert any(SECRET in parcel.content for parcel in sent)
 
 
-@pytest.mark.usefixtures("too_long_to_hold")
-@pytest.mark.slow
-def test_a_killed_worker_does_not_change_the_model(parts, scheduler, tmp_path, request):
-    asked = {"passes": 2, "cluster": scheduler.client}
-    hideleaf.train(parts, output=tmp_path / "calm", **asked)
-    request.getfixturevalue("one_worker_dies")
-    hideleaf.train(parts, output=tmp_path / "killed", **asked)
-    assert (tmp_path / "calm").read_bytes() == (tmp_path / "killed").read_bytes()
-
-
-def test_a_retried_file_gets_the_same_reports(files, scheduler, tmp_path, one_worker_dies):
-    plan, release = tmp_path / "plan.toml", tmp_path / "release"
-    plan.write_text(RANDOMIZED, encoding="utf-8")
-    result = hideleaf.protect(files, plan=plan, output=release, cluster=scheduler.client)
-    first_tries = pickle.loads(one_worker_dies.read_bytes())
-    assert first_tries
-    assert first_tries == {name: (release / name).read_bytes() for name in first_tries}
-    assert len(list(release.iterdir())) == 5
-    alone = hideleaf.protect(files, plan=plan, output=tmp_path / "alone")
-    assert dataclasses.replace(result, output=alone.output) == alone
-    asked = {"column": "monthly_spend", "by": "hometown"}
-    spread = hideleaf.reconstruct(release, cluster=scheduler.client, **asked)
-    assert spread == hideleaf.reconstruct(release, **asked)
-
-
-def test_no_two_files_or_runs_share_their_coins(scheduler, tmp_path):
-    plan = tmp_path / "plan.toml"
-    plan.write_text(RANDOMIZED, encoding="utf-8")
+def test_no_two_files_or_runs_share_their_coins(scheduler, survey, tmp_path):
     table = write_csv(tmp_path / "same.csv", [{"hometown": "Kraków", "monthly_spend": 5}] * 200)
     for run in "ab":
-        hideleaf.protect([table] * 2, plan=plan, output=tmp_path / run, cluster=scheduler.client)
+        hideleaf.protect([table] * 2, plan=survey, output=tmp_path / run, cluster=scheduler.client)
     reports = [pq.read_table(part)["monthly_spend"] for part in tmp_path.glob("*/part-*")]
     assert len({tuple(each.to_pylist()) for each in reports}) == 4
 
@@ -200,15 +96,99 @@ def test_a_fault_in_one_file_leaves_no_folder(shop, scheduler, tmp_path, label, 
     assert not (tmp_path / "out").exists()
 
 
+def test_no_worker_writes_after_a_failure(shop, scheduler, tmp_path, monkeypatch):
+    rows, write, outcomes = customers(50, seed=3), Folder.write_part, []
+    tables = [write_csv(tmp_path / f"{number}.csv", rows) for number in range(9)]
+    write_csv(tables[0], [{**rows[0], "churned": ""}])
+
+    def slowly(folder, number, *arguments):
+        time.sleep(0.3 * bool(number))
+        outcomes.append("ends")
+        return write(folder, number, *arguments)
+
+    monkeypatch.setattr(Folder, "write_part", slowly)
+    with pytest.raises(TableError):
+        hideleaf.protect(
+            tables, plan=shop.plan, key=shop.key, output=tmp_path / "out", cluster=scheduler.client
+        )
+    assert not any(scheduler.client.processing().values())
+    assert 1 < len(outcomes) < 9 and not (tmp_path / "out").exists()
+
+
+def test_plain_tcp_gets_a_warning_only_where_secrets_travel(shop, parts, scheduler, caplog):
+    hideleaf.evaluate(shop.model, parts, key=shop.key, cluster=scheduler.client)
+    assert "TLS" not in caplog.text
+    hideleaf.evaluate(shop.model, shop.table, key=shop.key, cluster=scheduler.client)
+    assert "no TLS" in caplog.text
+
+
+@pytest.mark.usefixtures("small_shares")
+def test_one_file_is_cut_among_the_workers(shop, scheduler, tmp_path):
+    release, owner = tmp_path / "release", {"plan": shop.plan, "key": shop.key}
+    hideleaf.protect(shop.table, output=release, cluster=scheduler.client, **owner)
+    assert len(list(release.glob("part-*"))) == 3
+    assert pq.read_table(release).to_pydict() == pq.read_table(shop.release).to_pydict()
+    hideleaf.protect(shop.table, output=tmp_path / "one", **owner)
+    for source in (shop.table, tmp_path / "one"):
+        spread = hideleaf.predict(shop.model, source, key=shop.key, cluster=scheduler.client)
+        assert spread.table[0].num_chunks >= 3
+        assert spread.table == hideleaf.predict(shop.model, source, key=shop.key).table
+
+
+@pytest.mark.usefixtures("small_shares")
+def test_a_file_that_cannot_be_cut_gets_a_notice(shop, scheduler, caplog):
+    asked = {"key": shop.key, "encoding": "utf-8", "cluster": scheduler.client}
+    assert hideleaf.evaluate(shop.model, shop.table, **asked).rows == 4000
+    assert "only 1 of the 3 workers" in caplog.text
+
+
+@pytest.mark.usefixtures("small_shares")
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_an_order_that_tells_is_noticed_across_spans(scheduler, survey, tmp_path, caplog, shuffle):
+    towns = ["Zürich", "São Paulo", "Kraków"]
+    rows = [{"hometown": town, "monthly_spend": 5} for town in towns for _ in range(3000)]
+    table, output = write_csv(tmp_path / "sorted.csv", rows), tmp_path / "out"
+    hideleaf.protect(table, plan=survey, output=output, shuffle=shuffle, cluster=scheduler.client)
+    assert ("order of the rows tells" in caplog.text) != shuffle
+
+
+def test_a_shuffle_mixes_all_the_files(scheduler, tmp_path, monkeypatch):
+    """Of 3,000 rows. The three chi-squares raise a false alarm less than once in a million runs."""
+    monkeypatch.setattr("hideleaf.workers.shuffling.BYTES_DEALT_AT_ONCE", 1)
+    plan, output, left = tmp_path / "plan.toml", tmp_path / "out", []
+    plan.write_text('format = 1\n[columns.n]\nmethod = "keep"\n')
+    tables = [
+        write_csv(tmp_path / f"{start}.csv", [{"n": f"row{n}"} for n in range(start, start + 1000)])
+        for start in (0, 1000, 2000)
+    ]
+    finish = Folder.finish
+
+    def finish_after_a_look(folder, numbers):
+        left.extend(path.read_bytes() for path in output.glob(".*.part"))
+        finish(folder, numbers)
+
+    monkeypatch.setattr(Folder, "finish", finish_after_a_look)
+    result = hideleaf.protect(
+        tables, plan=plan, output=output, shuffle=True, cluster=scheduler.client
+    )
+    origins = np.array([int(cell[3:]) for cell in pq.read_table(output)["n"].to_pylist()])
+    assert result.rows == 3000 and sorted(origins) == list(range(3000))
+    sixths = origins // 500
+    for before in (np.arange(3000) // 500, np.arange(3000) % 6, np.roll(sixths, 1)):
+        counts = np.array(list(Counter(zip(before, sixths, strict=True)).values()))
+        assert len(counts) == 36 and ((counts - 3000 / 36) ** 2).sum() / (3000 / 36) < 80
+    assert open_release(output).shuffled and len(list(output.iterdir())) == 4
+    assert len(left) == 3 and not any(b"row1" in content for content in left)
+
+
 def test_what_a_cluster_cannot_do_is_refused(shop, scheduler, tmp_path):
     owner = {"plan": shop.plan, "key": shop.key, "output": tmp_path / "out"}
-    with pytest.raises(HideleafError, match="`shuffle=True`"):
-        hideleaf.protect(shop.table, shuffle=True, cluster=scheduler.client, **owner)
     with pytest.raises(HideleafError, match="in memory"):
         hideleaf.protect(customers(5, seed=1), cluster=scheduler.client, **owner)
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_local_cluster_from_the_command_line(shop, parts, cli):
     result = cli("evaluate", shop.model, parts, "--cluster", "local", "--json")
     assert result.json["rows"] == 4000

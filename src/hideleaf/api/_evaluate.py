@@ -66,7 +66,10 @@ def evaluate(
         raise HideleafError("these labels are randomized; judge a threshold on clear rows")
     with workers_of(cluster, secret=opened.release is None) as workers:
         parts = by_file(
-            workers, opened, lambda part: measure(loaded, fitted.rows(part), noisy, rule, watch)
+            workers,
+            opened,
+            lambda part: measure(loaded, fitted.rows(part), noisy, rule, watch),
+            fitted.columns,
         )
         measured = total_of(parts)
     if opened.release and set(loaded.plan.public.showing("reports")) - {loaded.plan.public.label}:

@@ -74,6 +74,6 @@ def predict(
         return scored_in_runs(loaded, rows, watch, lambda run: predicted(loaded, schema, run, rule))
 
     with workers_of(cluster, secret=opened.release is None) as workers:
-        files = by_file(workers, opened, lambda part: list(scored(part)))
+        files = by_file(workers, opened, lambda part: list(scored(part)), fitted.columns)
         batches = itertools.chain.from_iterable(files) if workers else scored(opened)
         return write_predictions(loaded, batches, schema, path, watch)

@@ -60,10 +60,6 @@ def protect(
     require_choice("format", format, ("parquet", "vw"))
     if format == "vw" and to_folder:
         raise HideleafError("`format='vw'` writes one local file; name one, with no `cluster=`")
-    if shuffle and cluster is not None:
-        raise HideleafError(
-            "a cluster keeps each file's rows together; leave out `shuffle=True` or `cluster=`"
-        )
     path = output if to_folder else check_output(output, [table, plan])
     keyed = open_plan(plan, key)
     if format == "vw" and keyed.plan.link:
@@ -79,7 +75,9 @@ def protect(
         # The workers stop before a failed folder is cleared.
         with new_folder(path) as folder, workers_of(cluster, secret=True) as workers:
             assert workers
-            counts, parts = protect_on_cluster(workers, source, keyed, with_label, layout, folder)
+            counts, parts = protect_on_cluster(
+                workers, source, keyed, with_label, layout, folder, shuffle
+            )
             folder.finish(parts)
         return describe_release(keyed, with_label, counts, None, path, shuffle)
     protection, vw_labels = Protection(source, keyed, with_label, layout), None

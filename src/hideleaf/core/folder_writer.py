@@ -44,8 +44,14 @@ class Folder:
                 f"the workers' {shown(self.location)} is not this machine's; name a shared folder"
             )
         self._delete(sizes.keys() - names)
-        with self._local_path(MANIFEST) as path, replacing(path) as temporary:
-            temporary.write_text(manifest_text(self.identity, {n: sizes[n] for n in names}))
+        with self.new_file(MANIFEST) as path:
+            path.write_text(manifest_text(self.identity, {n: sizes[n] for n in names}))
+
+    @contextlib.contextmanager
+    def new_file(self, name: str) -> Iterator[Path]:
+        """Yield where to write a file. `finish` removes one whose name ends in `.part`."""
+        with self._local_path(name) as path, replacing(path) as temporary:
+            yield temporary
 
     def discard(self) -> None:
         self._delete(sizes_in(self.location))

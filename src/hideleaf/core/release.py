@@ -259,6 +259,11 @@ class Release:
             raise HideleafError("a cluster reads files, not a pipe; save the release")
         return [Release([file], self._options) for file in self._files if file.rows]
 
+    @property
+    def size(self) -> int:
+        """About the bytes that its fields take in memory."""
+        return sum(4 * file.rows * len(file.fields) for file in self._files)
+
     def cut(self, places: Sequence[float]) -> list["Release | None"]:
         """Cut a release of one file into spans, of which the empty ones are None."""
         spans = self._files[0].cut(places)

@@ -13,6 +13,7 @@ from typing import Any, ClassVar
 
 from hideleaf.analyst.explanation import ExplainResult
 from hideleaf.analyst.learning.held_rows import HeldRows
+from hideleaf.analyst.learning.rounds import Replicas
 from hideleaf.analyst.learning.stream import ExampleStream
 from hideleaf.analyst.learning.validation import Validation
 from hideleaf.core.guarantee import Guarantee
@@ -69,8 +70,8 @@ class Job:
     goal: Goal = field(default_factory=Goal)
     plan: PathName | None = None
     key: KeyLike = None
-    cluster: Callable[[ProtectedRows], AbstractContextManager[Sequence[Any]]] | None = None
-    """Connects, and yields rounds. A round runs a function on the rows of a few files at once."""
+    cluster: Callable[[ProtectedRows], AbstractContextManager[Replicas]] | None = None
+    """Connects to the workers."""
 
     @cached_property
     def resumed(self) -> ModelFile | None:

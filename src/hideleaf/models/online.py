@@ -73,8 +73,8 @@ class Online(ModelKind):
         if held:
             run = training.learn_tuned(held, training.tune_on(held))
         elif job.cluster:
-            with job.cluster(rows) as rounds:
-                run = training.in_rounds(rounds)
+            with job.cluster(rows) as replicas:
+                run = training.in_rounds(replicas, options.ordered)
         elif options.ordered:
             every = options.checkpoint_every
             run = training.in_order(every, lambda model: model.to_file().write(job.output))

@@ -127,8 +127,8 @@ class Source:
 
     @property
     def size(self) -> int:
-        """The rows of a release, or the bytes of clear files."""
-        return self.release.rows if self.release else sum(open_file(p).size() for p in self._parts)
+        """The bytes of clear files, or of a release's tokens."""
+        return self.release.size if self.release else sum(open_file(p).size() for p in self._parts)
 
     def cut(
         self, places: Sequence[float], expected: Collection[str], each: Any
@@ -214,6 +214,8 @@ class ScoringInput:
     key: Key | None
     labelled: bool
     known: KeyedColumns
+    columns: Sequence[str] = ()
+    """Those that a clear table should have."""
 
     @classmethod
     def of(
@@ -228,7 +230,8 @@ class ScoringInput:
             require_one_owner(plan, plan_source)
         keyed = KeyedPlan.of_sealed(plan, key, plan_source)
         secret = None if source.release else keyed.key
-        return cls(plan, plan_source, secret, labelled, KeyedColumns.of(keyed.hashed))
+        columns = () if source.release else needed_columns(keyed, labelled)
+        return cls(plan, plan_source, secret, labelled, KeyedColumns.of(keyed.hashed), columns)
 
     def rows(self, source: Source) -> Release | ProtectedTable:
         return source.rows_for_model(self.plan, self.plan_source, self.key, self.labelled)

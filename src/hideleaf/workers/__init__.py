@@ -1,1 +1,1 @@
-"""Jobs shared among the workers of a Dask cluster, a file to each."""
+"""Jobs shared among the workers of a Dask cluster."""

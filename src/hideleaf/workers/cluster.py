@@ -1,75 +1,42 @@
-"""Run a job on each file of a source, on the workers of a Dask cluster."""
+"""Connect to a Dask cluster, and run a job on each file or span of a source."""
 
 import contextlib
 import logging
 import os
-import pickle
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
-from dataclasses import dataclass
-from typing import Any, Protocol, Self, TypeVar
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
 from urllib.parse import urlsplit
 
 import hideleaf
-from hideleaf.core.network import is_loopback
-from hideleaf.spec.errors import HideleafError, NoRowsError
+from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.extras import require_extra
 from hideleaf.spec.notices import log, report_progress
+from hideleaf.workers.shares import Whole, pieces_of
+from hideleaf.workers.tasks import Result, Workers
 
 ClusterLike = Any
 """`local`, a scheduler's address, a `distributed.Client`, or None for this process alone."""
 
 SECONDS_TO_CONNECT = 30
-
-
-class Divisible(Protocol):
-    def by_file(self) -> Sequence[Self]: ...
-
-
-Whole = TypeVar("Whole", bound=Divisible)
-Part = TypeVar("Part")
-Result = TypeVar("Result")
-
-
-class Workers:
-    def __init__(self, client: Any, count: int) -> None:
-        self._client, self.count = client, count
-
-    def map(self, job: Callable[[Part], Result], parts: Sequence[Part]) -> Iterator[Result]:
-        """Yield the results in order, with few in flight. A file with no rows gives none."""
-        # A task is sent to the scheduler once and survives any worker, as scattered data does not.
-        shared = self._client.submit(_same, _Parcel.of(job), pure=False)
-        pending: deque[Any] = deque()
-        empty = []
-        try:
-            for done in range(len(parts)):
-                for part in parts[done + len(pending) : done + 2 * self.count]:
-                    pending.append(self._client.submit(_run, shared, _Parcel.of(part), pure=False))
-                outcome = _outcome_of(pending.popleft())
-                if isinstance(outcome, NoRowsError):
-                    empty.append(outcome)
-                elif isinstance(outcome, Exception):
-                    raise outcome
-                else:
-                    yield outcome
-        finally:
-            for future in pending:
-                future.release()
-        if empty and len(empty) == len(parts):
-            raise empty[0]
+_PRIVATE_SCHEMES = ("tls", "wss", "inproc")
 
 
 def by_file(
-    workers: Workers | None, whole: Whole, job: Callable[[Whole], Result]
+    workers: Workers | None,
+    whole: Whole,
+    job: Callable[[Whole], Result],
+    columns: Collection[str] | None = None,
 ) -> Iterator[Result]:
-    """Run a job on each file in a cluster or, with no cluster, once on the whole."""
+    """Run a job on each file or span in a cluster or, with no cluster, once on the whole.
+
+    A clear file is cut only if the job names the `columns` that it reads.
+    """
     if workers is None:
         yield job(whole)
         return
-    parts = whole.by_file()
-    for done, result in enumerate(workers.map(job, parts), 1):
-        report_progress(f"finished {done:,} of {len(parts):,} files")
+    pieces = pieces_of(workers, whole, columns)
+    for done, result in enumerate(workers.map(job, pieces), 1):
+        report_progress(f"finished {done:,} of {len(pieces):,} tasks")
         yield result
 
 
@@ -88,9 +55,17 @@ def workers_of(cluster: ClusterLike, secret: bool = False) -> Iterator[Workers |
             dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
         )
         client = _connect(cluster, stack) if isinstance(cluster, str) else cluster
-        if secret and not _is_private(client.scheduler.address):
-            log.warning("the owner's secrets go to this cluster unencrypted; use a tls:// one")
-        yield Workers(client, _count_workers(client))
+        workers = Workers(client, _count_workers(client))
+        addresses = [client.scheduler.address, *workers.addresses()]
+        # Loopback is no safer: any user of the machine can ask a plain scheduler for its data.
+        if secret and any(urlsplit(each).scheme not in _PRIVATE_SCHEMES for each in addresses):
+            log.warning(
+                "this cluster has no TLS, so whoever can reach it or watch its traffic can read "
+                "the owner's key and rows; use a tls:// one, or `cluster='local'`"
+            )
+        # Whatever ends the block, no task may go on to write after it.
+        stack.callback(workers.stop)
+        yield workers
 
 
 def _connect(address: str, stack: contextlib.ExitStack) -> Any:
@@ -120,11 +95,6 @@ def _connect(address: str, stack: contextlib.ExitStack) -> Any:
         ) from None
 
 
-def _is_private(address: str) -> bool:
-    url = urlsplit(address)
-    return url.scheme in ("tls", "wss", "inproc") or is_loopback(url.hostname or "")
-
-
 def _count_workers(client: Any) -> int:
     try:
         client.wait_for_workers(1, timeout=SECONDS_TO_CONNECT)
@@ -135,60 +105,3 @@ def _count_workers(client: Any) -> int:
     if list(versions.values()) != [hideleaf.__version__] * len(client.nthreads()):
         raise HideleafError(f"install hideleaf {hideleaf.__version__} on every worker")
     return len(versions)
-
-
-@dataclass(frozen=True, repr=False)
-class _Parcel:
-    """Dask logs the arguments of a task that fails, and must find no key or cell among them."""
-
-    content: bytes
-
-    @classmethod
-    def of(cls, value: object) -> "_Parcel":
-        import cloudpickle
-
-        return cls(cloudpickle.dumps(value))
-
-    def __sizeof__(self) -> int:
-        return len(self.content)
-
-
-class _NoticeList(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__()
-        self.said: list[str] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.said.append(record.getMessage())
-
-
-def _same(parcel: _Parcel) -> _Parcel:
-    return parcel
-
-
-def _run(job: _Parcel, part: _Parcel) -> tuple[Any, list[str]]:
-    """An error is returned, not raised, since Dask would log its text, which may quote a cell."""
-    notices = _NoticeList()
-    log.addHandler(notices)
-    try:
-        return pickle.loads(job.content)(pickle.loads(part.content)), notices.said
-    except Exception as error:
-        return error, notices.said
-    finally:
-        log.removeHandler(notices)
-
-
-def _outcome_of(future: Any) -> Any:
-    from distributed import KilledWorker
-
-    try:
-        outcome, notices = future.result()
-    except KilledWorker:
-        raise HideleafError(
-            "workers died again and again on one file; give them more memory, or split the file"
-        ) from None
-    except (CancelledError, OSError):
-        raise HideleafError("the cluster's scheduler went away; run this again") from None
-    for notice in notices:
-        log.warning("%s", notice)
-    return outcome

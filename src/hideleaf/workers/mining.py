@@ -7,7 +7,8 @@ from hideleaf.analyst.baskets.exact import Count, ExactItemsets, item_counts, se
 from hideleaf.core.arrays import Array
 from hideleaf.core.baskets.reader import BasketReader
 from hideleaf.owner.sources import Source
-from hideleaf.workers.cluster import Workers, by_file
+from hideleaf.workers.cluster import by_file
+from hideleaf.workers.tasks import Workers
 
 
 def mine_files(

@@ -1,86 +1,115 @@
-"""Learn on many machines: each takes the same weights through its own file, and a round ends by
-averaging what they changed, weighted by what each added to a slot's accumulator."""
+"""Learn on many machines. Each keeps a replica of the weights, and in a round takes a copy through
+its own share of the rows. Their changes are averaged, and every replica adds that average.
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+No function here changes its arguments, so a step that was lost can be run again.
+"""
+
+import contextlib
+import copy
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
-from hideleaf.analyst.learning.examples import Windows
+from hideleaf.analyst.learning.changes import Change
+from hideleaf.analyst.learning.examples import Examples, Windows
 from hideleaf.analyst.learning.features import Featurizer, Views
 from hideleaf.analyst.learning.progress import Progress
-from hideleaf.analyst.learning.shuffled import SHUFFLE_FEATURES, ShuffledLearner
+from hideleaf.analyst.learning.shuffled import SHUFFLE_FEATURES
 from hideleaf.analyst.learning.stream import ExampleStream
 from hideleaf.analyst.learning.weights import Weights
-from hideleaf.core.arrays import Array
 from hideleaf.core.cells.labels import Classes
 from hideleaf.core.protected import ProtectedRows
+from hideleaf.spec.errors import NoRowsError
+
+
+@dataclass(repr=False)
+class RoundTotals:
+    """All that the caller hears of a round."""
+
+    progress: Progress
+    rows: int = 0
+    skipped: int = 0
+    extremes: list[float] = field(default_factory=list)
+    new_classes: Classes | None = None
+    """All the classes, if some were new. Shares number those differently, so the round is void."""
+
+    def add(self, more: "RoundTotals") -> None:
+        self.progress.merge(more.progress, 1)
+        self.rows, self.skipped = self.rows + more.rows, self.skipped + more.skipped
+        met = sorted(self.extremes + more.extremes)
+        self.extremes = met[:1] + met[-1:]
+        if self.new_classes and more.new_classes:
+            self.new_classes.merge(more.new_classes)
+        self.new_classes = self.new_classes or copy.deepcopy(more.new_classes)
 
 
 @dataclass(frozen=True, repr=False)
 class Update:
-    changes: list[tuple[Array, Array]]
-    """For each part of the weights, the slots that were touched and what was added to them."""
-    classes: Classes | None
-    progress: Progress
-    rows: int
-    skipped: int
-    extremes: list[float]
+    changes: list[Change]
+    """One for each part of the weights."""
+    totals: RoundTotals
+
+    def merged(self, other: "Update", last: bool) -> "Update":
+        totals = copy.deepcopy(self.totals)
+        totals.add(other.totals)
+        pairs = zip(self.changes, other.changes, strict=True)
+        return Update([ours.averaged(theirs, last) for ours, theirs in pairs], totals)
+
+    def __sizeof__(self) -> int:
+        return sum(change.nbytes for change in self.changes)
 
 
 @dataclass(frozen=True, repr=False)
-class RoundTask:
-    """A worker's job. It changes `weights`, so each file needs a copy of its own."""
-
+class Replica:
     weights: Weights
     views: Views
     classes: Classes | None
+    ordered: bool
+    """Whether a share is learned in its order, rather than in shuffled windows."""
 
-    def __call__(self, rows: ProtectedRows) -> Update:
-        weights, regress = self.weights, self.weights.recipe.regress
-        featurizer = Featurizer(rows.plan.public, self.views)
-        stream = ExampleStream(rows, featurizer, self.classes)
-        before, progress = [part.copy() for part in weights.parts], Progress(regress)
-        ShuffledLearner(weights, progress).learn_pass(Windows(stream, SHUFFLE_FEATURES))
-        changes = [_change(old, new) for old, new in zip(before, weights.parts, strict=True)]
-        return Update(changes, self.classes, progress, stream.rows, stream.skipped, stream.extremes)
+    def update_from(self, share: Iterable[ProtectedRows]) -> Update:
+        weights, classes = copy.deepcopy((self.weights, self.classes))
+        totals, shuffler = RoundTotals(Progress(classes is None)), np.random.default_rng(0)
+        stream = self._examples(share, classes, totals)
+        for examples in stream if self.ordered else Windows(stream, SHUFFLE_FEATURES):
+            weights.add_outputs(len(classes.names) if classes else 0)
+            order = None if self.ordered else shuffler.permutation(examples.rows)
+            loss = weights.learn(examples, order)
+            totals.progress.add(examples.rows, float(examples.weights.sum()), loss)
+        if classes and self.classes and len(classes.names) > len(self.classes.names):
+            totals.new_classes = classes
+        return Update(list(map(Change.between, self.weights.parts, weights.parts)), totals)
+
+    def after(self, update: Update) -> "Replica":
+        weights, classes = copy.deepcopy(self.weights), update.totals.new_classes
+        if classes:
+            weights.add_outputs(len(classes.names))
+        else:
+            for change, part in zip(update.changes, weights.parts, strict=True):
+                change.add_to(part)
+        return Replica(weights, self.views, classes or self.classes, self.ordered)
+
+    def _examples(
+        self, share: Iterable[ProtectedRows], classes: Classes | None, totals: RoundTotals
+    ) -> Iterator[Examples]:
+        for rows in share:
+            featurizer = Featurizer(rows.plan.public, self.views)
+            stream = ExampleStream(rows, featurizer, classes, profiled=False)
+            with contextlib.suppress(NoRowsError):
+                yield from stream
+            totals.add(RoundTotals(Progress(False), stream.rows, stream.skipped, stream.extremes))
+
+    def __sizeof__(self) -> int:
+        return sum(part.nbytes for part in self.weights.parts)
 
 
-Round = Callable[[RoundTask], Iterable[Update]]
-"""Gives a task to each of a few files at once."""
+class Replicas(Protocol):
+    """The replicas on a cluster's workers."""
 
+    def start_from(self, replica: Replica) -> None: ...
 
-def learn_round(run: Round, task: RoundTask) -> list[Update]:
-    """Move the task's weights by one round, and return the files' updates."""
-    classes, weights = task.classes, task.weights
-    while True:
-        known = len(classes.names) if classes else 0
-        weights.add_outputs(known)
-        updates = list(run(task))
-        for update in updates:
-            if classes and update.classes:
-                classes.merge(update.classes)
-        # Workers number new classes in their own order, so a round that meets one is run again.
-        if not classes or len(classes.names) == known:
-            break
-    for index, part in enumerate(weights.parts):
-        _add_average(part, [update.changes[index] for update in updates])
-    return updates
+    def learn_pass(self) -> Iterator[RoundTotals]: ...
 
-
-def _change(old: Array, new: Array) -> tuple[Array, Array]:
-    added = new[: len(old)] - old
-    slots = np.flatnonzero(added.any(axis=1)).astype(np.uint32)
-    return slots, added[slots]
-
-
-def _add_average(part: Array, changes: list[tuple[Array, Array]]) -> None:
-    """The accumulators are averaged too: their sum would shrink steps already averaged."""
-    sums, totals = np.zeros(part.shape), np.zeros((len(part), 1))
-    for slots, added in changes:
-        # An accumulator that has grown large can be too coarse to show a small step.
-        weights = np.maximum(added[:, -1:], 1e-12, dtype=np.float64)
-        sums[slots] += added * weights
-        totals[slots] += weights
-    touched = np.flatnonzero(totals)
-    part[touched] += sums[touched] / totals[touched]
+    def fetch(self) -> Replica: ...

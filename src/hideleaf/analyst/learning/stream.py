@@ -30,8 +30,13 @@ class ExampleStream:
     """
 
     def __init__(
-        self, rows: ProtectedRows, featurizer: Featurizer, classes: Classes | None
+        self,
+        rows: ProtectedRows,
+        featurizer: Featurizer,
+        classes: Classes | None,
+        profiled: bool = True,
     ) -> None:
+        self._profiled = profiled
         self._protected, self.featurizer, self.classes = rows, featurizer, classes
         self.plan, self._public = rows.plan, rows.plan.public
         self._label = str(self._public.label)
@@ -78,7 +83,7 @@ class ExampleStream:
                 examples = examples._replace(targets=self.classes.number(labels).astype(float))
             else:
                 self.meet(examples.targets[examples.weights > 0])
-            if self._passes == 1:
+            if self._passes == 1 and self._profiled:
                 self._sampler.add(examples, own)
             self.rows += examples.rows
             self.skipped += skipped

@@ -24,7 +24,7 @@ from hideleaf.analyst.learning.recipes import (
     prior_biases,
     suits_poisson,
 )
-from hideleaf.analyst.learning.rounds import Round, RoundTask, learn_round
+from hideleaf.analyst.learning.rounds import Replica, Replicas
 from hideleaf.analyst.learning.shuffled import SHUFFLE_FEATURES, ShuffledLearner
 from hideleaf.analyst.learning.stream import ExampleStream
 from hideleaf.analyst.learning.tuning import Choice
@@ -75,20 +75,7 @@ class Training:
         else:
             windows = Windows(stream, ORDERED_TUNING_FEATURES)
             first = self._first(windows, shuffles_all=False)
-            recipe = first_recipe(
-                self._request, self._featurizer, first.slice(0, OPENING_ROWS), self._regress
-            )
-            recipe = replace(recipe, baseline=recipe.baseline and self._stream.known <= 2)
-            bits = self._request.bits or DEFAULT_BITS
-            initializer = Initializer(
-                recipe, self._featurizer.layout, bits, [0.0], self._noise_rate
-            )
-            # A short input keeps the first rate, so its parts give the same model as its whole.
-            tunes = not (windows.exhausted or self._request.rate)
-            weights = initializer.weights(
-                tuning.rate_for_ordered_pass(initializer, first) if tunes else None
-            )
-            weights.add_outputs(self._stream.known)
+            weights = self._for_ordered_pass(first, windows.exhausted)
             stream = itertools.chain([first], windows.rest())
 
         def checkpoint(position: Position) -> None:
@@ -100,6 +87,21 @@ class Training:
             stream = learner.skip_to(self._resumed.stopped_at, stream)
         learner.learn(stream)
         return self._finished(weights, 1, None)
+
+    def _for_ordered_pass(self, first: Examples, is_all: bool) -> Weights:
+        recipe = first_recipe(
+            self._request, self._featurizer, first.slice(0, OPENING_ROWS), self._regress
+        )
+        recipe = replace(recipe, baseline=recipe.baseline and self._stream.known <= 2)
+        bits = self._request.bits or DEFAULT_BITS
+        initializer = Initializer(recipe, self._featurizer.layout, bits, [0.0], self._noise_rate)
+        # A short input keeps the first rate, so its parts give the same model as its whole.
+        tunes = not (is_all or self._request.rate)
+        weights = initializer.weights(
+            tuning.rate_for_ordered_pass(initializer, first) if tunes else None
+        )
+        weights.add_outputs(self._stream.known)
+        return weights
 
     def shuffled(self) -> TrainingRun:
         windows = Windows(self._stream, SHUFFLE_FEATURES)
@@ -143,31 +145,37 @@ class Training:
         learner.keep_average()
         return self._finished(weights, passes, held_out_loss)
 
-    def in_rounds(self, rounds: Sequence[Round]) -> TrainingRun:
-        """Tune here, on the first rows, and learn elsewhere. One pass runs each round once."""
-        windows = Windows(self._stream, SHUFFLE_FEATURES)
+    def in_rounds(self, replicas: Replicas, ordered: bool) -> TrainingRun:
+        """Tune here, on the first rows, and learn elsewhere."""
+        windows = Windows(self._stream, ORDERED_TUNING_FEATURES if ordered else SHUFFLE_FEATURES)
         first = self._first(windows, shuffles_all=True)
         if windows.exhausted:
             # Tuning has to read these rows anyway, and averaging learns less from so few.
             log.warning("these rows fit in memory, so they are learned here, not on the cluster")
             return self._here(windows, first)
-        weights, suited, _ = self._tuned(first, fits=False)
+        if ordered and not self._resumed:
+            weights, suited = self._for_ordered_pass(first, is_all=False), 1
+        else:
+            weights, suited, _ = self._tuned(first, fits=False)
         stream = self._stream
-        task = RoundTask(weights, self._featurizer.views, stream.classes)
+        weights.add_outputs(len(stream.class_names))
+        replicas.start_from(Replica(weights, self._featurizer.views, stream.classes, ordered))
 
         def learn_pass(number: int) -> None:
             stream.rows = stream.skipped = 0
-            for update in (update for run in rounds for update in learn_round(run, task)):
-                stream.rows += update.rows
-                stream.skipped += update.skipped
-                stream.meet(np.array(update.extremes))
-                self._progress.merge(update.progress, number)
+            for totals in replicas.learn_pass():
+                stream.rows += totals.rows
+                stream.skipped += totals.skipped
+                stream.meet(np.array(totals.extremes))
+                self._progress.merge(totals.progress, number)
 
         learn_pass(1)
         passes = self._passes(suited, first)
         for number in range(2, passes + 1):
             learn_pass(number)
-        return self._finished(weights, passes, None)
+        learned = replicas.fetch()
+        stream.classes = learned.classes
+        return self._finished(learned.weights, passes, None)
 
     def _tuned(self, first: Examples, fits: bool) -> tuple[Weights, int, float | None]:
         """Return the weights to start from, the passes that suit `first`, and its held-out loss."""
