@@ -48,7 +48,9 @@ def scheduler():
 @pytest.fixture(scope="module")
 def processes():
     """Two workers that can be killed."""
-    with local_cluster(n_workers=2) as cluster:
+    # On a busy machine, Dask would give up on a killed worker before it is back.
+    patience = {"distributed.deploy.lost-worker-timeout": "10min"}
+    with pytest.importorskip("dask").config.set(patience), local_cluster(n_workers=2) as cluster:
         yield cluster
 
 

@@ -45,7 +45,7 @@ def evaluate(
         min_precision: Find the threshold with the best recall that gives this precision.
         min_recall: Find the threshold with the best precision that gives this recall.
         plan: For a release that another tool has rewritten, the one that it came from.
-        cluster: `local`, a Dask scheduler's address or a `Client`, to share the files among.
+        cluster: `local`, a Dask scheduler's address or a `Client`, to share the rows among.
         **reading: How to read the table; see docs/tables.md.
 
     Example:

@@ -37,7 +37,7 @@ def mine(
         min_confidence: The lowest confidence of a rule.
         max_size: The most items in an itemset.
         output: A file to save the rules in, for `recommend`.
-        cluster: `local`, a Dask scheduler's address or a `Client`, to share the files among.
+        cluster: `local`, a Dask scheduler's address or a `Client`, to share the rows among.
         **reading: How to read the table and its baskets; see docs/tables.md and docs/baskets.md.
 
     Example:

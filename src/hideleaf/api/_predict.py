@@ -50,7 +50,7 @@ def predict(
         positive: The class that a threshold is for. Of two, by default the second.
         threshold: Choose `positive` from this probability up, and otherwise the likeliest other.
         plan: For a release that another tool has rewritten, the one that it came from.
-        cluster: `local`, a Dask scheduler's address or a `Client`, to share the files among.
+        cluster: `local`, a Dask scheduler's address or a `Client`, to share the rows among.
         **reading: How to read the table; see docs/tables.md.
 
     Example:

@@ -47,7 +47,7 @@ def protect(
         with_label: False leaves the label out, for rows that are only to be scored.
         shuffle: Write the rows in a random order.
         format: `parquet`, or `vw` for the tokens as Vowpal Wabbit's text in place of a release.
-        cluster: `local`, a Dask scheduler's address or a `Client`, to share the files among.
+        cluster: `local`, a Dask scheduler's address or a `Client`, to share the rows among.
         **reading: How to read the table and its baskets; see docs/tables.md and docs/baskets.md.
 
     Example:

@@ -24,7 +24,7 @@ def reconstruct(
         column: A randomized or kept column.
         by: Another such column, for a distribution within each of its groups.
         plot: A .png, .svg or .pdf file for a chart of the reports and the estimate.
-        cluster: `local`, a Dask scheduler's address or a `Client`, to share the files among.
+        cluster: `local`, a Dask scheduler's address or a `Client`, to share the rows among.
 
     Example:
         >>> import hideleaf

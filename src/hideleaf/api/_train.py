@@ -73,7 +73,7 @@ def train(
         checkpoint_every: Make one ordered pass, and save to `output` after every so many rows.
         validate: The rows to hold out: `runs` of neighbours, `random`, `last`, `time:COLUMN`
             or `group:COLUMN`. By default `random` for `boost` and `auto`, and otherwise `runs`.
-        cluster: `local`, a Dask scheduler's address or a `Client`, to share the files among.
+        cluster: `local`, a Dask scheduler's address or a `Client`, to share the rows among.
         epsilon: Work on the clear table, under central differential privacy at this loss.
         delta: The probability with which that guarantee may fail. By default 1e-6.
         person: The column that tells people apart, to protect all the rows of each.

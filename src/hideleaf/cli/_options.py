@@ -40,7 +40,7 @@ Task = Annotated[
 Weight = Annotated[str | None, option("COLUMN", "A column of row weights.")]
 Cluster = Annotated[
     str | None,
-    option("local|ADDRESS", "Share the files among local workers, or a Dask scheduler's."),
+    option("local|ADDRESS", "Share the rows among local workers, or a Dask scheduler's."),
 ]
 Json = Annotated[bool, switch("--json", "Print the result as one JSON object.")]
 _central = functools.partial(option, panel="Central privacy, on a clear table")

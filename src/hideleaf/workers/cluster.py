@@ -101,7 +101,7 @@ def _count_workers(client: Any) -> int:
     except TimeoutError:
         raise HideleafError("the cluster has no workers; start some") from None
     # A lambda travels by value, so a worker that lacks this package can still answer.
-    versions = client.run(lambda: __import__("hideleaf").__version__, on_error="ignore")
-    if list(versions.values()) != [hideleaf.__version__] * len(client.nthreads()):
+    versions = client.run(lambda: __import__("hideleaf").__version__, on_error="return")
+    if any(each != hideleaf.__version__ for each in versions.values()):
         raise HideleafError(f"install hideleaf {hideleaf.__version__} on every worker")
     return len(versions)
