@@ -121,6 +121,45 @@ def test_naming_the_person(released, cli, tmp_path):
     assert "for one person" in said
 
 
+@pytest.mark.parametrize("name", ["ref", "patient"])
+def test_a_vote_over_the_rows_of_each_link_token(released, caplog, name):
+    linking = {"head": f'link = {{ {name} = "text" }}', "link_key": bytes(32)}
+    made = released({"x": COIN[PERSON], name: PERSON}, {"x": FLIP}, **linking)
+    assert "some 15 or more" in caplog.text
+    votes = (made.rows.x == "a").groupby(made.rows["(link)"]).transform("mean")
+    attack = np.mean((votes > 0.5) == (made.table.x == "a"))
+    for result in (made.audit(), made.audit(False), made.audit(person=name)):
+        assert figure(result) == pytest.approx(attack, abs=MARGIN)
+        assert (raised(result), result.rows_per_person) == ({"repeated-people": "high"}, 15)
+        assert result.uncovered == result.privacy.uncovered == ["the linked id"]
+    caplog.clear()
+    assert not raised(released({"x": COIN, name: range(ROWS)}, {"x": FLIP}, **linking).audit())
+    assert "several rows" not in caplog.text
+
+
+@pytest.mark.parametrize("known", [True, False])
+def test_an_id_that_is_hashed_as_a_number(released, known):
+    number = f'{HASH}, as = "number", edges = {list(range(5, 400, 10))}'
+    table = {"x": COIN[PERSON], "patient": PERSON}
+    made = released(table, {"x": FLIP, "patient": f"{number}, exact = true"})
+    assert made.audit(known).rows_per_person == 15
+    assert released(table, {"x": FLIP, "patient": number}).audit(known).person is None
+
+
+def test_of_two_ids_the_one_with_most_rows_counts(released, caplog):
+    table = {"x": COIN[PERSON], "account": PERSON * 5 + np.arange(ROWS) % 5, "customer": PERSON}
+    result = released(table, {"x": FLIP, "account": HASH, "customer": HASH}).audit()
+    assert (result.person, result.person_privacy.epsilon) == ("customer", 15)
+    assert "'customer' looks like the id" in caplog.text
+
+
+@pytest.mark.parametrize("columns", [{"x": FLIP, "user": HASH}, {"x": FLIP}])
+def test_one_person_with_many_rows_among_people_with_one(released, caplog, columns):
+    made = released({"x": COIN, "user": np.arange(ROWS).clip(min=29)}, columns)
+    assert "some 30 or more" in caplog.text
+    assert made.audit().person_privacy.epsilon == 30
+
+
 def test_an_id_that_stays_behind_is_found_in_the_original(released):
     result = released({"x": COIN, "patient_id": PERSON}, {"x": FLIP}).audit()
     assert (result.person, result.person_privacy.epsilon) == ("patient_id", 15)

@@ -113,7 +113,7 @@ class ReleaseFile:
     fields: list[str]
     shuffled: bool
     link: Mapping[str, Any] | None = None
-    """What its header says of its link field, which is not among `fields`: only a join reads it."""
+    """What its header says of its link field, which is not among `fields`: few jobs read it."""
     span: range | None = None
     """The row groups to read, if not all."""
 
@@ -252,6 +252,15 @@ class Release:
         if self._id_field is None:
             cause = f"there is no column {column!r}; a release has only those that its plan keeps"
             raise TableError(cause, self.source)
+
+    def with_link(self) -> "Release | None":
+        """Return the rows that have link tokens, with those under LINK_FIELD, if there are any."""
+        files = [
+            dataclasses.replace(file, fields=[*file.fields, LINK_FIELD])
+            for file in self._files
+            if file.link and file.rows
+        ]
+        return Release(files, self._options) if files else None
 
     def by_file(self) -> list["Release"]:
         """Return each file as a release that can be sent to another machine."""

@@ -16,9 +16,10 @@ from hideleaf.core.tables import Batch
 from hideleaf.owner.agreement import SharedStates, true_states
 from hideleaf.owner.audit.codes import blank_code, field_codes
 from hideleaf.owner.grouped_sample import KEY_FIELD, GroupedSample, RunSample, drawn
-from hideleaf.owner.repeats import ID_ROWS, IdGroups, left_out_ids, likeliest_ids
+from hideleaf.owner.repeats import ID_ROWS, IdGroups, left_out_ids, likeliest_ids, named_as_person
 from hideleaf.owner.sealing import KeyedPlan
 from hideleaf.spec.canonical import fold
+from hideleaf.spec.links import LINK_FIELD
 from hideleaf.spec.notices import log
 from hideleaf.spec.wording import listed
 
@@ -87,8 +88,13 @@ class PoolingSigns:
         return privacy and replace(privacy, uncovered=[*privacy.uncovered, ROW_ORDER])
 
     def _warn_of_people(self, privacy: Guarantee | None) -> None:
-        if name := next((name for name, ids in self.ids.items() if ids.are_people(name)), None):
-            most = int(self.ids[name].groups.people.max())
+        found = [
+            (named_as_person(name), int(ids.groups.people.max()), name)
+            for name, ids in self.ids.items()
+            if ids.are_people(name)
+        ]
+        if found:
+            _, most, name = max(found)
             log.warning(
                 "%r looks like the id of people who have several rows, some %s or more. %s. "
                 "Release one row for each person, or measure the loss with `audit` and `person=`",
@@ -141,6 +147,7 @@ class PoolingWatch:
             n for n in plan.showing("text") if n not in (plan.label_column, plan.weight_column)
         ]
         exact += [name for name, each in plan.hashed.items() if each.kind == "text" or each.exact]
+        exact += [LINK_FIELD] * (LINK_FIELD in first.columns)
         return likeliest_ids({name: self._cells(first, name)[: 2 * ID_ROWS] for name in exact})
 
     def _ids(self, name: str, sample: GroupedSample) -> _Ids:

@@ -15,6 +15,7 @@ from hideleaf.core.kinds import name_words
 from hideleaf.core.tables import Batch, Table
 from hideleaf.owner.audit.codes import blank_code, field_codes
 from hideleaf.spec.canonical import fold
+from hideleaf.spec.links import LINK_FIELD
 
 _PERSON_WORDS = frozenset([
     "uid", "userid", "email", "mail", "user", "username", "person", "customer", "client", "patient",
@@ -24,10 +25,14 @@ _PERSON_WORDS = frozenset([
 _ID_WORDS = frozenset(["id", "name", "no", "nr", "num", "number", "key", "code", "address", "uuid"])
 MIN_PEOPLE, MAX_ROWS_EACH, MAX_COLUMNS_COMPARED = 20, 200, 50
 MAX_ROWS_IN_A_PANEL, MIN_REPEATED, MAX_IDS, ID_ROWS = 20, 0.01, 6, 1 << 14
+# So many rows share a token by chance for under one value in a billion, if tokens are so plentiful.
+MANY_ROWS, TOKENS_FOR_EACH = 5, 64
 
 
 def named_as_person(name: str) -> bool:
-    """`patient`, `customer_id` and `id` are, and `product_id` and `customer_age` are not."""
+    """`patient`, `customer_id`, `id` and a link are; `product_id` and `customer_age` are not."""
+    if name == LINK_FIELD:
+        return True
     words = name_words(name)
     telling = [word for word in words if word not in _ID_WORDS]
     return telling[-1] in _PERSON_WORDS if telling else words == ["id"]
@@ -90,7 +95,9 @@ class IdGroups:
     def are_people(self, name: str, steady: bool) -> bool:
         """`steady` says that rows with the same value nearly always have the same answer."""
         if not self.repeat:
-            return False
+            values = len(self.sizes) / self.share
+            distinct = MIN_PEOPLE <= values <= 2**self.bits / TOKENS_FOR_EACH
+            return bool(named_as_person(name) and distinct and self.people.max() >= MANY_ROWS)
         sizes = self.people
         small = sizes.mean() <= MAX_ROWS_EACH and 2 * sizes.sum() >= self.sizes.sum()
         panel = sizes.max() <= MAX_ROWS_IN_A_PANEL and np.mean(sizes == sizes.max()) > 0.9

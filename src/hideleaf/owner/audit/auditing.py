@@ -1,6 +1,7 @@
 """Run every part of the audit over a release and, if given, the clear rows behind it."""
 
 import itertools
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -13,14 +14,21 @@ from hideleaf.core.tables import Batch, Table
 from hideleaf.owner.audit import baskets, hashed
 from hideleaf.owner.audit.codes import column_codes, combined, commonest_states, field_codes
 from hideleaf.owner.audit.guessing import FEW_STATES, MAX_COMPANIONS, Guesser
-from hideleaf.owner.audit.people import IdColumns
+from hideleaf.owner.audit.people import IdColumns, Person, linked_people
 from hideleaf.owner.audit.results import ColumnAudit, SinglingOut
-from hideleaf.owner.audit.samples import SAMPLE_ROWS, HeadCount, Samples
+from hideleaf.owner.audit.samples import SAMPLE_ROWS, Samples
 from hideleaf.owner.audit.uniqueness import UniqueRows, most_identifying
 from hideleaf.owner.audit.witnesses import MAX_TEXTS
 from hideleaf.owner.basket_protecting import BasketTable
 from hideleaf.owner.grouped_sample import KEY_FIELD, drawn
-from hideleaf.owner.repeats import MIN_PEOPLE, MIN_REPEATED, IdGroups, left_out_ids
+from hideleaf.owner.repeats import (
+    MANY_ROWS,
+    MIN_PEOPLE,
+    MIN_REPEATED,
+    IdGroups,
+    left_out_ids,
+    named_as_person,
+)
 from hideleaf.owner.sealing import KeyedPlan
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError
@@ -69,7 +77,7 @@ class Auditor:
         self.rows = 0
         self.unique_rows: float | None = None
         self.singling_out: list[SinglingOut] = []
-        self.person: tuple[str, HeadCount] | None = None
+        self.person: Person | None = None
 
     def _most_states(self) -> int:
         domains = [channel.domain for channel in self._channels.values()]
@@ -99,10 +107,10 @@ class Auditor:
             name, basket = self._public.basket
             baskets.audit_baskets(self.audits[name], basket, clear.even[name] if clear else None)
         guesser = Guesser(self._release, self._released, clear, self._tallies)
-        by_person = self._find_person(guesser, clear, ids, person is not None) if ids else None
+        self.person = self._find_person(guesser, clear, ids, person is not None)
         if self._reported:
             rows = self._inference_rows(clear)
-            guesser.run(self.audits, rows, self._companions(rows), by_person)
+            guesser.run(self.audits, rows, self._companions(rows), self.person)
 
     def _possible_ids(self, table: Table | BasketTable | None, person: str | None) -> list[str]:
         if person is None:
@@ -130,10 +138,25 @@ class Auditor:
         return Samples(batches, table.source, self._reported, self._max_rows, readers)
 
     def _find_person(
-        self, guesser: Guesser, samples: Samples | None, ids: list[str], named: bool
-    ) -> Batch | None:
-        """Set `person`, and return all the rows of some people if a recipient can link them."""
-        if samples is None:
+        self, guesser: Guesser, clear: Samples | None, ids: list[str], named: bool
+    ) -> Person | None:
+        """Of several ids, prefer one that is named as a person's, and then the most rows."""
+        found = list(self._people(guesser, clear, ids, named)) if ids else []
+        linked = self._release.with_link() if self._reported else None
+        by_link = linked and linked_people(linked, self._fields, self._max_rows)
+        if by_link and not named:
+            found.append(by_link)
+        best = max(
+            found, key=lambda each: (named_as_person(each.name), each.heads.most), default=None
+        )
+        if best and by_link and not best.rows:
+            return best._replace(rows=by_link.rows, clear=False)
+        return best
+
+    def _people(
+        self, guesser: Guesser, clear: Samples | None, ids: list[str], named: bool
+    ) -> Iterator[Person]:
+        if (samples := clear) is None:
             readers = {name: self._ids.reader(name, clear=False) for name in ids}
             fields = {f for name in ids for f in self._exact[self._ids.released_name(name) or ""]}
             batches = self._release.map(lambda batch: batch, fields | self._fields)
@@ -147,13 +170,12 @@ class Auditor:
                 steady = bool(rows and groups.repeat and guesser.has_steady_answers(rows))
                 if not groups.are_people(name, steady):
                     continue
-            count = samples.head_count(name)
-            if named and not count.people:
+            heads = samples.head_count(name)
+            if named and not heads.people:
                 raise HideleafError(f"no row shows an id under {name!r}; check `person=`")
-            if named or sample or MIN_PEOPLE <= count.people <= (1 - MIN_REPEATED) * count.rows:
-                self.person = name, count
-                return rows
-        return None
+            repeat = heads.people <= (1 - MIN_REPEATED) * heads.rows or heads.most >= MANY_ROWS
+            if named or sample or (heads.people >= MIN_PEOPLE and repeat):
+                yield Person(name, heads, rows, clear is not None)
 
     def _inference_rows(self, clear: Samples | None) -> Batch:
         """Return a smaller even sample. Clear rows get their tokens too."""
@@ -166,7 +188,7 @@ class Auditor:
 
     def _companions(self, rows: Batch) -> list[tuple[str, Array]]:
         """Return each field that is seen exactly, but for a person's id, and all of them as one."""
-        person = self.person and self._ids.released_name(self.person[0])
+        person = self.person and self._ids.released_name(self.person.name)
         names = [name for name in self._exact if name != person][:MAX_COMPANIONS]
         fields = [(self.audits[n].name, rows[field]) for n in names for field in self._exact[n]]
         each = [(name, field_codes(cells)) for name, cells in fields]

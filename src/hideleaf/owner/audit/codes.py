@@ -20,7 +20,10 @@ def combined(codes: Array, more: Array) -> Array:
 
 
 def field_codes(cells: pa.Array) -> Array:
-    """Equal cells get equal codes: tokens, lists of tokens, or kept text."""
+    """Equal cells get equal codes: tokens, lists of tokens, link tokens, or kept text."""
+    if pa.types.is_fixed_size_binary(cells.type):
+        words = np.frombuffer(cells.buffers()[1], np.uint64, (cells.offset + len(cells)) * 2)
+        return words[2 * cells.offset :: 2].copy()
     if cells.type == pa.string():
         return _OPEN_CMAC.tokens(fold_cells(cells), 64)
     if not pa.types.is_list(cells.type):

@@ -17,6 +17,7 @@ from hideleaf.owner.audit import randomized
 from hideleaf.owner.audit.codes import alternate_halves, commonest_states
 from hideleaf.owner.audit.inference import Evidence, narrowed_share, sharpened
 from hideleaf.owner.audit.items import BasketItems
+from hideleaf.owner.audit.people import Person
 from hideleaf.owner.audit.pooled import along_the_order, within_groups
 from hideleaf.owner.audit.results import ColumnAudit
 from hideleaf.owner.audit.sampled import Answers
@@ -92,7 +93,7 @@ class Guesser:
         audits: dict[str, ColumnAudit],
         rows: Batch,
         exact: list[tuple[str, Array]],
-        by_person: Batch | None,
+        person: Person | None,
     ) -> None:
         """`exact` has the codes, in these `rows`, of the columns that are not randomized."""
         companions = [Companion.exact(name, codes, self._clear) for name, codes in exact]
@@ -107,8 +108,7 @@ class Guesser:
                 if each.name != name and not {name, each.name} <= sampled
             ]
             tried = [
-                self._attacked(audits[name], witness, rows, others, by_person)
-                for witness in witnesses
+                self._attacked(audits[name], witness, rows, others, person) for witness in witnesses
             ]
             audits[name] = max(tried, key=randomized.exposure)
 
@@ -127,7 +127,7 @@ class Guesser:
         witness: Witness,
         rows: Batch,
         others: list[Companion],
-        by_person: Batch | None,
+        person: Person | None,
     ) -> ColumnAudit:
         audit = replace(blank, attacks={}, findings=list(blank.findings))
         evidence = witness(rows, self._clear).by_class()
@@ -139,8 +139,8 @@ class Guesser:
         if len(rows) >= MIN_ROWS:
             reached = [(_with_companion(evidence, each), each.name) for each in others]
             randomized.note_correlation(audit, *max(reached, default=(0.0, "")))
-        if by_person:
-            pooled = within_groups(witness(by_person, self._clear), _groups_of(by_person))
+        if person and person.rows:
+            pooled = within_groups(witness(person.rows, person.clear), _groups_of(person.rows))
             audit.record("person", pooled and pooled.recovered)
         if not self._release.shuffled:
             audit.record("order", self._by_order(witness))

@@ -1,7 +1,8 @@
 """The columns that may tell people apart, in a release or in the clear table behind it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -9,12 +10,37 @@ import pyarrow as pa
 from hideleaf.core.arrays import Array
 from hideleaf.core.cells.tokens import Tokenizer
 from hideleaf.core.plans import PublicPlan
+from hideleaf.core.release import Release
 from hideleaf.core.tables import Batch
 from hideleaf.owner.audit.codes import blank_code, column_codes, field_codes
-from hideleaf.owner.audit.samples import NO_ID, IdReader
-from hideleaf.owner.repeats import likeliest_ids
+from hideleaf.owner.audit.samples import NO_ID, HeadCount, IdReader, Samples
+from hideleaf.owner.repeats import MIN_PEOPLE, likeliest_ids
 from hideleaf.spec.canonical import fold
+from hideleaf.spec.links import LINK_FIELD
 from hideleaf.spec.tokens import HashedColumn
+
+
+class Person(NamedTuple):
+    """A column that tells people apart."""
+
+    name: str
+    heads: HeadCount
+    rows: Batch | None
+    """All the rows of some people, if a recipient can link them."""
+    clear: bool
+    """Whether those are the original's."""
+
+
+def linked_people(linked: Release, fields: Collection[str], max_rows: int) -> Person | None:
+    """A link token is a person's id by design, so any that repeats counts."""
+    codes = partial(_cell_codes, LINK_FIELD)
+    batches = linked.map(lambda batch: batch, {LINK_FIELD, *fields})
+    samples = Samples(
+        batches, linked.source, fields, max_rows, {LINK_FIELD: IdReader(codes, codes)}
+    )
+    heads = samples.head_count(LINK_FIELD)
+    rows = samples.by_id[LINK_FIELD].rows()
+    return Person(LINK_FIELD, heads, rows, clear=False) if heads.most > 1 else None
 
 
 class IdColumns:
@@ -43,13 +69,17 @@ class IdColumns:
         return spellings.get(fold(asked))
 
     def likeliest(self) -> list[str]:
-        hashed = self._public.hashed
-        cells = {
-            name: self._sample[own]
-            for name, own in self._released.items()
-            if own not in self._public.training_columns
-            if own not in hashed or hashed[own].kind == "text"
-        }
+        cells = {}
+        for name, own in self._released.items():
+            hashed = self._public.hashed.get(own)
+            if own in self._public.training_columns:
+                continue
+            if not hashed or hashed.kind == "text":
+                cells[name] = self._sample[own]
+            # A number's last field has few buckets, unless it has a token for each exact value.
+            elif hashed.kind == "number":
+                last = self._sample[hashed.fields[-1]]
+                cells |= {name: last} if len(last.unique()) >= MIN_PEOPLE else {}
         return likeliest_ids(cells)
 
     def bits(self, name: str) -> int:

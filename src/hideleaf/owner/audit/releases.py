@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from hideleaf.core.baskets.reader import as_table
-from hideleaf.core.methods.base import guarantee_of
+from hideleaf.core.methods.base import LINKED_ID, beside_link, guarantee_of
 from hideleaf.core.release import Release
 from hideleaf.core.tables import Batch, ReadOptions, Table, TableLike
 from hideleaf.owner.audit import rows
@@ -72,12 +72,14 @@ def _result(auditor: Auditor, release: Release, releases: int) -> AuditResult:
     hashed = [auditor.audits[name] for name in release.plan.public.hashed]
     privacy = guarantee_of({auditor.audits[n].name: each for n, each in auditor.columns.items()})
     uncovered = [column.name for column in columns if column.epsilon is None]
+    if linked := release.with_link():
+        privacy, uncovered = beside_link(privacy, linked), [*uncovered, LINKED_ID]
     order = None if release.shuffled else rows.row_order_finding(columns)
     if privacy and order and order.column:
         privacy = replace(privacy, uncovered=[*privacy.uncovered, ROW_ORDER])
     person = most = for_person = repeated = None
     if auditor.person:
-        person, count = auditor.person
+        person, count = auditor.person.name, auditor.person.heads
         most = count.most
         for_person = privacy and replace(privacy * most, unit="person")
         if most > 1 and release.plan.public.randomizes:
