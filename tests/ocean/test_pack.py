@@ -98,6 +98,21 @@ def test_the_frozen_ddos_are_still_written(name):
     assert written == frozen
 
 
+@pytest.mark.parametrize("shuffle", [True, False])
+def test_the_summary_owns_to_a_link_and_to_the_order(shop, caplog, shuffle):
+    Path("plan").write_text(
+        """format = 1
+        label = "x"
+        link = {ref = "text"}
+        columns.x = {method = "randomize", values = ["a", "b"], epsilon = 1}"""
+    )
+    table, keys = {"x": ["a", "b"], "ref": [1, 2]}, {"key": shop.key, "link_key": bytes(32)}
+    hideleaf.protect(table, plan="plan", output="release", shuffle=shuffle, **keys)
+    uncovered = hideleaf.ocean.pack("release", output="offer").privacy.uncovered
+    assert uncovered == ["the linked id", *["the order of the rows"] * (not shuffle)]
+    assert ("is not shuffled" in caplog.text) != shuffle
+
+
 def test_the_summary_is_frank_and_holds_no_value_or_hashed_name(shop):
     Path("plan").write_text(
         """format = 1
@@ -111,7 +126,9 @@ def test_the_summary_is_frank_and_holds_no_value_or_hashed_name(shop):
         last_note = {method = "hash"}""",
         "utf-8",
     )
-    hideleaf.protect(customers(30, seed=1), plan="plan", key=shop.key, output="release")
+    hideleaf.protect(
+        customers(30, seed=1), plan="plan", key=shop.key, output="release", shuffle=True
+    )
     hideleaf.ocean.pack("release", output="offer")
     metadata = ddo("dataset")["metadata"]
     assert metadata["additionalInformation"]["hideleaf"]["privacy"] == {

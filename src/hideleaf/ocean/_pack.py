@@ -34,6 +34,10 @@ _NODE = (
     "code on it%s. The node's operator must admit only consumers whom you trust; see docs/ocean.md"
 )
 _OPEN = ", which without a list in `allow=` is anyone"
+_IN_ORDER = (
+    "the release is not shuffled, and no epsilon holds if the order of its rows tells of their "
+    "values; make it again with `protect --shuffle`"
+)
 _COUNTED = "jobs are refused until the node gives them the ledger's file"
 _UNCOUNTED = "with no `ledger=`, nothing limits the jobs, and their epsilons add up"
 _MODEL_PARAMETER = {
@@ -114,6 +118,8 @@ def pack(
         entrypoint, script = ENTRYPOINT, SCRIPT
         if kept := [name for name in privacy.clear if name != privacy.label]:
             log.warning("a job's model can show values of the kept columns: %s", listed(kept))
+        if opened.plan.public.randomizes and not opened.shuffled:
+            log.warning(_IN_ORDER)
     is_open = offer.allow in ((), (ANYONE,))
     log.warning(_NODE, "clear table" if table else "whole release", _OPEN * is_open)
     with Path(release).open("rb") as file:

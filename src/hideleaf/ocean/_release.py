@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from hideleaf.core.guarantee import Guarantee, statement
-from hideleaf.core.methods.base import guarantee_of
+from hideleaf.core.methods.base import LINKED_ID, guarantee_of
 from hideleaf.core.release import Release, ReleaseFile
 from hideleaf.core.tables import open_input
+from hideleaf.owner.pooling import ROW_ORDER
 from hideleaf.spec.errors import TableError
 from hideleaf.spec.output import PathName
 
@@ -78,6 +79,9 @@ def privacy_of(release: Release) -> Privacy:
     named = {name: each for name, each in public.columns.items() if name not in public.hashed}
     guarantee = guarantee_of(named)
     uncovered = guarantee.uncovered if guarantee else list(named)
+    uncovered = uncovered + [LINKED_ID] * bool(release.with_link())
+    # Whether the order tells is not recorded, and a DDO's claim cannot be taken back.
+    uncovered += [ROW_ORDER] * bool(guarantee and not release.shuffled)
     return Privacy(
         rows=release.rows,
         label=str(public.label),
