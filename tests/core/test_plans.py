@@ -67,7 +67,7 @@ def test_a_period_is_a_kept_column_that_survives_the_seal():
     )
     sealed = KeyedPlan(read_plan(text.encode(), "plan"), None).sealed
     assert (sealed.public.period, sealed.public.showing("text")) == ("week", ["period"])
-    assert sealed.public.guarantee.uncovered == ["period", "when a device's answer changes"]
+    assert sealed.public.guarantee.uncovered == ["period", "the times at which answers change"]
     again = KeyedPlan(KeyedPlan.of_sealed(sealed, None, "plan").plan, None).sealed
     daily = KeyedPlan(read_plan(text.replace("week", "day").encode(), "plan"), None).sealed
     assert again.mark == sealed.mark != daily.mark

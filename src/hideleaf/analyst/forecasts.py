@@ -93,7 +93,7 @@ def forecast_plan(
     needs = [each.rows_needed for each in forecasts if each.rows_needed]
     if wanted:
         needs += [
-            _rows_for(partial(smallest_share, each), rows, wanted) for each in strings.values()
+            rows_for(partial(smallest_share, each), rows, wanted) for each in strings.values()
         ]
     privacy = plan.guarantee
     return ForecastResult(
@@ -129,7 +129,7 @@ def _of_column(
 
     unit = float(np.ptp(variable.scale.edges)) if variable.scale else 1.0
     needed = (
-        _rows_for(lambda people: errors(people)["error"] / unit, rows, wanted) if wanted else None
+        rows_for(lambda people: errors(people)["error"] / unit, rows, wanted) if wanted else None
     )
     measure, privacy = "wasserstein" if variable.scale else "share", plan.columns[name].guarantee()
     found = errors(rows)
@@ -144,7 +144,7 @@ def _of_column(
     )
 
 
-def _rows_for(error_at: Callable[[int], float], rows: int, wanted: float) -> int:
+def rows_for(error_at: Callable[[int], float], rows: int, wanted: float) -> int:
     """An error falls about as the root of the people, so a few steps by that law come close."""
     for _ in range(3):
         ratio = error_at(rows) / wanted

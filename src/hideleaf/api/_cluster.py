@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from hideleaf.analyst.distributions.cluster_summary import ClusterResult, cluster_release
+from hideleaf.analyst.distributions.trends import warn_of_repeats
 from hideleaf.core.tables import TableLike
 from hideleaf.owner.sources import open_release
 from hideleaf.spec.options import require_whole
@@ -25,4 +26,5 @@ def cluster(release: TableLike, *, k: int, columns: Sequence[str] | None = None)
         [['age', 'sex'], ['age', 'sex']]
     """
     require_whole("k", k, range(1, MAX_CLUSTERS + 1))
-    return cluster_release(open_release(release), k, columns)
+    warn_of_repeats(opened := open_release(release))
+    return cluster_release(opened, k, columns)

@@ -5,6 +5,7 @@ from typing import Unpack
 
 from hideleaf.analyst.baskets.exact import mine_exactly
 from hideleaf.analyst.baskets.mining import Mined, MineResult, mine_release, rules_of
+from hideleaf.analyst.distributions.trends import warn_of_repeats
 from hideleaf.core.baskets.layout import BasketLayout, BasketOptions, split_options
 from hideleaf.core.baskets.reader import BasketReader, as_table
 from hideleaf.core.tables import TableLike
@@ -60,6 +61,7 @@ def mine(
         raise HideleafError("a release knows its own layout; leave out the options that name one")
     with workers_of(cluster, secret=opened.release is None) as workers:
         if opened.release:
+            warn_of_repeats(opened.release)
             mined = mine_release(partial(by_file, workers), opened.release, min_support, max_size)
         else:
             reader = BasketReader(opened.parts(), layout, options)

@@ -22,7 +22,8 @@ def reconstruct(
     Args:
         release: One release, or several that were made under one plan.
         column: A randomized or kept column.
-        by: Another such column, for a distribution within each of its groups.
+        by: Another such column, for a distribution within each of its groups. Under a plan with
+            a `period`, that name gives the trend.
         plot: A .png, .svg or .pdf file for a chart of the reports and the estimate.
         cluster: `local`, a Dask scheduler's address or a `Client`, to share the rows among.
 

@@ -60,27 +60,55 @@ def _describe_reconstruction(result: "hideleaf.ReconstructResult") -> Iterator[s
         yield from _describe_distribution(result)
     if result.smallest_share is not None:
         yield from _describe_search(result.smallest_share, bool(result.bands))
-    if result.groups:
+    if result.groups and result.over_time:
+        yield ""
+        yield f"{result.column} in each period, with 95% margins:"
+        yield from _trend_table(result.groups)
+        yield "Devices repeat their reports, so errors recur in each period and do not average out."
+    elif result.groups:
         yield ""
         yield f"{result.column} within each group of {result.by}, with 95% margins:"
         yield from _cross_table(result.groups)
 
 
 def _cross_table(groups: "list[hideleaf.GroupDistribution]") -> Iterator[str]:
-    """Lay the groups out along the longer side, and go on below where the page is too narrow."""
-
-    def share(band: "Bin") -> str:
-        margin = max(abs(end - band.share) for end in band.interval)
-        return f"{band.share:6.1%}" + f" ±{100 * margin:.1f}" * (margin > 0)
-
+    """Lay the groups out along the longer side."""
     headings = ["", "Of all people", *(band.name for band in groups[0].bands)]
-    rows = [[each.group.name, share(each.group), *map(share, each.bands)] for each in groups]
-    headings += ["Mean", "Median"] * bool(groups[0].mean)
-    for row, each in zip(rows, groups, strict=True):
+    rows = [[each.group.name, _share(each.group), *map(_share, each.bands)] for each in groups]
+    table = _with_averages([headings, *rows], groups)
+    return _paged(
+        table if len(table) < len(table[0]) else list(map(list, zip(*table, strict=True)))
+    )
+
+
+def _trend_table(periods: "list[hideleaf.GroupDistribution]") -> Iterator[str]:
+    """A period is a row. It lacks the strings that were found only in others."""
+    names = list(dict.fromkeys(band.name for each in periods for band in each.bands))
+    table = [["", *names]]
+    for each in periods:
+        shares = {band.name: _share(band) for band in each.bands}
+        table.append([each.group.name, *(shares.get(name, "not found") for name in names)])
+    return _paged(list(map(list, zip(*_with_averages(table, periods), strict=True))))
+
+
+def _share(band: "Bin") -> str:
+    margin = max(abs(end - band.share) for end in band.interval)
+    return f"{band.share:6.1%}" + f" ±{100 * margin:.1f}" * (margin > 0)
+
+
+def _with_averages(
+    table: list[list[str]], groups: "list[hideleaf.GroupDistribution]"
+) -> list[list[str]]:
+    table[0] += ["Mean", "Median"] * bool(groups[0].mean)
+    for row, each in zip(table[1:], groups, strict=True):
         if each.mean and each.quantiles:
             row += [_figure(one.value, one.interval) for one in (each.mean, each.quantiles["0.5"])]
-    table = [headings, *rows]
-    names, *columns = table if len(table) < len(headings) else map(list, zip(*table, strict=True))
+    return table
+
+
+def _paged(by_column: list[list[str]]) -> Iterator[str]:
+    """Go on below where the page is too narrow, repeating the first column."""
+    names, *columns = by_column
     while columns:
         widths = itertools.accumulate(2 + max(map(len, each)) for each in (names, *columns))
         count = max(1, sum(width <= _PAGE_WIDTH for width in widths) - 1)

@@ -3,9 +3,14 @@
 from datetime import UTC, date, datetime, timedelta
 from typing import Literal
 
+import numpy as np
+import pyarrow as pa
+
+from hideleaf.core.arrays import Array
+
 Period = Literal["day", "week", "month"]
 PERIOD_COLUMN = "period"
-CHANGES = "when a device's answer changes"
+CHANGES = "the times at which answers change"
 """What no epsilon covers, where a device repeats its report for as long as its answer stands."""
 
 _LABELS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
@@ -31,3 +36,19 @@ def earlier(label: str, period: Period, count: int = 1) -> str:
     for _ in range(count):
         label = label_of(first_day(label) - timedelta(1), period)
     return label
+
+
+def split_by_period(labels: pa.Array) -> dict[str, Array]:
+    """Return the positions of each period's rows, the earliest period first."""
+    encoded = labels.dictionary_encode()
+    places = encoded.indices.to_numpy()
+    runs = np.split(places.argsort(kind="stable"), np.bincount(places).cumsum()[:-1])
+    return dict(sorted(zip(encoded.dictionary.to_pylist(), runs, strict=False)))
+
+
+def statement_over_time(period: Period, cap: float) -> str:
+    return (
+        f"A device reports once a {period}. An unchanged answer repeats its report, at no cost. "
+        "Each new answer costs its question's epsilon again, up to the device's cap, which on the "
+        f"survey page is {cap:.15g}."
+    )

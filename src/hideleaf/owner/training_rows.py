@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from hideleaf.analyst.distributions.trends import warn_of_repeats
 from hideleaf.core.plans import SealedPlan, read_plan
 from hideleaf.core.protected import ProtectedRows
 from hideleaf.core.release import Release
@@ -52,6 +53,7 @@ def training_rows(
     _check_goal(rows, goal)
     if source.release:
         source.release.require_label()
+        warn_of_repeats(source.release)
     return rows
 
 

@@ -39,7 +39,7 @@ def draw_distribution(
     if groups:
         first = f", the first {MAX_GROUPS} groups" * (len(groups) > MAX_GROUPS)
         panels.append(
-            (f"by {_short(by or '')}{first}", list(zip(groups, _GROUP_COLOURS, strict=False)))
+            (f"by {short(by or '')}{first}", list(zip(groups, _GROUP_COLOURS, strict=False)))
         )
     values = np.sort(np.argsort(-estimate.shares, kind="stable")[:MAX_VALUES])
     is_category = isinstance(estimate.places, list)
@@ -50,7 +50,7 @@ def draw_distribution(
         for axes, (heading, series) in zip(all_axes, panels, strict=True):
             handles = _bars(axes, series, values) if is_category else _curves(axes, series, column)
             axes.set_title(heading)
-            names = [_short(each.name) for each, _ in series]
+            names = [short(each.name) for each, _ in series]
             place = -0.5 / (height - 1.5)
             axes.legend(handles, names, loc="upper center", bbox_to_anchor=(0.5, place), ncols=4)
 
@@ -66,7 +66,7 @@ def draw_recovery(
         for axes, series, colour in stages:
             heights = series.shares / _widths(series)
             bars = axes.stairs(heights, series.places, fill=True, color=colour, alpha=0.75)
-            axes.set(title=series.name, xlabel=_short(column))
+            axes.set(title=series.name, xlabel=short(column))
         heights = original.shares / _widths(original)
         line = third.stairs(heights, original.places, color=ORANGE, linewidth=1.5)
         third.legend([bars, line], ["reconstruction", "original"], loc="upper right")
@@ -93,7 +93,7 @@ def _curves(axes: Axes, layers: Sequence[tuple[Series, str]], column: str) -> li
         filled = colour == GREY
         style = {"fill": True, "alpha": 0.35} if filled else {"linewidth": 1.6, "baseline": None}
         handles.append(axes.stairs(series.shares / widths, edges, color=colour, **style))
-    axes.set(xlabel=_short(column), ylabel="Share of people per unit", ylim=(0, None))
+    axes.set(xlabel=short(column), ylabel="Share of people per unit", ylim=(0, None))
     return handles
 
 
@@ -107,7 +107,7 @@ def _bars(axes: Axes, layers: Sequence[tuple[Series, str]], values: NDArray[Any]
             axes.barh(places, shares, thickness, xerr=errors, color=colour, error_kw={"lw": 1})
         )
     names = layers[0][0].places
-    axes.set_yticks(range(len(values)), [_short(names[value]) for value in values])
+    axes.set_yticks(range(len(values)), [short(names[value]) for value in values])
     axes.invert_yaxis()
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     commonest = f", for the {MAX_VALUES} commonest values" * (len(names) > MAX_VALUES)
@@ -115,5 +115,5 @@ def _bars(axes: Axes, layers: Sequence[tuple[Series, str]], values: NDArray[Any]
     return handles
 
 
-def _short(name: str) -> str:
+def short(name: str) -> str:
     return name if len(name) <= MAX_NAME_LENGTH else f"{name[: MAX_NAME_LENGTH - 1]}…"

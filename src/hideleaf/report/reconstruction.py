@@ -11,12 +11,17 @@ from hideleaf.analyst.distributions.variables import Reported, Variable
 from hideleaf.core.arrays import Array
 from hideleaf.core.mechanisms.channel import NumberChannel
 from hideleaf.report.distributions import Series, draw_distribution, draw_recovery
+from hideleaf.report.trends import draw_trend
 from hideleaf.spec.output import PathName
 
 
 def draw(
     output: PathName, result: ReconstructResult, variable: Variable | None, tally: Array
 ) -> None:
+    if result.over_time and result.groups:
+        loss = f"\nat {result.privacy}" if result.privacy else ""
+        draw_trend(output, f"{result.column} over time{loss}", result.groups)
+        return
     # A sampled number is known well only by its bands, which may differ widely in width.
     series = _by_band if variable and variable.axis.bands else _by_bin
     estimate = series("reconstructed, 95% interval", result)

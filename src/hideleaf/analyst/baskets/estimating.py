@@ -138,6 +138,15 @@ def mine_reports(
         level = candidates
 
 
+def estimate_items(reports: Reports, column: Basket) -> tuple[EstimatedItemsets, Array, Array]:
+    """Return an empty search, and the support and sigma of every item, however rare."""
+    found = EstimatedItemsets(0, 0, operators=list(column.operators().values()))
+    level = ItemsetLevel.of_items(np.arange(len(column.items)))
+    totals, counts = _count(reports, column, level)
+    found.baskets, found.totals = int(totals[0]), totals[1:]
+    return found, *found.estimate(level, counts)
+
+
 def _count(reports: Reports, column: Basket, level: ItemsetLevel) -> tuple[Array, Array]:
     """Return the number of reports, in all and by stratum, and the itemsets' counts."""
     slots, itemsets = slots_of(level.items, len(column.items))

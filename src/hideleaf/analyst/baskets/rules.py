@@ -36,7 +36,7 @@ def list_itemsets(found: Found, items: Sequence[str], lowest: Sequence[float]) -
             _named(level.items[rows], items),
             supports.tolist(),
             sigmas.tolist(),
-            _intervals(supports, sigmas, 1),
+            intervals_around(supports, sigmas, 1),
             _discoverable(found, size, rows, lowest).tolist(),
         )
     return sorted(itemsets, key=lambda one: (len(one.items), -one.support, one.items))
@@ -95,9 +95,9 @@ def _rules(
             _named(codes[:, ~given], items),
             found.supports[size - 1][rows].tolist(),
             ratios.confidence.clip(max=1).tolist(),
-            _intervals(ratios.confidence, ratios.confidence_sigma, 1),
+            intervals_around(ratios.confidence, ratios.confidence_sigma, 1),
             ratios.lift.tolist(),
-            _intervals(ratios.lift, ratios.lift_sigma, np.inf),
+            intervals_around(ratios.lift, ratios.lift_sigma, np.inf),
             _discoverable(found, size, rows, lowest).tolist(),
         )
     )
@@ -118,7 +118,7 @@ def _named(codes: Array, items: Sequence[str]) -> list[list[str]]:
     return [sorted([items[code] for code in row]) for row in codes.tolist()]
 
 
-def _intervals(estimates: Array, sigmas: Array, upper: float) -> list[tuple[float, float]]:
+def intervals_around(estimates: Array, sigmas: Array, upper: float) -> list[tuple[float, float]]:
     # Clip the estimate first, or the interval of one out of range could be empty.
     centres = estimates.clip(0, upper)
     lows, highs = (centres - Z_95 * sigmas).clip(0), (centres + Z_95 * sigmas).clip(0, upper)

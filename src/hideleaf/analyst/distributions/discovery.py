@@ -5,6 +5,7 @@ come out are then tested on the people who reported a whole string. The search n
 the shares are unbiased, and a Bonferroni bound on false finds holds whatever the search did.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -30,6 +31,7 @@ from hideleaf.core.mechanisms.prefix_hashing import (
 from hideleaf.core.methods.discover import Discover
 from hideleaf.core.parallel import one_blas_thread
 from hideleaf.core.release import Release
+from hideleaf.core.tables import Batch
 from hideleaf.spec.notices import log, report_progress
 
 # The chance that a list holds any string that nobody has.
@@ -48,13 +50,13 @@ class Discovery:
     smallest_share: float
 
 
-def read_strings(release: Release, name: str, column: Discover) -> Array:
-    """Return the reports, or a random part of very many."""
+def string_reader(release: Release, name: str, column: Discover) -> Callable[[Batch], Array]:
+    """Return what reads a batch's reports, or a random part of them if there are very many."""
     max_rows = MAX_REPORT_BYTES // column.field_type().byte_width
     if release.rows > max_rows:
         log.warning("searching a random %s of the %s rows", f"{max_rows:,}", f"{release.rows:,}")
     share = max_rows / release.rows
-    return np.vstack(list(release.map(lambda b: column.reports(thinned(b, share), name), [name])))
+    return lambda batch: column.reports(thinned(batch, share), name)
 
 
 @one_blas_thread()

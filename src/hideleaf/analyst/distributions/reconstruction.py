@@ -1,6 +1,6 @@
 """Reconstruct one column of a release, alone or for each group of another."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ from hideleaf.analyst.answers.tables import cross_tables, tally_answers
 from hideleaf.analyst.answers.variables import Answered
 from hideleaf.analyst.distributions.choosing import kept_variable, sample_of
 from hideleaf.analyst.distributions.columns import find_column, guarantee_over
-from hideleaf.analyst.distributions.discovery import discover, read_strings
+from hideleaf.analyst.distributions.discovery import Discovery, discover, string_reader
 from hideleaf.analyst.distributions.groups import groups_of
 from hideleaf.analyst.distributions.histograms import (
     Bin,
@@ -20,11 +20,20 @@ from hideleaf.analyst.distributions.histograms import (
     tally_of,
 )
 from hideleaf.analyst.distributions.marginals import marginal_of
+from hideleaf.analyst.distributions.trends import (
+    by_period,
+    discounted,
+    period_sizes,
+    shares_by_period,
+    trend_of,
+    worth_of,
+)
 from hideleaf.analyst.distributions.variables import Banded, Reported, Variable
 from hideleaf.core.arrays import Array
 from hideleaf.core.guarantee import Guarantee
 from hideleaf.core.methods.discover import Discover
 from hideleaf.core.parallel import ByFile, one_blas_thread
+from hideleaf.core.periods import PERIOD_COLUMN
 from hideleaf.core.release import Release
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.notices import log
@@ -50,6 +59,8 @@ class ReconstructResult(Distribution):
     privacy: Guarantee | None = None
     smallest_share: float | None = None
     """For a `discover` column: a string with at least this share is nearly sure to be listed."""
+    over_time: bool = False
+    """True if the groups are the plan's periods, in order, each reconstructed by itself."""
 
 
 @one_blas_thread()
@@ -59,16 +70,22 @@ def reconstruct_column(
     """Return the result and, for its chart, the column's variable and its tally of reports."""
     strings = opened.plan.public.of_type(Discover)
     names = [find_column(opened, name) for name in (column, by) if name is not None]
-    if by is not None and strings.keys() & set(names):
+    sizes = period_sizes(opened, by_file)
+    over_time = bool(sizes) and names[1:] == [PERIOD_COLUMN]
+    if by is not None and not over_time and strings.keys() & set(names):
         raise HideleafError("a `discover` column cannot be studied by groups; leave out `by=`")
     if names[0] in strings:
-        return _of_strings(opened, names[0], strings[names[0]]), None, np.zeros(0)
+        return _of_strings(opened, names, strings[names[0]], sizes, by_file), None, np.zeros(0)
 
     if len(set(names)) < len(names):
         raise HideleafError("`by=` must name another column than `column=`")
 
+    worth = worth_of(sizes) if set(names) - set(opened.plan.public.showing("text")) else 1.0
+    rows = max(1, round(opened.rows * worth))
+
     def total(count: Callable[..., Array], *variables: Variable) -> Array:
-        return np.asarray(sum(by_file(opened, lambda part: count(part, *variables))))
+        counts = sum(by_file(opened, lambda part: count(part, *variables)))
+        return discounted(np.asarray(counts), worth)
 
     questionnaire = opened.plan.public.questionnaire
     sampled = [name for name in names if questionnaire and name in questionnaire.columns]
@@ -81,8 +98,10 @@ def reconstruct_column(
     ]
     variable, tally = variables[0], total(tally_of, variables[0])[0]
     found, groups = marginal_of(variable, tally), None
-    whole = distribution_of(found, tally, opened.rows)
-    if questionnaire and isinstance(variable, Answered) and len(sampled) == 2:
+    whole = distribution_of(found, tally, rows)
+    if over_time:
+        groups = shares_by_period(opened, variable, sizes, by_file)
+    elif questionnaire and isinstance(variable, Answered) and len(sampled) == 2:
         tables, bands = (
             cross_tables(questionnaire, answers),
             Banded(names[1], questionnaire.columns[names[1]]),
@@ -96,7 +115,7 @@ def reconstruct_column(
         groups = banded_groups(variable, found, tally, bands, tables.of(names[1]), table)
     elif by is not None:
         grouping = marginal_of(variables[1], total(tally_of, variables[1])[0], quick=True)
-        groups = groups_of(found, grouping, total(tally_of, *variables), opened.rows)
+        groups = groups_of(found, grouping, total(tally_of, *variables), rows)
     own = guarantee_over(opened, [variable.name])
     result = ReconstructResult(
         **vars(whole),
@@ -104,10 +123,11 @@ def reconstruct_column(
         rows=opened.rows,
         epsilon=own and own.epsilon,
         smoothing=found.smoothing,
-        reliable=variable.exact or (opened.rows >= FEW_ROWS and not is_imprecise(whole)),
+        reliable=variable.exact or (rows >= FEW_ROWS and not is_imprecise(whole)),
         by=None if by is None else names[1],
         groups=groups,
         privacy=guarantee_over(opened, names),
+        over_time=over_time,
     )
     if not result.reliable:
         log.warning("%s reports are too few, at this noise, to mean much", f"{opened.rows:,}")
@@ -116,24 +136,43 @@ def reconstruct_column(
     return result, variable, tally
 
 
-def _of_strings(release: Release, name: str, column: Discover) -> ReconstructResult:
-    discovery = discover(column.mechanism(), read_strings(release, name, column))
-    bins: list[Bin] = list(discovery.found)
+def _of_strings(
+    release: Release, names: list[str], column: Discover, sizes: Mapping[str, int], by_file: ByFile
+) -> ReconstructResult:
+    name, over_time, rows, groups = names[0], len(names) > 1, release.rows, None
+    read, mechanism = string_reader(release, name, column), column.mechanism()
+    if sizes:
+        reports, latest = by_period(release, name, read, by_file), max(sizes)
+        wanted = sizes if over_time else [latest]
+        found = {period: discover(mechanism, np.vstack(reports[period])) for period in wanted}
+        discovery, rows = found[latest], sizes[latest]
+        if over_time:
+            groups = trend_of(sizes, lambda period: _listed(found[period]))
+        if len(sizes) > 1:
+            log.warning("repeated reports would mislead a search, so the list is %s's", latest)
+    else:
+        discovery = discover(mechanism, np.vstack(list(release.map(read, [name]))))
     reliable = discovery.smallest_share <= MAX_INTERVAL_WIDTH
     if not reliable:
-        log.warning("%s reports are too few, at this noise, to find much", f"{release.rows:,}")
+        log.warning("%s reports are too few, at this noise, to find much", f"{rows:,}")
     return ReconstructResult(
-        **vars(Distribution(bins, bins, None, None)),
+        **vars(_listed(discovery)),
         column=name,
-        rows=release.rows,
+        rows=rows,
         epsilon=column.epsilon,
         smoothing=0.0,
         reliable=reliable,
-        by=None,
-        groups=None,
-        privacy=guarantee_over(release, [name]),
+        by=names[1] if over_time else None,
+        groups=groups,
+        privacy=guarantee_over(release, names),
         smallest_share=discovery.smallest_share,
+        over_time=over_time,
     )
+
+
+def _listed(discovery: Discovery) -> Distribution:
+    bins: list[Bin] = list(discovery.found)
+    return Distribution(bins, bins, None, None)
 
 
 def _variable(release: Release, asked: str) -> Variable:

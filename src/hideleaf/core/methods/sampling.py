@@ -179,13 +179,24 @@ class Interviewer:
 
     def __call__(self, batch: Batch) -> dict[str, pa.Array]:
         picked = self._questions.pick(len(batch))
+        return {ANSWERS_FIELD: self.answer(self.read(batch), picked)}
+
+    def read(self, batch: Batch) -> Array:
+        """Return a table of each column's true state and band."""
         table = np.empty((len(batch), 2 * len(self.readers)), np.int16)
         for place, (reader, column) in enumerate(zip(self.readers, self._columns, strict=True)):
             reading = reader.read(batch)
             table[:, 2 * place], table[:, 2 * place + 1] = reading.states, column.bands_in(reading)
-        parts = table[np.arange(len(batch))[:, None, None], self._places[picked]].astype(np.int64)
+        return table
+
+    def truths(self, table: Array, picked: Array) -> Array:
+        """Return what each picked question asks of the table, padded with zeros."""
+        parts = table[np.arange(len(table))[:, None, None], self._places[picked]]
+        return np.where(self._strides[picked] > 0, parts, 0).astype(np.int64)
+
+    def answer(self, table: Array, picked: Array) -> pa.Array:
+        parts = self.truths(table, picked)
         # A cell with no state of its own is given a random one.
         stateless = parts == NO_STATE
         parts[stateless] = integers(self._sizes[picked][stateless], int(stateless.sum()))
-        states = (parts * self._strides[picked]).sum(axis=2)
-        return {ANSWERS_FIELD: self._questions.sample(picked, states)}
+        return self._questions.sample(picked, (parts * self._strides[picked]).sum(axis=2))

@@ -19,7 +19,7 @@ from hideleaf.core.methods.keep import Keep as Keep
 from hideleaf.core.methods.randomized import ThroughChannel
 from hideleaf.core.methods.sample import ANSWERS_FIELD, Sample
 from hideleaf.core.methods.sampling import Questionnaire, Sampling
-from hideleaf.core.periods import CHANGES, Period
+from hideleaf.core.periods import CHANGES, PERIOD_COLUMN, Period
 from hideleaf.core.settings_file import Settings
 from hideleaf.spec.canonical import fold
 
@@ -70,6 +70,11 @@ class WithColumns(Settings):
     @property
     def questionnaire(self) -> Questionnaire | None:
         return next((column.questionnaire for column in self.of_type(Sample).values()), None)
+
+    @property
+    def asked(self) -> dict[str, Method]:
+        """The columns that a device answers, which leaves out its report's period."""
+        return {n: c for n, c in self.columns.items() if not (self.period and n == PERIOD_COLUMN)}
 
     def of_type(self, kind: type[Kind]) -> dict[str, Kind]:
         return {name: each for name, each in self.columns.items() if isinstance(each, kind)}

@@ -45,6 +45,8 @@ class Plan(WithColumns):
             named = self._column_called(PERIOD_COLUMN) or PERIOD_COLUMN
             if named != PERIOD_COLUMN or self.columns.setdefault(named, kept) != kept:
                 raise ValueError(f"{named!r} cannot name a column beside `period`")
+            if PERIOD_COLUMN in (self.label_column, self.weight_column):
+                raise ValueError("the `period` cannot be the label or the weight")
         return self
 
     @model_validator(mode="after")
