@@ -23,6 +23,11 @@ THOROUGH = bool(os.environ.get("HIDELEAF_TEST_THOROUGH"))
 
 # A kept serial number lets a test follow each report through the store.
 NUMBERED = 'format = 1\n[columns.serial]\nmethod = "keep"\n'
+WEEKLY = """format = 1
+period = "week"
+[columns]
+smokes = {method = "randomize", values = ["no", "yes"], epsilon = 2}
+"""
 
 
 def require(found, what):
@@ -47,6 +52,12 @@ def visitors(count, seed=0):
             "order": [["Coffee", "Croissant"] if each else ["Tea"] for each in young],
         }
     )
+
+
+def answers(count, share):
+    """The same devices under WEEKLY, of which the first `share` say yes."""
+    smokes = np.where(np.arange(count) < share * count, "yes", "no")
+    return pa.table({"id": np.arange(count).astype(str), "smokes": smokes})
 
 
 def report(**values):

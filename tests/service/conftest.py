@@ -3,6 +3,7 @@ import os
 import secrets
 import shutil
 import time
+from datetime import UTC, datetime, timedelta
 
 import httpx
 import psycopg
@@ -11,6 +12,19 @@ from collector_samples import SURVEY, bearer, require
 from playwright.sync_api import sync_playwright
 
 import hideleaf
+from hideleaf.core import periods
+
+OFFLINE_CHROMIUM = [
+    "--disable-background-networking",
+    "--disable-breakpad",
+    "--disable-component-update",
+    "--disable-domain-reliability",
+    "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--metrics-recording-only",
+    "--no-pings",
+    "--no-proxy-server",
+]
 
 
 @pytest.fixture(autouse=True)
@@ -66,6 +80,36 @@ def start(tmp_path):
         yield start
 
 
+@pytest.fixture
+def in_turn(start, tmp_path):
+    """Serve one plan after another at the same address, each in a new store unless one is named."""
+    started = []
+
+    def in_turn(plan, store=None):
+        port = int(started[-1].url.rpartition(":")[2]) if started else 0
+        if started:
+            started[-1].close()
+        started.append(start(plan, tmp_path / (store or f"store{len(started)}"), port))
+        return started[-1]
+
+    return in_turn
+
+
+class Clock:
+    now = datetime(2026, 12, 23, 12, tzinfo=UTC)
+
+    def pass_days(self, days):
+        self.now += timedelta(days)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """The time for collectors and senders. It starts in 2026-W52, and that year has 53 weeks."""
+    clock = Clock()
+    monkeypatch.setattr(periods, "now", lambda: clock.now)
+    return clock
+
+
 @pytest.fixture(scope="session")
 def public_plan(shop, tmp_path_factory):
     path = tmp_path_factory.mktemp("public") / "public.json"
@@ -78,7 +122,7 @@ def public_plan(shop, tmp_path_factory):
 def browser():
     program = require(shutil.which("chromium"), "Debian's chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--no-proxy-server"])
+        yield playwright.chromium.launch(executable_path=program, args=OFFLINE_CHROMIUM)
 
 
 @pytest.fixture

@@ -2,47 +2,19 @@
 
 import json
 import re
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 from basket_samples import GOODS, shopping
-from collector_samples import FINGERPRINT, NUMBERED, SURVEY, VISITS, visitors
+from collector_samples import FINGERPRINT, NUMBERED, VISITS, visitors
+from page_samples import ANSWERS, TEXT, another_site, client, fill_in, fits_a_phone, send
 from playwright.sync_api import Error, expect
 
 import hideleaf
 from hideleaf.core.mechanisms import randomness
 
-TEXT = SURVEY.read_text("utf-8")
-ANSWERS = {"age": 41, "visits": "Every week", "order": ["Tea", "Scone"]}
 MARKUP = '<img src=x onerror="document.title=1">'
-expect.set_options(timeout=30_000)
-
-
-def client(page, code, argument=None):
-    """Run an expression that has the module as `client`, and `given`."""
-    loaded = f'async (given) => {{ const client = await import("/v1/client.js"); return {code} }}'
-    return page.evaluate(loaded, argument)
-
-
-def send(page, answers=ANSWERS, cap=8, tries=5):
-    survey = f'(await client.connect("/", {{maxEpsilon: {cap}}}))'
-    return client(page, f"{survey}.send(given, {{tries: {tries}}})", answers)
-
-
-def fill_in(page):
-    page.get_by_label("How old are you?").fill("41")
-    for choice in ("Every week", "Tea", "Scone"):
-        page.get_by_label(choice).check()
-    page.get_by_role("button", name="Randomize").click()
-
-
-def fits_a_phone(page):
-    page.set_viewport_size({"width": 360, "height": 700})
-    return page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
 def test_the_survey_sends_just_what_it_shows_and_a_reload_sends_nothing(page, start, tmp_path):
@@ -91,19 +63,15 @@ def test_a_retry_a_reload_and_racing_calls_all_send_the_first_report(page, start
     assert collector.figures()["reports"] == 1
 
 
-def test_edited_plans_reuse_answers_and_never_pass_the_cap(page, start, tmp_path):
-    collector = start()
-    port = int(collector.url.rpartition(":")[2])
-    page.goto(collector.url)
+def test_edited_plans_reuse_answers_and_never_pass_the_cap(page, in_turn):
+    page.goto(in_turn(TEXT).url)
     send(page)
-    collector.close()
-    collector = start(TEXT.replace("89]", "99]"), tmp_path / "second", port)
+    in_turn(TEXT.replace("89]", "99]"))
     assert send(page) is True
     first, second = (request.post_data_json["reports"][0] for request in page.posts)
     assert first["id"] != second["id"]
     assert all(first["values"][name] == second["values"][name] for name in ("visits", "order"))
-    collector.close()
-    start(TEXT.replace("89]", "79]"), tmp_path / "third", port)
+    in_turn(TEXT.replace("89]", "79]"))
     with pytest.raises(Error, match=r"spent epsilon 7\.5 here, and 1\.5 more would pass"):
         send(page)
     assert len(page.posts) == 2
@@ -144,10 +112,7 @@ def test_a_browser_that_cannot_remember_sends_nothing(page, start):
 def test_the_manuals_snippet_works_on_an_allowed_site_only(page, start, tmp_path):
     manual = (Path(__file__).parents[2] / "docs" / "collector.md").read_text("utf-8")
     snippets = re.findall(r"```html\n(.*?)```", manual, re.S)
-    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
-        threading.Thread(target=site.serve_forever, args=[0.01], daemon=True).start()
-        origin = f"http://127.0.0.1:{site.server_port}"
+    with another_site(tmp_path) as origin:
 
         def visit(snippet, collector):
             html = snippet.replace("https://survey.example", collector.url)
@@ -168,7 +133,6 @@ def test_the_manuals_snippet_works_on_an_allowed_site_only(page, start, tmp_path
         )
         with page.expect_response(lambda response: response.request.method == "POST"):
             visit(snippets[1], collector)
-        site.shutdown()
     assert collector.figures()["reports"] == 2
 
 
@@ -188,8 +152,8 @@ def test_recommendations_match_pythons_and_the_basket_stays_on_the_device(page, 
     expect(page.get_by_text("You may also like")).to_be_visible()
 
 
-def test_the_dashboard_asks_for_its_token_draws_and_keeps_up(page, start):
-    collector = start()
+def test_the_dashboard_asks_for_its_token_draws_and_keeps_up(page, place, start):
+    collector = start(store=place)
     page.goto(f"{collector.url}/dashboard#token=wrong")
     expect(page.get_by_role("alert")).to_contain_text("not the analyst's token")
     with randomness._seeded(0):
@@ -261,7 +225,7 @@ def test_sampled_questions_and_strings_go_from_the_page_to_the_dashboard(page, s
     page.get_by_label("page").fill("<b>hi")
     page.get_by_role("button", name="Randomize").click()
     # A question with no `missing` state cannot be skipped.
-    assert page.locator("input:invalid").count() == 2 and not page.locator("table").count()
+    expect(page.locator(".fault")).to_have_text(["", "Please answer this question.", ""])
     page.get_by_label("Most days").check()
     page.get_by_role("button", name="Randomize").click()
     expect(page.locator("td:nth-child(2)")).to_have_text(["(nothing)", "Most days", "<b>hi"])

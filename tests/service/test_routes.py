@@ -264,3 +264,8 @@ def test_a_collector_takes_no_plan_that_needs_a_key_or_a_count(start, shop, tmp_
     hideleaf.send(rows, plan=tmp_path / "counted.parquet", **options)
     hideleaf.export(store=tmp_path / "store", output=tmp_path / "release.parquet")
     assert len(pq.read_table(tmp_path / "release.parquet")[0].unique()) == 2
+
+
+def test_each_servers_help_gives_the_unit_of_its_rate_limit(cli):
+    for command, unit in [(["serve"], "Requests a minute"), (["pir", "serve"], "Look-ups an hour")]:
+        assert unit in " ".join(cli(*command, "--help").out.split())

@@ -143,7 +143,7 @@ def test_a_damaged_or_newer_store_is_refused(opened, place, tmp_path, fault):
     with store.database.writing() as connection:
         content = connection.scalar(sql.select(blocks.c.content))
         flipped = content[:-9] + bytes([content[-9] ^ 1]) + content[-8:]
-        newer = write_header("store", 2, {})
+        newer = write_header("store", 3, {})
         changes = {
             "flipped": blocks.update().values(content=flipped),
             "lost": blocks.delete().where(blocks.c.number == 1),

@@ -13,7 +13,7 @@ from hideleaf.spec.extras import require_extra
 from hideleaf.spec.options import require_range, split_commas
 from hideleaf.spec.output import PathName
 
-MAX_MIN_BATCH = 100_000
+MAX_MIN_BATCH, MAX_KEPT_PERIODS = 100_000, 4000
 
 
 def serve(
@@ -32,6 +32,7 @@ def serve(
     senders_only: bool = False,
     trust_proxy: Sequence[str] | str = (),
     new_tokens: bool = False,
+    keep_periods: int | None = None,
 ) -> ServeResult:
     """Start a collector in the background. The result's `wait` serves until Ctrl-C.
 
@@ -42,7 +43,7 @@ def serve(
         port: The port. 0 takes a free one.
         allow_origin: Other sites whose pages may send reports.
         min_batch: All that is served moves in steps of at least this many reports.
-        max_epsilon: The survey page's cap for one browser.
+        max_epsilon: The survey page's cap on all that one browser ever spends.
         rules: A file that `mine` wrote, to publish to everyone.
         learn: Train a model on hashed rows as they arrive, and keep no row.
         bits: With `learn`, a new model has 2 ** `bits` weights. By default 18.
@@ -50,6 +51,8 @@ def serve(
         senders_only: Take no report without the sender's token.
         trust_proxy: The addresses of proxies whose X-Forwarded-For is believed.
         new_tokens: Replace the analyst's and the sender's tokens.
+        keep_periods: Under a plan with a `period`, delete all but the latest so many, counting the
+            current one. By default all are kept.
 
     Example:
         >>> import hideleaf
@@ -66,6 +69,7 @@ def serve(
     check_max_epsilon(max_epsilon)
     require_range("min_batch", min_batch, 1, MAX_MIN_BATCH)
     require_range("rate_limit", rate_limit, 1)
+    require_range("keep_periods", keep_periods, 2, MAX_KEPT_PERIODS)
     if bits is not None and not (learn and bits in BITS):
         raise HideleafError(f"`bits=` goes with `learn=True`, and is from {BITS[0]} to {BITS[-1]}")
     published = open_without_key(plan)
@@ -75,6 +79,8 @@ def serve(
             f"{plan} has a `min_count`, and a collector never sees a whole table to count; remove "
             "it, or pass a release as `plan=`, whose list of common values is then used"
         )
+    if keep_periods and not public.period:
+        raise HideleafError(f"`keep_periods=` needs a plan with a `period`, and {plan} has none")
     if learn:
         require_learnable(public)
     if rules is not None:
@@ -91,6 +97,7 @@ def serve(
         min_batch=min_batch,
         learning_bits=(bits or DEFAULT_BITS) if learn else None,
         new_tokens=new_tokens,
+        keep_periods=keep_periods,
     )
     privacy, uncovered = public.guarantee, public.uncovered
     epsilon = privacy and privacy.epsilon
@@ -100,11 +107,12 @@ def serve(
         store=collector.store.name,
         epsilon=epsilon,
         uncovered=uncovered,
-        survey=not (uncovered or senders_only) and (epsilon or 0) <= max_epsilon,
+        survey=collector.has_survey,
         new_tokens=known if collector.made_tokens else None,
         token_folder=collector.store.database.folder,
         analyst_token=known.get("analyst"),
         sender_token=known.get("sender"),
         _collector=collector,
         privacy=privacy,
+        every=public.period,
     )

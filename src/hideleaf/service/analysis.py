@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from hideleaf.analyst.answers.rows import AnsweredRows
 from hideleaf.analyst.answers.variables import Answered
-from hideleaf.analyst.baskets.estimating import mine_reports
+from hideleaf.analyst.baskets.estimating import estimate_items, mine_reports
 from hideleaf.analyst.baskets.explaining import explain_truncation
-from hideleaf.analyst.baskets.rules import list_itemsets, list_rules
+from hideleaf.analyst.baskets.results import Itemset
+from hideleaf.analyst.baskets.rules import intervals_around, list_rules
 from hideleaf.analyst.baskets.truncation import truncation_of
 from hideleaf.analyst.distributions.cluster_summary import clusters_in_answers, describe_clusters
 from hideleaf.analyst.distributions.discovery import discover
@@ -29,7 +30,7 @@ from hideleaf.core.plans import PublicPlan
 from hideleaf.service.wire import as_batch
 
 GROUPS, MIN_GROUPED, MAX_GROUPED, MAX_GROUPED_COLUMNS = 3, 1000, 30_000, 20
-TOP_ITEMS, TOP_RULES, MIN_SUPPORT, MIN_CONFIDENCE, MAX_ITEMSET_SIZE = 15, 10, 0.005, 0.2, 3
+TOP_ITEMS, TOP_RULES, MIN_SUPPORT, MIN_CONFIDENCE, MAX_ITEMSET_SIZE = 1024, 100, 0.005, 0.2, 3
 
 
 def columns(
@@ -104,7 +105,12 @@ def baskets(public: PublicPlan, sample: pa.RecordBatch) -> dict[str, Any] | None
     def reports(function: Callable[[Array], Any]) -> Iterator[Any]:
         return (function(packed[start : start + 32_768]) for start in range(0, len(packed), 32_768))
 
-    singles = mine_reports(reports, column, MIN_SUPPORT, 1)
+    singles, supports, sigmas = estimate_items(reports, column)
+    intervals = intervals_around(supports, sigmas, 1)
+    items = [
+        Itemset([column.items[at]], float(supports[at]), float(sigmas[at]), intervals[at], True)
+        for at in np.argsort(-supports, kind="stable")[:TOP_ITEMS]
+    ]
     sizes = range(1, min(MAX_ITEMSET_SIZE, column.largest_itemset) + 1)
     lowest = [singles.lowest_discoverable(size) for size in sizes]
     # Searching below what noise lets one discover would find many rules, and all by chance.
@@ -122,9 +128,16 @@ def baskets(public: PublicPlan, sample: pa.RecordBatch) -> dict[str, Any] | None
         "reports": len(packed),
         "min_support": support,
         "notes": list(explain_truncation(column, truncation)),
+        "item_count": len(column.items),
+        "rule_count": len(rules),
         "items": [
-            {"value": shown(one.items)[0], "share": min(1.0, one.support), "interval": one.interval}
-            for one in truncation.widened(list_itemsets(singles, column.items, lowest)[:TOP_ITEMS])
+            {
+                "item": one.items[0],
+                "value": shown(one.items)[0],
+                "share": min(1.0, max(0.0, one.support)),
+                "interval": one.interval,
+            }
+            for one in truncation.widened(items)
         ],
         "rules": [
             {

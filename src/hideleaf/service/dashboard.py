@@ -6,73 +6,89 @@ The latest are kept in the store, so an answer takes the same time however much 
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
 from hideleaf.core.guarantee import statement
-from hideleaf.core.methods.sample import ANSWERS_FIELD
-from hideleaf.service import analysis
-from hideleaf.service.database import MAX_PARAMETERS, blocks
+from hideleaf.core.periods import first_day, statement_over_time
+from hideleaf.service.figures import NO_FIGURES, FigureMaker
 from hideleaf.service.guarding import log_failure
 from hideleaf.service.learning import SHOWN
-from hideleaf.service.store import Store, StoreCounts, joined, shuffled
-from hideleaf.service.wire import as_batch
+from hideleaf.service.needs import people_needed
+from hideleaf.service.store import Store, StoreCounts, figures_note
+from hideleaf.service.trends import trend_of, trend_of_means
+from hideleaf.service.wire import suits_the_survey
 
-_SAMPLE_ROWS, _SAMPLE_BYTES = 1_000_000, 64 << 20
+MAX_TREND_PERIODS = 104
 _UNWATCHED_SECONDS, _PATIENCE_SECONDS = 60, 0.3
 
 
 class Dashboard:
-    def __init__(self, store: Store, min_batch: int) -> None:
-        self._store, self._min_batch = store, min_batch
-        channels = store.plan.sealed.public.channels()
-        self._channels = {name: channels[name] for name in store.plan.names if name in channels}
+    def __init__(
+        self, store: Store, min_batch: int, max_epsilon: float, senders_only: bool
+    ) -> None:
+        self._store, self._min_batch, self._max_epsilon = store, min_batch, max_epsilon
+        self._public, self._maker = store.plan.sealed.public, FigureMaker(store)
+        self.has_survey = not senders_only and suits_the_survey(self._public, max_epsilon)
         self._asked, self._done, self._closing = (threading.Event() for _ in range(3))
         self._failed = False
+        self._needs: dict[str, int] | None = None
         with store.database.reading() as connection:
-            self._figures = store.note(connection, "dashboard") or {"steps": 0, "tallied": 0}
+            self._figures = {
+                period: store.note(connection, figures_note(period)) or NO_FIGURES
+                for period in store.periods(connection)
+            }
         self._thread = threading.Thread(target=self._run, daemon=True)
         if not store.learns:
             self._thread.start()
 
-    def view(self) -> dict[str, Any]:
-        store = self._store
+    def view(self, wanted: str | None = None) -> dict[str, Any]:
+        """Describe the `wanted` period if it has a whole step, and else the latest that has."""
+        store, public = self._store, self._public
         with store.database.reading() as connection:
-            counts, model = store.counts(connection), store.note(connection, SHOWN)
-        if self._is_behind(counts):
+            shown, model = _with_steps(store.periods(connection)), store.note(connection, SHOWN)
+        if self._is_behind(shown):
             self._done.clear()
             self._asked.set()
             self._done.wait(_PATIENCE_SECONDS)
-        public, figures = store.plan.sealed.public, self._figures
-        columns = []
-        for name in store.plan.names:
-            column, own = public.columns[name], public.columns[name].guarantee()
-            about = {"name": name, "method": column.method, "epsilon": own and own.epsilon}
-            estimate = figures.get("columns", {}).get(name)
-            columns.append(
-                about | {"question": getattr(column, "question", None), "estimate": estimate}
-            )
-        privacy = public.guarantee
-        return {
+        period = wanted if wanted in shown else max(shown, default="")
+        figures, privacy = self._figures.get(period, {}), public.guarantee
+        columns = [self._column(name, figures) for name in store.plan.names]
+        view = {
             "title": store.plan.title,
-            "reports": counts.shown,
+            "reports": shown[period].shown if shown else 0,
             "min_batch": self._min_batch,
-            "updating": self._is_behind(counts) and not self._failed,
+            "updating": self._is_behind(shown) and not self._failed,
             "failed": self._failed,
             "epsilon": privacy and privacy.epsilon,
             "privacy": privacy and asdict(privacy),
             "statement": statement(privacy),
             "uncovered": [column["name"] for column in columns if not column["epsilon"]],
             "learns": store.learns,
+            "survey": self.has_survey,
             "columns": columns,
             "baskets": figures.get("baskets"),
             "groups": figures.get("groups"),
             "model": model and _describe_model(model),
+            "time": None,
         }
+        if public.period:
+            labels = list(shown)
+            first = min(labels.index(period) if shown else 0, len(labels) - MAX_TREND_PERIODS)
+            traced = labels[max(0, first) :][:MAX_TREND_PERIODS]
+            view["time"] = {
+                "every": public.period,
+                "statement": statement_over_time(public.period, self._max_epsilon),
+                "period": period or None,
+                "periods": [
+                    {"period": label, "start": first_day(label).isoformat(), "reports": each.shown}
+                    for label, each in shown.items()
+                ],
+                "traced": traced,
+                "trends": _trends(figures, [self._figures.get(label, {}) for label in traced]),
+            }
+        return view
 
     def close(self) -> None:
         self._closing.set()
@@ -80,8 +96,27 @@ class Dashboard:
         if self._thread.is_alive():
             self._thread.join()
 
-    def _is_behind(self, counts: StoreCounts) -> bool:
-        return not self._store.learns and self._figures["steps"] < counts.steps
+    def _column(self, name: str, figures: Mapping[str, Any]) -> dict[str, Any]:
+        column = self._public.columns[name]
+        own = column.guarantee()
+        return {
+            "name": name,
+            "method": column.method,
+            "epsilon": own and own.epsilon,
+            "question": getattr(column, "question", None),
+            "estimate": figures.get("columns", {}).get(name),
+            "people_needed": None if figures.get("steps") else (self._needs or {}).get(name),
+        }
+
+    def _is_behind(self, shown: Mapping[str, StoreCounts]) -> bool:
+        if self._store.learns:
+            return False
+        if not shown:
+            return self._needs is None
+        return any(self._lags(period, counts) for period, counts in shown.items())
+
+    def _lags(self, period: str, counts: StoreCounts) -> bool:
+        return bool(self._figures.get(period, NO_FIGURES)["steps"] < counts.steps)
 
     def _run(self) -> None:
         took = 0.0
@@ -100,67 +135,45 @@ class Dashboard:
             self._done.set()
 
     def _refresh(self) -> None:
+        with self._store.database.reading() as connection:
+            shown = _with_steps(self._store.periods(connection))
+        self._figures = {period: self._figures.get(period, NO_FIGURES) for period in shown}
+        if not shown and self._needs is None and not self._closing.is_set():
+            self._needs = dict(people_needed(self._public))
+        for period, counts in reversed(shown.items()):
+            if self._lags(period, counts) and not self._closing.is_set():
+                self._catch_up(period, counts)
+
+    def _catch_up(self, period: str, counts: StoreCounts) -> None:
         store = self._store
-        with store.database.reading() as connection:
-            counts = store.counts(connection)
-        if self._closing.is_set() or not self._is_behind(counts):
-            return
-        tallies, sample = self._tallies(counts), self._sample(counts)
-        self._figures = {**self._figures, "tallies": tallies, "tallied": counts.steps}
-        public, shown = store.plan.sealed.public, counts.shown
-        asked, answers = public.questionnaire, np.array(tallies.get(ANSWERS_FIELD, ()))
-        work: dict[str, Callable[[], Any]] = {
-            "columns": lambda: (
-                analysis.columns(self._channels, tallies, shown)
-                | (analysis.sampled(asked, answers, shown) if asked else {})
-                | analysis.strings(public, sample)
-            ),
-            "baskets": lambda: analysis.baskets(public, sample),
-            "groups": lambda: (
-                analysis.sampled_groups(asked, answers, shown)
-                if asked
-                else analysis.groups(self._channels, sample)
-            ),
-        }
-        for part, work_out in work.items():
+        for figures in self._maker.updates(period, counts, self._figures[period]):
             if self._closing.is_set():
                 return
-            self._figures = {**self._figures, part: work_out()}
-        figures = {**self._figures, "steps": counts.steps}
-        with store.database.writing() as connection:
-            store.set_note(connection, "dashboard", figures)
-        self._figures = figures
+            if figures["steps"] == counts.steps:
+                with store.database.writing() as connection:
+                    # The period may have been deleted meanwhile.
+                    if store.counts(connection, period).steps:
+                        store.set_note(connection, figures_note(period), figures)
+            self._figures[period] = figures
 
-    def _tallies(self, counts: StoreCounts) -> dict[str, list[int]]:
-        """Tallies add up, so only the new steps are read."""
-        earlier, channels = self._figures.get("tallies", {}), self._channels
-        asked = self._store.plan.sealed.public.questionnaire
-        fields = [*channels, *[ANSWERS_FIELD] * bool(asked)]
-        tallies = {name: np.array(earlier.get(name, 0)) for name in fields}
-        new = blocks.c.number.between(self._figures["tallied"] + 1, counts.steps)
-        with self._store.database.reading() as connection:
-            for batch in map(as_batch, joined(self._store.rows(connection, new))):
-                for name, channel in channels.items():
-                    added = channel.mechanism.tally(channel.reports(batch, name))
-                    tallies[name] = tallies[name] + added
-                if asked:
-                    tallies[ANSWERS_FIELD] = tallies[ANSWERS_FIELD] + asked.tally(batch)
-        return {name: tally.tolist() for name, tally in tallies.items()}
 
-    def _sample(self, counts: StoreCounts) -> pa.RecordBatch:
-        """Return all the steps or, of a large store, random ones."""
-        generator = np.random.default_rng(counts.steps)
-        numbers = (generator.permutation(counts.steps) + 1).tolist()
-        at_once = min(MAX_PARAMETERS, max(1, 20_000 * counts.steps // counts.shown))
-        parts, rows, size = [], 0, 0
-        with self._store.database.reading() as connection:
-            for start in range(0, len(numbers), at_once):
-                chosen = blocks.c.number.in_(numbers[start : start + at_once])
-                parts.append(pa.concat_batches(list(self._store.rows(connection, chosen))))
-                rows, size = rows + len(parts[-1]), size + parts[-1].nbytes
-                if rows >= _SAMPLE_ROWS or size >= _SAMPLE_BYTES:
-                    break
-        return shuffled(pa.concat_batches(parts))
+def _with_steps(periods: Mapping[str, StoreCounts]) -> dict[str, StoreCounts]:
+    """Even to name a period that has less than a batch would show that someone reported."""
+    return {period: counts for period, counts in periods.items() if counts.steps}
+
+
+def _trends(own: Mapping[str, Any], periods: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    trends = {}
+    for name, estimate in own.get("columns", {}).items():
+        estimates = [each.get("columns", {}).get(name, {}) for each in periods]
+        trends[name] = {
+            "bins": trend_of(estimate["bins"], [each.get("bins", ()) for each in estimates]),
+            "mean": estimate["mean"] and trend_of_means([each.get("mean") for each in estimates]),
+        }
+    if baskets := own.get("baskets"):
+        items = [(each.get("baskets") or {}).get("items", ()) for each in periods]
+        trends[baskets["column"]] = {"bins": trend_of(baskets["items"], items), "mean": None}
+    return trends
 
 
 def _describe_model(note: dict[str, Any]) -> dict[str, Any]:

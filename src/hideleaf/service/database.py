@@ -1,4 +1,4 @@
-"""The store's tables, in SQLite or PostgreSQL. No column holds a time, an address or an agent."""
+"""The store's tables, in SQLite or PostgreSQL. None holds an address, or a time of day."""
 
 import contextlib
 import os
@@ -40,6 +40,7 @@ counts = sql.Table(
     "hideleaf_counts",
     tables,
     *(sql.Column(name, _NUMBER, nullable=False) for name in ("steps", "shown", "reports")),
+    sql.Column("period", sql.Text, nullable=False, server_default=""),
 )
 ids = sql.Table(
     "hideleaf_ids",
@@ -106,6 +107,12 @@ class Database:
         with self.writing() as connection:
             connection.execute(blocks.insert(), {"number": -1, "content": os.urandom(size)})
             connection.execute(blocks.delete().where(blocks.c.number == -1))
+
+    def empty_journal(self) -> None:
+        """SQLite overwrites what is deleted, but its journal may still hold a copy."""
+        if self.folder:
+            with self._transaction("PRAGMA wal_checkpoint(TRUNCATE)"):
+                pass
 
     def own_files(self) -> list[Path]:
         folder = self.folder

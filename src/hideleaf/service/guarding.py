@@ -9,13 +9,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hideleaf.service.database import StoreUnavailableError
 from hideleaf.service.exporting import NothingYetError
-from hideleaf.service.wire import RefusedError, TooManyError
+from hideleaf.service.wire import ClosedPeriodError, RefusedError, TooManyError
 from hideleaf.spec.errors import HideleafError, MismatchError, StoredFileError, internal_error
 from hideleaf.spec.notices import log
 
-_FOR_OTHER_SITES = {
-    f"/v1/{name}" for name in ("plan", "reports", "rules", "client.js", "survey.js", "dom.js")
-}
+_FOR_OTHER_SITES = {"/v1/plan", "/v1/reports", "/v1/rules"}
 _HEADERS = [
     (b"cache-control", b"no-store"),
     (b"referrer-policy", b"no-referrer"),
@@ -27,6 +25,7 @@ _HEADERS = [
     ),
 ]
 _STATUSES: dict[type, int] = {
+    ClosedPeriodError: 410,
     TooManyError: 413,
     RefusedError: 422,
     MismatchError: 409,

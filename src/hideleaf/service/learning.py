@@ -38,7 +38,8 @@ _SLOTS_A_PAGE = 1024
 def require_learnable(public: PublicPlan) -> None:
     if not (public.keeps_label and public.features and set(public.features) == set(public.hashed)):
         raise HideleafError(
-            "`learn=True` needs a plan that keeps its label and hashes every other column; "
+            "`learn=True` needs a plan that keeps its label and hashes every other column, "
+            "with no `period`; "
             "without it, you can `export` the rows and `train` on them"
         )
 

@@ -10,6 +10,7 @@ _FAILURES = {
     401: "The token is missing or wrong",
     404: "This collector has none",
     409: "The plan is not the collector's, or too little has been collected yet",
+    410: "A report's period is not the current one or the last",
     413: f"The body is over {MAX_BODY_BYTES:,} bytes or {MAX_REPORTS:,} reports",
     415: "The body is not application/json",
     422: "The body does not fit the plan. Nothing of it was stored",
@@ -33,7 +34,7 @@ def describe_api(wire: Wire, closed: bool) -> dict[str, Any]:
         "health": ("Whether the store takes reports", _json(status="string"), [], [503]),
         "plan": ("The public plan", plan, [], []),
         "rules": ("The published rules file", _json(rules="array"), [], [404]),
-        "reports": ("Store reports durably, each id once", receipt, sender, [409, 503]),
+        "reports": ("Store reports durably, each id once", receipt, sender, [409, 410, 503]),
         "dashboard": ("The dashboard's figures", figures, analyst, [503]),
         "export": ("A shuffled release of the whole steps", file, analyst, [404, 409, 503]),
         "model": ("The model at the last step", file, analyst, [404, 409, 503]),
@@ -43,6 +44,10 @@ def describe_api(wire: Wire, closed: bool) -> dict[str, Any]:
     for name, (summary, content, security, failures) in routes.items():
         operation: dict[str, Any] = {"operationId": name, "summary": summary, "security": security}
         statuses = [*failures, *([401, 429] if security else [])]
+        if name in ("dashboard", "export"):
+            operation["parameters"] = [
+                {"name": "period", "in": "query", "schema": {"type": "string"}}
+            ]
         if body := bodies.get((name, "validation")):
             statuses += [413, 415, 422]
             taken = {"application/json": {"schema": body}}

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from hideleaf.core.guarantee import Guarantee
+from hideleaf.core.periods import Period
 
 if TYPE_CHECKING:
     from hideleaf.service.running import Collector
@@ -28,6 +29,8 @@ class ServeResult:
     sender_token: str | None = field(repr=False)
     _collector: "Collector" = field(repr=False)
     privacy: Guarantee | None = None
+    every: Period | None = None
+    """The plan's `period`: how often a device reports."""
 
     def wait(self) -> None:
         """Serve until Ctrl-C."""
@@ -55,3 +58,5 @@ class ExportResult:
     uncovered: list[str]
     output: Path
     privacy: Guarantee | None = None
+    periods: dict[str, int] | None = None
+    """The rows of each period, if the plan has one."""

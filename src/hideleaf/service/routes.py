@@ -2,15 +2,14 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request, Response
-from fastapi.responses import JSONResponse, StreamingResponse
+from fastapi.responses import JSONResponse, RedirectResponse, StreamingResponse
 
 from hideleaf.analyst.learning.model import OnlineModel
 from hideleaf.analyst.learning.scoring import predicted, prediction_schema
@@ -21,13 +20,16 @@ from hideleaf.service.guarding import Guarded
 from hideleaf.service.intake import Intake
 from hideleaf.service.learning import Arrived, ShownModel
 from hideleaf.service.openapi import describe_api
+from hideleaf.service.periods import require_open
+from hideleaf.service.scripts import PAGES, whole_script
 from hideleaf.service.store import Store
 from hideleaf.service.tokens import Role, Tokens
 from hideleaf.service.wire import MAX_BODY_BYTES, WIRE_FORMAT, Wire, needs_sender_token
 from hideleaf.spec.temporary import scratch_folder
 
-_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
-_PAGES = {"survey.html": "/", "dashboard.html": "/dashboard"}
+_SCRIPTS = "client.js", "survey.js", "dashboard.js", "dom.js"
+# Any site may load a script, which can then say why the collector does not take that site.
+_FOR_ANY_SITE = {"Access-Control-Allow-Origin": "*"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,14 +59,13 @@ def make_app(
     documents = {"plan": plan, "openapi.json": describe_api(wire, closed)}
     for name, document in documents.items():
         app.add_route(f"/v1/{name}", _fixed(json.dumps(document).encode(), "application/json"))
-    for file in (resources.files("hideleaf.service") / "pages").iterdir():
-        if media_type := _MEDIA_TYPES.get(Path(file.name).suffix):
-            content = file.read_bytes().replace(b"{{max_epsilon}}", b"%r" % policy.max_epsilon)
-            app.add_route(_PAGES.get(file.name, f"/v1/{file.name}"), _fixed(content, media_type))
+    _add_pages(app, policy.max_epsilon)
 
     async def reports(request: Request) -> Response:
         gate.check(request, "sender", required=closed)
         arrival = wire.read_reports(await _json_body(request))
+        if store.period:
+            require_open(arrival.rows, store.period)
         accepted = await asyncio.wrap_future(intake.submit(arrival))
         return JSONResponse({"accepted": accepted, "duplicates": len(arrival.ids) - accepted})
 
@@ -85,6 +86,18 @@ def make_app(
     return app
 
 
+def _add_pages(app: FastAPI, max_epsilon: float) -> None:
+    for route, name in (("/", "survey.html"), ("/dashboard", "dashboard.html")):
+        page = (PAGES / name).read_bytes().replace(b"{{max_epsilon}}", b"%r" % max_epsilon)
+        app.add_route(route, _fixed(page, "text/html"))
+    for name in _SCRIPTS:
+        script = whole_script(name).encode()
+        app.add_route(f"/v1/{name}", _fixed(script, "text/javascript", _FOR_ANY_SITE))
+    app.add_route("/v1/style.css", _fixed((PAGES / "style.css").read_bytes(), "text/css"))
+    # A relative address holds behind a proxy that adds a prefix.
+    app.add_route("/dashboard/", lambda _: RedirectResponse("../dashboard"))
+
+
 def _add_analysts_routes(
     app: FastAPI, store: Store, dashboard: Dashboard, wire: Wire, gate: "_Gate"
 ) -> None:
@@ -101,13 +114,15 @@ def _add_analysts_routes(
 
     async def figures(request: Request) -> Response:
         gate.check(request, "analyst")
-        return JSONResponse(await asyncio.to_thread(dashboard.view))
+        period = request.query_params.get("period")
+        return JSONResponse(await asyncio.to_thread(dashboard.view, period))
 
     async def export(request: Request) -> Response:
         gate.check(request, "analyst")
         if store.learns:
             raise HTTPException(404, "this collector keeps no rows, only a model")
-        return await _download("release.parquet", lambda path: export_rows(store, path, True))
+        period = request.query_params.get("period")
+        return await _download("release.parquet", lambda to: export_rows(store, to, True, period))
 
     async def model(request: Request) -> Response:
         gate.check(request, "analyst")
@@ -154,9 +169,11 @@ async def _json_body(request: Request) -> bytes:
     return await read_body(request, MAX_BODY_BYTES)
 
 
-def _fixed(content: bytes, media_type: str) -> Callable[[Request], Awaitable[Response]]:
+def _fixed(
+    content: bytes, media_type: str, headers: Mapping[str, str] | None = None
+) -> Callable[[Request], Awaitable[Response]]:
     async def respond(request: Request) -> Response:
-        return Response(content, media_type=media_type)
+        return Response(content, headers=headers, media_type=media_type)
 
     return respond
 

@@ -30,6 +30,10 @@ class TooManyError(RefusedError):
     """A request holds over MAX_REPORTS."""
 
 
+class ClosedPeriodError(RefusedError):
+    """A report is for a period that takes none. Trying again will not help."""
+
+
 @dataclass(frozen=True, repr=False)
 class Arrival:
     ids: list[bytes]
@@ -42,7 +46,12 @@ def as_batch(rows: pa.RecordBatch, source: str = "the reports") -> Batch:
 
 
 def needs_sender_token(public: PublicPlan) -> bool:
-    return not all(column.randomizes for column in public.columns.values())
+    return not all(column.randomizes for column in public.asked.values())
+
+
+def suits_the_survey(public: PublicPlan, max_epsilon: float) -> bool:
+    covered = all(column.guarantee() for column in public.asked.values())
+    return bool(covered and public.guarantee and public.guarantee.epsilon <= max_epsilon)
 
 
 class Wire:

@@ -25,3 +25,24 @@ export function table(headings, rows) {
 /** @param {unknown} error */
 export const alertOf = (error) =>
   element("p", { className: "alert", role: "alert" }, error instanceof Error ? error.message : String(error));
+
+/**
+ * Join names, each set apart, so that a right-to-left one cannot reorder what is around it.
+ * @param {string[]} names @param {string} between
+ */
+export const isolated = (names, between) =>
+  names.flatMap((name, place) => [...(place ? [between] : []), element("bdi", {}, name)]);
+
+/**
+ * A button that ignores presses while its work goes on. Disabling it would lose the keyboard's focus.
+ * @param {string} text @param {() => Promise<void>} work
+ */
+export function workButton(text, work) {
+  const button = element("button", { type: "button" }, text);
+  button.onclick = () => {
+    if (button.getAttribute("aria-disabled")) return;
+    button.setAttribute("aria-disabled", "true");
+    work().finally(() => button.removeAttribute("aria-disabled"));
+  };
+  return button;
+}

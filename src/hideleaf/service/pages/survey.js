@@ -2,168 +2,138 @@
 // this file, or of the one that `data-hideleaf-server` names.
 
 import { connect, fetchRules, recommend } from "./client.js";
-import { alertOf, element, table } from "./dom.js";
+import { alertOf, element, isolated, table, workButton } from "./dom.js";
+import { fieldOf, wording } from "./fields.js";
 
 /**
- * @typedef {import("./client.js").Question} Question
  * @typedef {Awaited<ReturnType<typeof connect>>} Survey
  * @typedef {Awaited<ReturnType<Survey["status"]>>} Status
- * @typedef {{node: HTMLElement, read: () => string[], spell: () => string[]}} Field
+ * @typedef {Awaited<ReturnType<Survey["prepare"]>>} Prepared
  */
 
-const MAX_BUTTONS = 12;
-const MAX_BOXES = 40;
 const MAX_SPELLED = 40;
-
-/** @param {Question} question */
-const wording = ({ name, column }) => column.question || name;
+const TRIES = 3;
 
 /** @param {string[]} texts */
 function listed(texts) {
-  const more = texts.length > MAX_SPELLED ? `, and ${texts.length - MAX_SPELLED} more` : "";
-  return texts.slice(0, MAX_SPELLED).join(", ") + more || "(nothing)";
+  const more = texts.length > MAX_SPELLED && `, and ${texts.length - MAX_SPELLED} more`;
+  return element("span", {}, ...isolated(texts.slice(0, MAX_SPELLED), ", "), more, !texts.length && "(nothing)");
 }
 
-/** @param {Question} question @returns {Field} */
-function numberField(question) {
-  const { range: [low, high] = [0, 0], missing } = question.column;
-  const input = element("input", { type: "number", step: "any", required: !missing });
-  const hint = `From ${low} to ${high}; beyond that counts as the nearer end.${missing ? " Optional." : ""}`;
-  const title = element("span", { className: "question" }, wording(question));
-  const read = () => (input.value ? [input.value] : []);
-  return { node: element("label", { className: "field" }, title, input, element("small", {}, hint)), read, spell: read };
-}
-
-/** @param {Question} question @returns {Field} */
-function textField(question) {
-  const input = element("input", { type: "text", spellcheck: false });
-  const hint = `Optional. Only about the first ${question.column.max_bytes} letters count. Someone who guesses your words may be able to check the guess.`;
-  const title = element("span", { className: "question" }, wording(question));
-  const read = () => (input.value ? [input.value] : []);
-  return { node: element("label", { className: "field" }, title, input, element("small", {}, hint)), read, spell: read };
-}
-
-/** @param {Question} question @returns {Field} */
-function choiceField(question) {
-  const { values = [], other, missing } = question.column;
-  const choices = values.map((value) => [value, value]);
-  if (other) choices.push(["(other)", "Something else"]);
-  if (missing) choices.push(["", "Prefer not to say"]);
-  if (choices.length <= MAX_BUTTONS) return ticks(question, "radio", choices);
-  const options = [["", "Choose…"], ...choices].map(([value, text]) => element("option", { value }, text));
-  const select = element("select", { required: !missing }, ...options);
-  const title = element("span", { className: "question" }, wording(question));
-  return {
-    node: element("label", { className: "field" }, title, select),
-    read: () => [select.value],
-    spell: () => (select.selectedIndex ? [select.selectedOptions[0].text] : []),
-  };
-}
-
-/** @param {Question} question @param {string} type @param {string[][]} choices @returns {Field} */
-function ticks(question, type, choices) {
-  const required = type === "radio" && !question.column.missing;
-  const inputs = choices.map(([value]) => element("input", { type, value, required }));
-  // A prefix keeps a question's name from shadowing a property of the form.
-  for (const input of inputs) input.name = `answer:${question.name}`;
-  const labels = inputs.map((input, place) => element("label", {}, input, choices[place][1]));
-  const list = element("div", { className: "choices" });
-  for (const label of labels) list.append(label);
-  const search = choices.length > MAX_BOXES && element("input", { type: "search", placeholder: "Search", ariaLabel: "Search" });
-  if (search) {
-    search.onkeydown = (event) => event.key !== "Enter";
-    search.oninput = () => {
-      const wanted = search.value.trim().toLowerCase();
-      labels.forEach((label, place) => (label.hidden = !choices[place][1].toLowerCase().includes(wanted)));
-    };
-  }
-  const legend = element("legend", { className: "question" }, wording(question));
-  const chosen = () => choices.filter((_, place) => inputs[place].checked);
-  return {
-    node: element("fieldset", { className: "field" }, legend, search, list),
-    read: () => chosen().map(([value]) => value),
-    spell: () => chosen().map(([, text]) => text),
-  };
-}
-
-/** @param {Question} question */
-function fieldOf(question) {
-  const { method, items, names, range } = question.column;
-  if (method === "discover") return textField(question);
-  if (items) return ticks(question, "checkbox", items.map((item, place) => [item, names?.[place] || item]));
-  return range ? numberField(question) : choiceField(question);
-}
+/** @param {string} text */
+const caution = (text) => element("p", { className: "caution" }, text);
 
 class SurveyView {
   /** @param {HTMLElement} host @param {string} server @param {Survey} survey */
   constructor(host, server, survey) {
     this.server = server;
     this.survey = survey;
-    /** The true answers, which last only as long as this page. @type {Map<string, Field>} */
+    /** The answers that were given on this page. @type {Map<string, import("./fields.js").Field>} */
     this.fields = new Map();
-    this.stage = element("div", { tabIndex: -1 });
+    this.stage = element("div");
     const promise =
       "Your answers are randomized on this device, and only the result is sent. " +
       "Chance can change any answer, and thousands of reports together show the pattern.";
-    host.replaceChildren(element("h1", {}, survey.title || "Survey"), element("p", {}, promise), this.stage);
+    host.replaceChildren(element("h1", { dir: "auto" }, survey.title || "Survey"), element("p", {}, promise), this.stage);
+  }
+
+  /** @param {Status} status */
+  open(status) {
+    if (status.ready) return void this.review(status);
+    if (!status.overCap) return this.ask(status);
+    const cap = `This browser has spent epsilon ${status.spent} of this site's cap of ${this.survey.maxEpsilon}`;
+    this.stage.replaceChildren(alertOf(`To protect your privacy, this survey cannot be taken here. ${cap}, and it would cost ${status.cost} more.`));
+  }
+
+  /** @param {Status} status */
+  terms({ cost, spent }) {
+    const { every, maxEpsilon } = this.survey;
+    const price = cost
+      ? `cost epsilon ${cost} of this site's cap of ${maxEpsilon}; the lower, the more private.`
+      : `cost nothing if they are unchanged. This browser has spent epsilon ${spent} of this site's cap of ${maxEpsilon}.`;
+    if (!every) return [element("small", {}, `Nothing is sent yet. Your first answers are final, and ${price}`)];
+    const repeats =
+      `You can answer once a ${every}. This browser keeps your answers, and an unchanged one sends the same report again. ` +
+      "The collector may therefore recognize your reports, and see when an answer changes. " +
+      "A new answer costs epsilon again; past the cap, the earlier report is repeated in its place.";
+    return [element("small", {}, `Nothing is sent yet. Your answers are final for this ${every}, and ${price}`), caution(repeats)];
   }
 
   /** @param {Status} status */
   ask(status) {
     const { survey, fields } = this;
-    for (const question of survey.questions) {
-      if (!status.prepared.has(question.name)) fields.set(question.name, fieldOf(question));
-    }
-    const terms =
-      `Nothing is sent yet. Your first answers are final, and cost epsilon ${status.cost} of ` +
-      `this site's cap of ${survey.maxEpsilon}; the lower, the more private.`;
+    const asked = survey.questions.filter(({ name }) => !status.prepared.has(name));
+    for (const question of asked) fields.set(question.name, fieldOf(question));
     const notice = element("div");
-    const nodes = [...fields.values()].map((field) => field.node);
-    const button = element("button", {}, "Randomize my answers");
-    const form = element("form", { autocomplete: "off" }, ...nodes, button, element("small", {}, terms), notice);
-    form.onsubmit = (event) => {
-      event.preventDefault();
-      const asked = survey.questions.filter(({ name }) => fields.has(name));
+    const button = workButton("Randomize my answers", async () => {
+      const [faulty] = [...fields.values()].filter((field) => !field.check());
+      if (faulty) return faulty.focus();
       const answers = asked.map(({ name, column }) => {
         const given = fields.get(name)?.read();
         return [name, column.items ? given : given?.[0]];
       });
-      survey.prepare(Object.fromEntries(answers)).then(
-        (prepared) => this.review(prepared),
-        (error) => notice.replaceChildren(alertOf(error)),
-      );
-    };
+      try {
+        const prepared = await survey.prepare(Object.fromEntries(answers));
+        this.review(prepared, this.cautions(prepared)).focus();
+      } catch (error) {
+        notice.replaceChildren(alertOf(error));
+      }
+    });
+    const nodes = [...fields.values()].map((field) => field.node);
+    const form = element("form", { autocomplete: "off", noValidate: true }, ...nodes, ...this.terms(status), button, notice);
+    // Answers are final, so Enter in a field gives none.
+    form.onsubmit = (event) => event.preventDefault();
     this.stage.replaceChildren(form);
   }
 
-  /** @param {Status} status */
-  review(status) {
-    const rows = this.survey.questions.map((question) => {
+  /** Say which answers their reports were not made from, and forget those. @param {Prepared} prepared */
+  cautions({ unused, heldBack }) {
+    const late = unused.filter((name) => this.fields.delete(name));
+    const held = this.survey.questions.filter(({ name }) => heldBack.includes(name) && this.fields.delete(name));
+    const said = [];
+    if (late.length) said.push(caution("This browser had answered already, perhaps in another tab. The first answers are final, so those that you just gave were not used."));
+    if (held.length) {
+      said.push(caution("A changed answer would have passed the cap, so its earlier report is repeated: "));
+      said.at(-1)?.append(listed(held.map(wording)));
+    }
+    return said;
+  }
+
+  /** Return what the reader should hear first. @param {Status} status @param {HTMLElement[]} cautions */
+  review(status, cautions = []) {
+    const { survey } = this;
+    const rows = survey.questions.filter(({ name }) => status.prepared.has(name)).map((question) => {
       const truth = this.fields.get(question.name)?.spell();
-      const report = status.prepared.get(question.name) ?? [];
-      return [wording(question), truth ? listed(truth) : "(not kept)", element("strong", {}, listed(report))];
+      const report = element("strong", {}, listed(status.prepared.get(question.name) ?? []));
+      return [element("bdi", {}, wording(question)), truth ? listed(truth) : "(not shown)", report];
     });
     const headings = ["Question", "Your true answer", status.sent ? "What was sent" : "What will be sent"];
-    const spent = `This browser has spent epsilon ${status.spent} of this site's cap of ${this.survey.maxEpsilon}.`;
-    const notice = element("div", { ariaLive: "polite" });
-    const button = element("button", {}, "Send");
-    button.onclick = async () => {
-      button.disabled = true;
-      try {
-        await this.survey.send();
-        this.review(await this.survey.status());
-      } catch (error) {
-        notice.replaceChildren(alertOf(error));
-        button.disabled = false;
-      }
-    };
-    const action = status.sent
-      ? element("p", { className: "done", role: "status" }, "Thank you. Your report has been received.")
-      : element("div", {}, element("p", {}, "It is meant to look wrong at times. Please send it either way."), button);
-    this.stage.replaceChildren(table(headings, rows), action, notice, element("small", {}, spent));
-    if (this.fields.size) this.stage.focus();
+    const spent = `This browser has spent epsilon ${status.spent} of this site's cap of ${survey.maxEpsilon}.`;
+    const again = survey.every ? ` You can answer again in the next ${survey.every}.` : "";
+    const first = status.sent
+      ? element("p", { className: "done", role: "status", tabIndex: -1 }, `Thank you. Your report has been received.${again}`)
+      : element("h2", { tabIndex: -1 }, "Your report is ready to send");
+    const after = status.sent ? element("div") : this.sendingPanel(status);
+    this.stage.replaceChildren(first, ...cautions, rows.length ? table(headings, rows) : "", after, element("small", {}, spent));
     // Rules are fetched whatever the basket holds, so that fetching says nothing of it.
-    if (status.sent && this.survey.hasRules) this.suggest(notice).catch(() => {});
+    if (status.sent && survey.hasRules) this.suggest(after).catch(() => {});
+    return first;
+  }
+
+  /** @param {Status} status */
+  sendingPanel(status) {
+    const notice = element("div", { ariaLive: "polite" });
+    const say = (/** @type {string} */ text) => notice.replaceChildren(element("p", {}, text));
+    const button = workButton("Send", async () => {
+      say("Sending…");
+      try {
+        await this.survey.send(undefined, { tries: TRIES, onRetry: (tried) => say(`No answer yet. Try ${tried + 1} of ${TRIES}…`) });
+        this.review({ ...status, sent: true }).focus();
+      } catch (error) {
+        notice.replaceChildren(alertOf(error), element("p", {}, "Your report is kept in this browser, and sending it again is safe."));
+      }
+    });
+    return element("div", {}, element("p", {}, "It is meant to look wrong at times. Please send it either way."), button, notice);
   }
 
   /** @param {HTMLElement} place */
@@ -172,21 +142,25 @@ class SurveyView {
     const name = this.survey.questions.find(({ column }) => column.items)?.name ?? "";
     const labels = new Map(Object.entries(rules.names ?? {}));
     const items = recommend(rules, this.fields.get(name)?.read() ?? [], 5).map((item) => labels.get(item) ?? item);
-    if (items.length) place.append(element("p", {}, `You may also like: ${listed(items)}. This was worked out on your device.`));
+    if (items.length) place.append(element("p", {}, "You may also like: ", listed(items), ". This was worked out on your device."));
   }
 }
 
-for (const host of document.querySelectorAll("[data-hideleaf-max-epsilon]")) {
-  if (!(host instanceof HTMLElement)) continue;
+/** @param {HTMLElement} host */
+async function start(host) {
   const server = host.dataset.hideleafServer ?? new URL("..", import.meta.url).href;
   host.classList.add("hideleaf");
+  host.replaceChildren(element("p", { ariaLive: "polite" }, "Loading the survey…"));
   try {
     const survey = await connect(server, { maxEpsilon: Number(host.dataset.hideleafMaxEpsilon) });
-    const [view, status] = [new SurveyView(host, server, survey), await survey.status()];
+    const status = await survey.status();
     if (host.matches("body.hideleaf-page > main") && survey.title) document.title = survey.title;
-    if (status.cost) view.ask(status);
-    else view.review(status);
+    new SurveyView(host, server, survey).open(status);
   } catch (error) {
-    host.replaceChildren(element("p", {}, "This survey cannot be taken, and nothing was sent."), alertOf(error));
+    console.error("hideleaf:", error);
+    host.replaceChildren(element("h1", {}, "Survey"), element("p", {}, "This survey cannot be taken, and nothing was sent."), alertOf(error));
   }
 }
+
+const hosts = [...document.querySelectorAll("[data-hideleaf-max-epsilon]")];
+await Promise.all(hosts.filter((host) => host instanceof HTMLElement).map(start));
