@@ -77,6 +77,13 @@ def test_faults_on_the_way_lose_nothing_and_double_nothing(relay, stored):
     assert not any(b"Tea" in body or b"days" in body for body in relay.bodies)
 
 
+def test_send_warns_of_people_who_have_several_rows(start, caplog):
+    url = start().url
+    for people in (600, 200):
+        hideleaf.send([PERSON | {"user_id": row % people} for row in range(600)], server=url)
+        assert ("such a person has 18" in caplog.text) == (people == 200)
+
+
 @pytest.mark.parametrize("through", ["send", "Sender"])
 def test_the_order_of_what_is_sent_says_nothing_of_a_sorted_table(relay, through):
     table = visitors(1000).sort_by("age")

@@ -10,6 +10,8 @@ from hideleaf.client.agreement import (
     agreed_plan,
     open_link,
 )
+from hideleaf.client.recalling import MemoryTerms
+from hideleaf.client.reporting import Reporter
 from hideleaf.client.tables import SendResult, send_table
 from hideleaf.core.baskets.layout import BasketOptions
 from hideleaf.core.tables import TableLike
@@ -28,6 +30,8 @@ def send(
     batch_size: int = DEFAULT_BATCH,
     patience: float = DEFAULT_PATIENCE,
     outbox: PathName | None = None,
+    memory: PathName | None = None,
+    person: str | None = None,
     **reading: Unpack[BasketOptions],
 ) -> SendResult:
     """Protect a whole table on this machine, and then send it to a collector in batches.
@@ -39,11 +43,15 @@ def send(
             an epsilon covers all of it.
         key: The owner's key, as a file's path or 32 bytes. By default $HIDELEAF_KEY_FILE.
         token: The sender's token. By default $HIDELEAF_TOKEN.
-        max_epsilon: The most that the collector's plan may cost one row.
+        max_epsilon: The most that the collector's plan may cost one row and, with `memory`, that
+            one person may ever spend.
         batch_size: The rows in one request.
         patience: For how many seconds each request is tried again.
         outbox: A file that holds the reports until all are sent. With it, a run that failed can be
             repeated without counting or randomizing any row twice.
+        memory: A private file that keeps each person's answers, reports and spending, so that an
+            unchanged answer is never randomized again. See docs/collector-periods.md.
+        person: With `memory`, the column that says whose row it is.
         **reading: How to read the table and its baskets; see docs/tables.md and docs/baskets.md.
 
     Example:
@@ -52,7 +60,9 @@ def send(
         ...     hideleaf.send("people.csv", server=collector.url).rows
         400
     """
-    path = None if outbox is None else check_output(outbox, [table, plan])
+    path = None if outbox is None else check_output(outbox, [table, plan], [memory])
+    terms = MemoryTerms.of(memory, person, max_epsilon)
     with contextlib.closing(open_link(server, token, batch_size, patience)) as link:
         keyed = agreed_plan(link.plan(), link.name, plan, key, max_epsilon)
-        return send_table(link, keyed, table, reading, batch_size, path)
+        reporter = Reporter(keyed, link.collection, terms)
+        return send_table(link, reporter, table, reading, batch_size, path)

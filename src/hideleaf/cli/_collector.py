@@ -27,7 +27,9 @@ def serve(
         list[str] | None, option("SITE", "Another site whose pages may send. Repeat for more.")
     ] = None,
     min_batch: Annotated[int, option("N", "The fewest reports by which results move.")] = 100,
-    max_epsilon: Annotated[float, option("E", "The survey page's cap for one browser.")] = 8.0,
+    max_epsilon: Annotated[
+        float, option("E", "The survey page's cap on all that one browser spends.")
+    ] = 8.0,
     rules: Annotated[str | None, option("FILE", "Publish these rules to everyone.")] = None,
     learn: Annotated[
         bool, switch("--learn", "Learn from hashed rows, and keep only the model.")
@@ -45,6 +47,9 @@ def serve(
     new_tokens: Annotated[
         bool, switch("--new-tokens", "Replace the analyst's and the sender's tokens.")
     ] = False,
+    keep_periods: Annotated[
+        int | None, option("N", "Delete all but the latest N of the plan's periods.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Collect protected reports from browsers and devices, with a survey page and a dashboard.
@@ -59,11 +64,16 @@ def serve(
 
 def _describe_collector(result: Any, max_epsilon: float) -> Iterator[str]:
     yield f"Collecting into {result.store}, until Ctrl-C. {statement(result.privacy)}"
+    if result.every and result.privacy:
+        from hideleaf.core.periods import statement_over_time
+
+        yield statement_over_time(result.every, max_epsilon)
     if result.survey:
         yield f"  Survey:     {result.url}/"
-    elif not result.uncovered and result.epsilon > max_epsilon:
+    elif (result.epsilon or 0) > max_epsilon:
         yield f"  Survey:     none, since the plan is over --max-epsilon {max_epsilon:g}"
-    yield f"  Send rows:  hideleaf send TABLE --server {result.url}"
+    remembering = " --memory FILE --person COLUMN" if result.every and result.privacy else ""
+    yield f"  Send rows:  hideleaf send TABLE --server {result.url}{remembering}"
     made, folder = result.new_tokens, result.token_folder
     yield f"  Dashboard:  {result.url}/dashboard" + (f"#token={made['analyst']}" if made else "")
     if folder:
@@ -85,11 +95,19 @@ def send(
     token_file: Annotated[
         str | None, option("FILE", "The sender's token; by default it is $HIDELEAF_TOKEN.")
     ] = None,
-    max_epsilon: Annotated[float, option("E", "The most that the collector's plan may ask.")] = 8.0,
+    max_epsilon: Annotated[
+        float, option("E", "The most that a row may cost or, with --memory, a person in all.")
+    ] = 8.0,
     batch_size: Annotated[int, option("N", "Rows in one request.")] = 1000,
     patience: Annotated[float, option("SECONDS", "How long to retry each request.")] = 120.0,
     outbox: Annotated[
         str | None, option("FILE", "Keep the reports here until sent, so that a rerun is safe.")
+    ] = None,
+    memory: Annotated[
+        str | None, option("FILE", "Remember each person here, and repeat an unchanged report.")
+    ] = None,
+    person: Annotated[
+        str | None, option("COLUMN", "With --memory, the column that says whose row it is.")
     ] = None,
     as_json: Json = False,
     **reading: Any,
@@ -102,16 +120,34 @@ def send(
         token = token_file and Path(token_file).read_text("utf-8-sig", "replace")
     result = call(hideleaf.send, locals(), token=token, token_file=None)
     had = f", of which it had {result.duplicates:,} already" if result.duplicates else ""
-    lines = [f"The collector has stored {result.rows:,} row(s){had}. {statement(result.privacy)}"]
+    stored = f"{result.rows:,} row(s){f' for {result.period}' if result.period else ''}{had}"
+    lines = [f"The collector has stored {stored}. {statement(result.privacy)}"]
+    if result.spent is not None:
+        lines.append(
+            f"Nobody has spent over {result.spent:g} in all, of the cap of {max_epsilon:g}."
+        )
     show(result, as_json, lines)
 
 
 @app.command()
-def export(store: Store, output: Output, as_json: Json = False) -> None:
+def export(
+    store: Store,
+    output: Output,
+    period: Annotated[
+        str | None, option("LABEL", "Only this one, such as 2027-03-01, 2027-W09 or 2027-03.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
     """Write a collector's reports as a shuffled release.
 
     Example: `hideleaf export --store answers -o release.parquet`
     """
     result = call(hideleaf.export, locals())
     wrote = f"Wrote {result.output}, a {result.kind} of {result.rows:,} row(s)."
-    show(result, as_json, [f"{wrote} {statement(result.privacy)}"])
+    lines = [f"{wrote} {statement(result.privacy)}"]
+    if len(periods := list(result.periods or ())) > 1:
+        lines.append(
+            f"It holds {len(periods):,} periods, from {periods[0]} to {periods[-1]}. For a trend: "
+            f"hideleaf reconstruct {result.output} --column COLUMN --by period"
+        )
+    show(result, as_json, lines)

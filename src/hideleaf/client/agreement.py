@@ -5,6 +5,7 @@ import os
 import re
 from typing import TYPE_CHECKING
 
+from hideleaf.core.methods.base import uncovered_columns
 from hideleaf.core.plans import SealedPlan
 from hideleaf.core.vocabulary import rare_markers
 from hideleaf.owner.keys import KeyLike
@@ -52,7 +53,7 @@ def agreed_plan(
         return keyed
     advice = "if you agree to that, pass your own copy of the plan with `plan=`"
     # A seal that opens shows that the key's owner wrote the plan.
-    if not offered.stored["sealed"] and (bare := offered.public.uncovered):
+    if not offered.stored["sealed"] and (bare := uncovered_columns(offered.public.asked)):
         raise HideleafError(f"{server} asks for {bare[0]!r} with no epsilon to cover it; {advice}")
     basket = offered.public.basket
     if not offered.stored["sealed"] and basket and basket[1].implied_layout == "long":

@@ -11,7 +11,7 @@ import httpx
 
 from hideleaf.core.network import is_loopback, raise_if_untrusted, server_url
 from hideleaf.core.plans import MAX_PLAN_BYTES, SealedPlan
-from hideleaf.service.wire import WIRE_FORMAT
+from hideleaf.service.wire import WIRE_FORMAT, ClosedPeriodError
 from hideleaf.spec.errors import HideleafError, MismatchError
 from hideleaf.spec.notices import report_progress
 
@@ -23,6 +23,8 @@ class Link:
     def __init__(self, server: str, token: str | None, patience: float) -> None:
         url = server_url(server)
         self.name, self._patience = str(url).rstrip("/"), patience
+        self.collection = ""
+        """The name of the collector's store, once `plan` has been fetched."""
         self._token = {"Authorization": f"Bearer {token}"} if token else {}
         self._client = httpx.Client(
             verify=ssl.create_default_context(),
@@ -40,6 +42,7 @@ class Link:
             plan = SealedPlan.from_stored(document["plan"], self.name)
             if not isinstance(plan.stored["sealed"], str | None):
                 raise TypeError
+            self.collection = str(document.get("collection", ""))
             if document["needs_token"] and not self._token:
                 raise self._refusal(401, None)
         except (KeyError, TypeError):
@@ -102,6 +105,11 @@ class Link:
             )
         if status == 409:
             return MismatchError(f"{self.name} collects under another plan or key than these rows'")
+        if status == 410:
+            return ClosedPeriodError(
+                f"{self.name} takes no reports for their period: they waited too long, or this "
+                "machine's clock is wrong"
+            )
         if status == 413:
             return HideleafError(f"{self.name} finds the request too large; lower `batch_size=`")
         if status == 422 and isinstance(document, dict):

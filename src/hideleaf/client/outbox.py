@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from hideleaf.core.protected import ID_FIELD
 from hideleaf.service.wire import ID_BYTES, MAX_BODY_BYTES, WIRE_FORMAT
 from hideleaf.spec.errors import HideleafError, StoredFileError
 from hideleaf.spec.headers import damaged, read_header, write_header
@@ -20,14 +21,15 @@ _START = b"hideleaf outbox\n"
 
 
 def bodies_of(fingerprint: str, rows: Sequence[Mapping[str, Any]]) -> Iterator[tuple[int, bytes]]:
-    """Give each row an id. Yield requests within the size limit, each with its count."""
+    """Yield requests within the size limit, each with its count. A row that has no id under
+    ID_FIELD is given one."""
     # Ids that start alike lie together in the store's index, which makes a commit much cheaper.
     half = ID_BYTES // 2
     start, ends = secrets.token_hex(half), secrets.token_hex(half * len(rows))
-    reports = [
-        {"id": start + ends[ID_BYTES * place : ID_BYTES * (place + 1)], "values": values}
-        for place, values in enumerate(rows)
-    ]
+    reports = []
+    for place, values in enumerate(map(dict, rows)):
+        drawn = start + ends[ID_BYTES * place : ID_BYTES * (place + 1)]
+        reports.append({"id": values.pop(ID_FIELD, drawn), "values": values})
     submission = {"format": WIRE_FORMAT, "plan": fingerprint, "reports": reports}
     body = json.dumps(submission, separators=(",", ":")).encode()
     if len(body) <= MAX_BODY_BYTES:

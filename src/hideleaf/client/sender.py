@@ -12,13 +12,14 @@ from hideleaf.client.agreement import (
     open_link,
 )
 from hideleaf.client.outbox import bodies_of
-from hideleaf.client.tables import protection_of
+from hideleaf.client.recalling import MemoryTerms
+from hideleaf.client.reporting import Reporter
 from hideleaf.core.baskets.layout import BasketOptions
 from hideleaf.core.mechanisms.randomness import words64
 from hideleaf.core.tables import TableLike
 from hideleaf.owner.keys import KeyLike
-from hideleaf.service.wire import Wire
-from hideleaf.spec.errors import NoRowsError
+from hideleaf.service.wire import ClosedPeriodError
+from hideleaf.spec.errors import HideleafError, NoRowsError
 from hideleaf.spec.output import PathName
 
 
@@ -34,9 +35,15 @@ class Sender:
             an epsilon covers all of it.
         key: The owner's key, as a file's path or 32 bytes. By default $HIDELEAF_KEY_FILE.
         token: The sender's token. By default $HIDELEAF_TOKEN.
-        max_epsilon: The most that the collector's plan may cost one row.
+        max_epsilon: The most that the collector's plan may cost one row and, with `memory`, that
+            one device may ever spend.
         batch_size: The rows in one request.
         patience: For how many seconds each request is tried again.
+        memory: A private file that keeps the device's answers, reports and spending, so that an
+            unchanged answer is never randomized again. A plan with a `period` needs one. See
+            docs/collector-periods.md.
+        person: With `memory`, the column that says whose record it is. Without it, all records
+            are of this one device.
 
     Example:
         >>> import hideleaf
@@ -57,18 +64,29 @@ class Sender:
         max_epsilon: float = DEFAULT_MAX_EPSILON,
         batch_size: int = DEFAULT_BATCH,
         patience: float = DEFAULT_PATIENCE,
+        memory: PathName | None = None,
+        person: str | None = None,
     ) -> None:
+        terms = MemoryTerms.of(memory, person, max_epsilon)
         link = self._link = open_link(server, token, batch_size, patience)
         try:
-            self._keyed = agreed_plan(link.plan(), link.name, plan, key, max_epsilon)
+            keyed = agreed_plan(link.plan(), link.name, plan, key, max_epsilon)
+            if keyed.plan.period and keyed.plan.randomizes and terms is None:
+                raise HideleafError(
+                    f"{link.name} collects every {keyed.plan.period}, and fresh reports on one "
+                    "answer add up to reveal it; pass `memory=`, a file that this device keeps"
+                )
         except BaseException:
             link.close()
             raise
-        self._wire, self._batch_size = Wire(self._keyed.sealed.public), batch_size
+        self._reporter, self._batch_size = Reporter(keyed, link.collection, terms), batch_size
+        self._period: str | None = None
         self._rows: list[dict[str, Any]] = []
         self._requests: deque[tuple[int, bytes]] = deque()
         self.sent = 0
         """How many reports the collector has acknowledged."""
+        self.spent: float | None = None
+        """With a memory, all that the device last added has spent; of several, the most."""
 
     @property
     def waiting(self) -> int:
@@ -84,26 +102,39 @@ class Sender:
 
     def add_many(self, table: TableLike, **reading: Unpack[BasketOptions]) -> None:
         """Add all of a table's rows or, if one is bad, none."""
-        protection = protection_of(table, self._keyed, reading)
-        self._rows += [
-            row for each in protection.rows.usable() for row in self._wire.values_of(each)
-        ]
-        protection.warn_of_baskets()
+        batches, made = self._reporter.protect(table, reading, list)
+        if made.period != self._period:
+            # A request is refused whole, so none may hold reports of a period that closes first.
+            self._pack()
+        self._rows += [row for each in batches for row in self._reporter.rows_of(each)]
+        self._period, self.spent = made.period, made.spent
         if len(self._rows) >= self._batch_size:
             self.flush()
 
     def flush(self) -> None:
-        """Send what is waiting in a random order, and return once all of it is durable."""
-        fingerprint, size = self._keyed.sealed.public.fingerprint, self._batch_size
-        self._rows = [self._rows[place] for place in words64(len(self._rows)).argsort()]
-        parts = [self._rows[start : start + size] for start in range(0, len(self._rows), size)]
-        self._requests += [request for part in parts for request in bodies_of(fingerprint, part)]
-        self._rows = []
+        """Send what is waiting in a random order, and return once all of it is durable.
+
+        Reports whose period has closed are dropped, with an error once the others are sent.
+        """
+        self._pack()
+        dropped, refusal = 0, None
         while self._requests:
             count, body = self._requests[0]
-            self._link.post(body, count)
+            try:
+                self._link.post(body, count)
+                self.sent += count
+            except ClosedPeriodError as error:
+                dropped, refusal = dropped + count, error
             self._requests.popleft()
-            self.sent += count
+        if refusal:
+            raise HideleafError(f"{dropped:,} report(s) were dropped, since {refusal}")
+
+    def _pack(self) -> None:
+        fingerprint, size = self._reporter.public.fingerprint, self._batch_size
+        rows = [self._rows[place] for place in words64(len(self._rows)).argsort()]
+        parts = [rows[start : start + size] for start in range(0, len(rows), size)]
+        self._requests += [request for part in parts for request in bodies_of(fingerprint, part)]
+        self._rows = []
 
     def close(self) -> None:
         """Flush, and then close the connection."""

@@ -13,16 +13,12 @@ from hideleaf.client.outbox import (
     read_outbox,
     write_outbox,
 )
-from hideleaf.core.baskets.layout import BasketOptions, split_options
-from hideleaf.core.baskets.reader import as_table
+from hideleaf.client.reporting import Reporter, Reporting
+from hideleaf.core.baskets.layout import BasketOptions
 from hideleaf.core.guarantee import Guarantee
-from hideleaf.core.plans import PublicPlan
 from hideleaf.core.spool import Spool, shuffled
 from hideleaf.core.tables import Batch, TableLike
-from hideleaf.owner.releasing import Protection
-from hideleaf.owner.sealing import KeyedPlan
-from hideleaf.owner.sources import Source
-from hideleaf.service.wire import Wire
+from hideleaf.service.wire import ClosedPeriodError
 from hideleaf.spec.errors import HideleafError, MismatchError
 from hideleaf.spec.notices import log, report_progress
 from hideleaf.spec.temporary import locked, scratch_folder
@@ -44,17 +40,17 @@ class SendResult:
     epsilon: float | None
     uncovered: list[str]
     privacy: Guarantee | None = None
-
-
-def protection_of(table: TableLike, keyed: KeyedPlan, reading: BasketOptions) -> Protection:
-    layout, options = split_options(reading)
-    source = Source(as_table(table) if keyed.plan.basket else table, options)
-    return Protection(source, keyed, True, layout, counting=False)
+    period: str | None = None
+    """The period that the rows were just reported for, if the plan has one."""
+    spent: float | None = None
+    """With a memory, the most epsilon that any of these people has spent in all."""
+    held_back: int = 0
+    """The changed answers that would have passed the cap, and so repeat the last report."""
 
 
 def send_table(
     link: "Link",
-    keyed: KeyedPlan,
+    reporter: Reporter,
     table: TableLike,
     reading: BasketOptions,
     batch_size: int,
@@ -62,15 +58,11 @@ def send_table(
 ) -> SendResult:
     """An `outbox` that exists is from a run that failed, and is sent in place of the table."""
     with scratch_folder() as folder, locked(path := outbox or folder / "outbox"):
-        public = keyed.sealed.public
-        resumed, skipped = path.exists(), 0
+        public, resumed, made = reporter.public, path.exists(), Reporting()
         if not resumed:
-            protection = protection_of(table, keyed, reading)
+            spool, made = reporter.protect(table, reading, Spool, watch=True)
             # A table's order can tell what its reports do not, as when it is sorted by an answer.
-            batches = shuffled(Spool(protection.rows.usable()))
-            write_outbox(path, _requests(batches, public, batch_size))
-            skipped = (counts := protection.counts(0)).skipped
-            counts.pooling.warn(public.guarantee, shuffled=True)
+            write_outbox(path, _requests(shuffled(spool), reporter, batch_size))
         rows = count_outbox(path)
         if resumed:
             if fingerprint_of(path) not in (None, public.fingerprint):
@@ -80,15 +72,23 @@ def send_table(
         path.unlink()
     privacy = public.guarantee
     epsilon = privacy and privacy.epsilon
-    return SendResult(rows, repeated, skipped, resumed, epsilon, public.uncovered, privacy)
+    return SendResult(
+        rows,
+        repeated,
+        resumed=resumed,
+        epsilon=epsilon,
+        uncovered=public.uncovered,
+        privacy=privacy,
+        **vars(made),
+    )
 
 
 def _requests(
-    batches: Iterable[Batch], public: PublicPlan, size: int
+    batches: Iterable[Batch], reporter: Reporter, size: int
 ) -> Iterator[tuple[int, bytes]]:
-    rows = itertools.chain.from_iterable(map(Wire(public).values_of, batches))
+    rows = itertools.chain.from_iterable(map(reporter.rows_of, batches))
     while part := list(itertools.islice(rows, size)):
-        yield from bodies_of(public.fingerprint, part)
+        yield from bodies_of(reporter.public.fingerprint, part)
 
 
 def _deliver(link: "Link", outbox: Path, rows: int, kept: bool) -> int:
@@ -102,6 +102,8 @@ def _deliver(link: "Link", outbox: Path, rows: int, kept: bool) -> int:
                 if kept
                 else "sending them again would count them twice, which `outbox=` prevents"
             )
+            if kept and isinstance(error, ClosedPeriodError):
+                again = f"delete {outbox} to report for the current period"
             done = f"the first {sent:,} of {rows:,} rows were acknowledged"
             raise type(error)(f"{error} ({done}; {again})" if sent or kept else error) from None
         sent += count
