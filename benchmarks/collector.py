@@ -20,6 +20,7 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+import psutil
 import pyarrow.parquet as pq
 from fastapi.responses import JSONResponse
 
@@ -83,18 +84,22 @@ def running(*arguments):
         [sys.executable, *map(str, arguments)], stdout=subprocess.PIPE
     ) as process:
         try:
-            yield json.loads(process.stdout.readline())
+            yield json.loads(process.stdout.readline()) | {"process": psutil.Process(process.pid)}
         finally:
             process.terminate()
 
 
-async def rate(url, bodies, connections):
-    """Return acknowledged reports a second. Bare sockets leave the processors to the server."""
+async def rate(server, bodies, connections):
+    """Return acknowledged reports a second, and the server's CPU microseconds for each.
+
+    Bare sockets leave the processors to the server.
+    """
+    port, times = httpx.URL(server["url"]).port, server["process"].cpu_times
     head = b"POST /v1/reports HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\n"
     requests = iter([b"%bContent-Length: %d\r\n\r\n%b" % (head, len(b), b) for b in bodies])
 
     async def send_some():
-        reader, writer = await asyncio.open_connection("127.0.0.1", httpx.URL(url).port)
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
         accepted = 0
         for request in requests:
             writer.write(request)
@@ -103,9 +108,9 @@ async def rate(url, bodies, connections):
         writer.close()
         return accepted
 
-    started = time.perf_counter()
+    started, used = time.perf_counter(), sum(times()[:2])
     accepted = sum(await asyncio.gather(*(send_some() for _ in range(connections))))
-    return accepted / (time.perf_counter() - started)
+    return accepted / (time.perf_counter() - started), 1e6 * (sum(times()[:2]) - used) / accepted
 
 
 def loads(values):
@@ -144,8 +149,11 @@ def measure(place):
         running("-m", "hideleaf", "serve", "--plan", SURVEY, "--store", place, *flags) as ours,
     ):
         for name, load in loads(values).items():
-            own, peer = (asyncio.run(rate(each["url"], *load)) for each in (ours, plain))
-            print(f"{name}: {own:,.0f} a second; plain route {peer:,.0f}; ratio {own / peer:.1f}")
+            own, peer = (asyncio.run(rate(each, *load)) for each in (ours, plain))
+            print(
+                f"{name}: {own[0]:,.0f} a second; plain route {peer[0]:,.0f}; ratio "
+                f"{own[0] / peer[0]:.1f}; CPU µs a report {own[1]:,.1f} and {peer[1]:,.1f}"
+            )
         watch_dashboard(ours["url"], ours["new_tokens"]["analyst"])
 
 
