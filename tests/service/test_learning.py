@@ -11,6 +11,7 @@ from collector_samples import report, submission
 from samples import customers
 
 import hideleaf
+from hideleaf.core.mechanisms import randomness
 from hideleaf.core.model_file import ModelFile
 from hideleaf.service.database import blocks
 
@@ -76,9 +77,12 @@ def test_restarts_and_a_second_process_change_no_weight(start, place, shop, publ
     first = start(public_plan, place, learn=True)
     token = first.served.sender_token
     for number, part in enumerate(parts):
-        send(steady, part, shop.key)
         collector = start(public_plan, place, learn=True) if number % 2 else first
-        hideleaf.send(part, server=collector.url, key=shop.key, token=token)
+        # `send` shuffles, and both must learn the rows in one order.
+        with randomness._seeded(number):
+            send(steady, part, shop.key)
+        with randomness._seeded(number):
+            hideleaf.send(part, server=collector.url, key=shop.key, token=token)
     assert np.array_equal(weights(place, tmp_path), weights(tmp_path / "steady", tmp_path))
 
 
