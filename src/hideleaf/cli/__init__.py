@@ -1,6 +1,9 @@
 """The command line. Each command parses, calls its public function, and prints."""
 
+import copy
 import gc
+import logging
+import sys
 from typing import Annotated
 
 import typer
@@ -23,6 +26,7 @@ from hideleaf.cli import (
     _pir,
 )
 from hideleaf.cli._process import ending_tidily
+from hideleaf.spec.notices import compiler_log
 
 # In the order of `--help`.
 _PANELS = {
@@ -66,11 +70,29 @@ def _overview(
     """Learn from data that you may not see. Start with `hideleaf demo`."""
 
 
+def _narrowed(first: str) -> typer.Typer:
+    """Typer builds every command that it knows, which takes as long as a small job."""
+    for group in app.registered_groups:
+        tool = group.typer_instance
+        assert tool
+        named = [
+            each
+            for each in tool.registered_commands
+            if first == (each.name or getattr(each.callback, "__name__", None))
+        ]
+        if named and not isinstance(tool.info.name, str):
+            narrow = copy.copy(app)
+            narrow.registered_groups, narrow.registered_commands = [], named
+            return narrow
+    return app
+
+
 def main() -> None:
+    compiler_log.setLevel(logging.INFO)
     # Collecting garbage among the libraries' many objects, at import and at exit, takes 0.5 s.
     gc.set_threshold(100_000)
     try:
         with ending_tidily():
-            app(prog_name="hideleaf")
+            _narrowed("".join(sys.argv[1:2]))(prog_name="hideleaf")
     finally:
         gc.freeze()

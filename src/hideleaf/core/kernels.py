@@ -1,126 +1,249 @@
-"""What compiled loops share: the decorator, a few machine operations, and raw buffers."""
+"""What compiled loops share: their decorators, a few machine operations, and raw buffers.
 
-from collections.abc import Callable
+Importing and starting numba takes longer than most small jobs, so it waits until a loop needs it.
+"""
+
+import contextlib
+import functools
+import hashlib
+import importlib
+import mmap
+import pkgutil
+import threading
+import types
+import weakref
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
 import pyarrow as pa
-from llvmlite import ir
-from numba.core import cgutils
-from numba.extending import intrinsic
 
+from hideleaf.core import machine_code
 from hideleaf.core.arrays import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # An unsigned index spares numba its test for negative ones, which would stop vectorization.
 unsigned = np.uint64
+signed: Callable[[Any], int] = cast(Any, np.int64)
+LANES = 8
+"""How many floats the operations on lanes take at once."""
+
+_PREPARING = threading.RLock()
 
 
 def kernel(function: Function) -> Function:
     """Compile a loop over plain arrays: cached on disk, and run without the GIL."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return cast(Function, _Kernel(function))
+
+
+def bare_kernel(function: Function) -> Function:
+    """A `kernel` that compiles faster and, once it is cached, runs without numba.
+
+    It may not allocate. It takes arrays, numbers, None and named tuples of those, by position.
+    Where Python calls it, it returns what its annotation says: `int`, `float` or None.
+    """
+    return cast(Function, _BareKernel(function))
 
 
 def inlined(function: Function) -> Function:
     """Compile a part of a kernel into its caller, where a call would cost too much."""
-    return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+    return cast(Function, _Inlined(function))
 
 
-def _element_address(
-    context: Any, builder: Any, signature: Any, arguments: Any, at: int = 0
-) -> Any:
-    array = context.make_array(signature.args[at])(context, builder, arguments[at])
-    return builder.gep(array.data, [arguments[at + 1]])
+class _Deferred:
+    """Stands for one of numba's objects, which is made when code that names it is compiled."""
+
+    @property
+    def for_numba(self) -> Any:
+        raise NotImplementedError
+
+    @property
+    def digest(self) -> str:
+        """Changes with anything that would change the machine code."""
+        raise NotImplementedError
 
 
-def _load_word(typing_context: Any, data: Any, position: Any) -> Any:
-    """Read eight bytes at any position as one little-endian word, with no bounds check."""
+class _Operation(_Deferred):
+    def __init__(self, name: str) -> None:
+        self._name = name
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _element_address(context, builder, signature, arguments)
-        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+    @property
+    def for_numba(self) -> Any:
+        return getattr(importlib.import_module("hideleaf.core.intrinsics"), self._name)
 
-    return numba.uint64(data, numba.int64), generate
-
-
-def _copy_bytes(
-    typing_context: Any, target: Any, to: Any, source: Any, start: Any, length: Any
-) -> Any:
-    """Copy between two byte arrays, with no bounds check."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        addresses = [_element_address(context, builder, signature, arguments, at) for at in (0, 2)]
-        cgutils.raw_memcpy(builder, *addresses, arguments[4], 1)
-
-    return numba.void(target, numba.int64, source, numba.int64, numba.int64), generate
+    @property
+    def digest(self) -> str:
+        return self._name
 
 
-def _match_bytes(typing_context: Any, data: Any, position: Any, byte: Any) -> Any:
-    """Compare 64 bytes with one, and return a bit for each that equals it. No bounds check."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector, lane = ir.VectorType(ir.IntType(8), 64), ir.IntType(32)
-        address = _element_address(context, builder, signature, arguments)
-        loaded = builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
-        first = builder.insert_element(vector(None), arguments[2], lane(0))
-        repeated = builder.shuffle_vector(first, first, ir.VectorType(lane, 64)(None))
-        return builder.bitcast(builder.icmp_unsigned("==", loaded, repeated), ir.IntType(64))
-
-    return numba.uint64(data, numba.int64, numba.uint8), generate
+@functools.cache
+def _shared_digest() -> str:
+    """Any kernel's code may change with these modules."""
+    names = "kernels.py", "intrinsics.py", "machine_code.py"
+    sources = [pkgutil.get_data("hideleaf.core", name) or b"" for name in names]
+    return hashlib.sha256(b"".join(sources)).hexdigest()
 
 
-def _count_ones(typing_context: Any, word: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.ctpop(arguments[0])
+class _Inlined(_Deferred):
+    def __init__(self, function: Any) -> None:
+        self.py_func = function
+        functools.update_wrapper(cast(Any, self), function)
 
-    return numba.int64(numba.uint64), generate
+    def __reduce__(self) -> str:
+        return str(self.py_func.__qualname__)
 
+    @functools.cached_property
+    def for_numba(self) -> Any:
+        return self._jitted(inline="always")
 
-def _lowest_one(typing_context: Any, word: Any) -> Any:
-    """Return the place of the lowest bit that is set, or 64."""
+    @functools.cached_property
+    def digest(self) -> str:
+        parts = [
+            (code.co_code, code.co_names, [c for c in code.co_consts if type(c) is not type(code)])
+            for code in _codes(self.py_func.__code__)
+        ]
+        constants = [_described(value) for value in self._globals().values()]
+        return hashlib.sha256(repr((parts, constants, _shared_digest())).encode()).hexdigest()
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.IntType(1)(0))
+    def _globals(self) -> dict[str, Any]:
+        known = self.py_func.__globals__
+        names = (name for code in _codes(self.py_func.__code__) for name in code.co_names)
+        return {name: known[name] for name in names if name in known}
 
-    return numba.int64(numba.uint64), generate
+    def _jitted(self, **options: Any) -> Any:
+        from hideleaf.core.intrinsics import numba
 
-
-def _prefetcher(writes: int, locality: int) -> Any:
-    """Return an operation that starts loading an element of a flat array, with LLVM's hints."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        byte_pointer, integer = ir.IntType(8).as_pointer(), ir.IntType(32)
-        address = builder.bitcast(
-            _element_address(context, builder, signature, arguments), byte_pointer
+        original = self.py_func
+        ready = {n: v.for_numba for n, v in self._globals().items() if isinstance(v, _Deferred)}
+        function = types.FunctionType(
+            original.__code__, original.__globals__ | ready, None, original.__defaults__
         )
-        hint = builder.module.declare_intrinsic(
-            "llvm.prefetch",
-            [byte_pointer],
-            ir.FunctionType(ir.VoidType(), [byte_pointer, integer, integer, integer]),
-        )
-        builder.call(hint, [address, integer(writes), integer(locality), integer(1)])
-
-    def typed(typing_context: Any, array: Any, position: Any) -> Any:
-        return numba.void(array, numba.int64), generate
-
-    return intrinsic(typed)
+        return numba.njit(error_model="numpy", **options)(function)
 
 
-load_word: Callable[[Array, Any], np.uint64] = intrinsic(_load_word)
-copy_bytes: Callable[[Array, Any, Array, Any, Any], None] = intrinsic(_copy_bytes)
-match_bytes: Callable[[Array, Any, int], np.uint64] = intrinsic(_match_bytes)
-count_ones: Callable[[np.uint64], int] = intrinsic(_count_ones)
-lowest_one: Callable[[np.uint64], int] = intrinsic(_lowest_one)
-prefetch: Callable[[Array, Any], None] = _prefetcher(writes=1, locality=3)
-# The second-level cache can wait for many more lines at once than the first.
-prefetch_many: Callable[[Array, Any], None] = _prefetcher(writes=0, locality=2)
+class _Kernel(_Inlined):
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self._dispatcher(*arguments, **keywords)
+
+    @functools.cached_property
+    def for_numba(self) -> Any:
+        return self._dispatcher
+
+    @functools.cached_property
+    def _dispatcher(self) -> Any:
+        try:
+            return self._jitted(nogil=True, cache=True)
+        except RuntimeError:
+            # No folder can be written, as in a read-only container.
+            return self._jitted(nogil=True)
+
+
+class _BareKernel(_Kernel):
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self._loaded: dict[machine_code.Signature, machine_code.Entry | None] = {}
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        words: list[Any] = []
+        signature = machine_code.flatten(arguments, words)
+        if signature not in self._loaded:
+            with _PREPARING:
+                if signature not in self._loaded:
+                    self._loaded[signature] = machine_code.entry_of(
+                        self.py_func, self.digest, signature, lambda: self.for_numba
+                    )
+        entry = None if keywords else self._loaded[signature]
+        return entry(words) if entry else self._dispatcher(*arguments, **keywords)
+
+    @functools.cached_property
+    def for_numba(self) -> Any:
+        return self._jitted(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _codes(constant)
+
+
+def _described(value: Any) -> Any:
+    if isinstance(value, _Deferred):
+        return value.digest
+    if isinstance(value, np.ndarray):
+        return value.dtype.str, value.tolist()
+    return getattr(value, "__name__", value)
+
+
+def _operation(name: str) -> Any:
+    return _Operation(name)
+
+
+# intrinsics.py says what each of these does.
+load_word: Callable[[Array, Any], np.uint64] = _operation("load_word")
+copy_bytes: Callable[[Array, Any, Array, Any, Any], None] = _operation("copy_bytes")
+words_at: Callable[[Any, Any], Array] = _operation("words_at")
+match_bytes: Callable[[Array, Any, int], np.uint64] = _operation("match_bytes")
+match_64: Callable[[Array, Any, Any, Any], np.uint64] = _operation("match_64")
+match_16: Callable[[Array, Any, Any, Any], int] = _operation("match_16")
+lower_and_mask: Callable[[Array, Any, Array, Any, Array, Any], None] = _operation("lower_and_mask")
+count_ones: Callable[[np.uint64], int] = _operation("count_ones")
+lowest_one: Callable[[np.uint64], int] = _operation("lowest_one")
+list_ones: Callable[[np.uint64, Any, Array, Any], None] = _operation("list_ones")
+swap_bytes: Callable[[Any], np.uint64] = _operation("swap_bytes")
+float_bits: Callable[[float], np.uint64] = _operation("float_bits")
+transpose: Callable[[Array, Any, Any, Array, Array, Any, Any], None] = _operation("transpose")
+prefetch: Callable[[Array, Any], None] = _operation("prefetch")
+prefetch_many: Callable[[Array, Any], None] = _operation("prefetch_many")
+spread: Callable[[Any], Any] = _operation("spread")
+load_lanes: Callable[[Array, Any], Any] = _operation("load_lanes")
+store_lanes: Callable[[Array, Any, Any], None] = _operation("store_lanes")
+gather_pairs: Callable[[Array, Array, Any], tuple[Any, Any]] = _operation("gather_pairs")
+scatter_pairs: Callable[[Array, Array, Any, Any, Any], None] = _operation("scatter_pairs")
+square_roots: Callable[[Any], Any] = _operation("square_roots")
+clipped: Callable[[Any, Any], Any] = _operation("clipped")
+sum_lanes: Callable[[Any], np.float32] = _operation("sum_lanes")
 
 
 def scratch(length: int, dtype: type[np.generic]) -> Array:
-    """Return an empty array from Arrow's pool, which reuses large blocks where malloc would not."""
-    return np.frombuffer(pa.allocate_buffer(int(length) * np.dtype(dtype).itemsize), dtype)
+    """Return an empty array. A large one reuses a block that a stream has just finished with,
+    which is faster than fresh pages, and smaller than what allocators keep for each thread."""
+    size = int(length) * np.dtype(dtype).itemsize
+    return _BLOCKS.lend(size).view(dtype) if size >= _LARGE else np.empty(length, dtype)
+
+
+class _Blocks:
+    def __init__(self) -> None:
+        # A block may come back, by garbage collection, on a thread that holds the lock.
+        self._lock, self._spare, self._lent = threading.RLock(), list[mmap.mmap](), 0
+
+    def lend(self, size: int) -> Array:
+        with self._lock:
+            fitting = [each for each in self._spare if size <= len(each) <= 2 * size]
+            if fitting and fitting[-1] in self._spare:
+                self._spare.remove(block := fitting[-1])
+            else:
+                block = _mapped(size + size // 8)
+            self._lent += 1
+        array = np.frombuffer(block, np.uint8, size)
+        weakref.finalize(array, self._take_back, block)
+        return array
+
+    def _take_back(self, block: mmap.mmap) -> None:
+        with self._lock:
+            self._lent -= 1
+            self._spare = [*self._spare[-_SPARE_BLOCKS:], block] if self._lent else []
+
+
+def _mapped(size: int) -> mmap.mmap:
+    block = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    with contextlib.suppress(AttributeError, OSError):
+        block.madvise(mmap.MADV_HUGEPAGE)
+    return block
+
+
+_BLOCKS, _LARGE, _SPARE_BLOCKS = _Blocks(), 1 << 19, 7
 
 
 def read_only(array: Array) -> Array:
@@ -137,3 +260,9 @@ def text_buffers(cells: pa.Array) -> tuple[Array, Array]:
         read_only(np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)),
         read_only(np.frombuffer(data or b"", np.uint8)),
     )
+
+
+def as_arrow(numbers: Array) -> pa.Array:
+    """Return a flat array of numbers as Arrow's, without copying."""
+    kind = pa.from_numpy_dtype(numbers.dtype)
+    return pa.Array.from_buffers(kind, len(numbers), [None, pa.py_buffer(numbers)])

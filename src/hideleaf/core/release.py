@@ -17,6 +17,7 @@ from hideleaf.core.parallel import ordered_map
 from hideleaf.core.plans import SealedPlan
 from hideleaf.core.protected import ID_FIELD, Result
 from hideleaf.core.tables import Batch, Input, ReadOptions, cut_groups, first_rows
+from hideleaf.core.token_pages import read_token_fields
 from hideleaf.core.vocabulary import merging_rare, rare_markers, vocabulary_of, with_tokens
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError, NoRowsError, TableError
@@ -30,6 +31,8 @@ from hideleaf.spec.tokens import ABSENT_TOKEN
 RELEASE_FORMAT = 2
 GROUP_ROWS = 32_768
 GROUP_BYTES = 16 << 20
+# Smaller row groups are left to Arrow.
+WORTH_COMPILING = 16_384
 # A dictionary that outgrows this holds mostly one-off tokens, and plain pages read faster.
 DICTIONARY_BYTES = 16 << 10
 
@@ -161,23 +164,31 @@ class ReleaseFile:
             metadata = pq.read_metadata(file)
         fields = [name for name in self.fields if only is None or name in only]
         # Every field, a list too, is one leaf. A dot in a name would be read as a path.
-        names = metadata.schema.to_arrow_schema().names
-        leaves = [leaf for leaf, name in enumerate(names) if name in fields]
+        schema = metadata.schema.to_arrow_schema()
+        leaves = {name: leaf for leaf, name in enumerate(schema.names) if name in fields}
+        tokens = {
+            name: leaf
+            for name, leaf in leaves.items()
+            if schema.field(leaf).type == pa.uint32() and not schema.field(leaf).nullable
+        }
 
         def read(group: int, rows: range) -> Batch:
+            found: dict[str, pa.Array] = {}
             with _intact(self.source):
+                if tokens and len(rows) >= WORTH_COMPILING:
+                    arrays = read_token_fields(file, metadata.row_group(group), [*tokens.values()])
+                    found.update(zip(tokens, arrays or (), strict=False))
                 reader = pq.ParquetFile(
                     file,
                     metadata=metadata,
                     page_checksum_verification=True,
                     pre_buffer=is_url(self.location),
                 )
-                table = reader.reader.read_row_group(group, leaves, use_threads=False)
-            columns = {
-                name: cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
-                for name in fields
-                for cells in [table[name]]
-            }
+                others = [leaf for name, leaf in leaves.items() if name not in found]
+                table = reader.reader.read_row_group(group, others, use_threads=False)
+            for name, cells in zip(table.column_names, table.columns, strict=True):
+                found[name] = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+            columns = {name: found[name] for name in fields}
             if any(cells.null_count or len(cells) != len(rows) for cells in columns.values()):
                 raise damaged(self.source)
             return Batch(columns, np.arange(rows.start, rows.stop), self.source, options)

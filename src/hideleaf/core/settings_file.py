@@ -24,7 +24,12 @@ class Settings(BaseModel):
     """Strict by design: a typo must never release a column in the clear."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, strict=True, allow_inf_nan=False, hide_input_in_errors=True
+        extra="forbid",
+        frozen=True,
+        strict=True,
+        allow_inf_nan=False,
+        hide_input_in_errors=True,
+        defer_build=True,
     )
 
     descriptive: ClassVar[set[str]] = set()

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from hideleaf.core.cells.fused import FusedTokenizer
 from hideleaf.core.cells.labels import Classes
 from hideleaf.core.cells.targets import reject_bad_targets
 from hideleaf.core.cells.tokens import Tokenizer
@@ -62,6 +63,7 @@ class ProtectedTable:
             for name in self._columns
             if name not in sampled
         ]
+        self._fused = FusedTokenizer([p for p in self._protectors if isinstance(p, Tokenizer)])
         readers: list[object] = list(self._protectors)
         if sampled and (questionnaire := keyed.plan.questionnaire):
             if not sampled.keys() <= set(self._columns):
@@ -100,7 +102,10 @@ class ProtectedTable:
 
     def map(self, function: Callable[[Batch], Result]) -> Iterator[Result]:
         self._start_reading()
-        batches = self._table.batches(self._columns)
+        if isinstance(self._table, Table):
+            batches = self._table.batches(self._columns, lazily=True)
+        else:
+            batches = self._table.batches(self._columns)
         if self._once:
             batches = _noting_blank_rows(batches, self._table)
 
@@ -147,8 +152,9 @@ class ProtectedTable:
 
     def _protect(self, batch: Batch) -> Batch:
         fields: dict[str, pa.Array] = {}
+        fused = self._fused(batch)
         for protector in self._protectors:
-            fields |= protector(batch)
+            fields |= fused.get(protector) or protector(batch)
         return replace(batch, columns=fields)
 
 

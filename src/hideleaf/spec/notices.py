@@ -16,6 +16,8 @@ def _made_printable(record: logging.LogRecord) -> bool:
 
 log = logging.getLogger("hideleaf")
 log.addFilter(_made_printable)
+compiler_log = log.getChild("compiler")
+"""Says at level INFO that a kernel is being compiled."""
 
 progress_listener: ContextVar[Callable[[str], None] | None] = ContextVar("progress", default=None)
 

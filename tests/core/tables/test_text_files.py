@@ -12,7 +12,6 @@ from samples import read_rows
 
 from hideleaf import TableError
 from hideleaf.core.tables import Table, _delimited, even_sample, likeliest_separator
-from hideleaf.core.tables._splitter import split_plain
 
 CLEAN = "town,age,paid\nOslo,31,yes\nLima,007,no\nOslo,,no\nRiga,58,yes\n"
 ROWS = list(csv.DictReader(io.StringIO(CLEAN)))
@@ -139,23 +138,6 @@ def test_any_cut_into_pieces_equals_the_csv_module(rows, line_end, piece_bytes):
     found = [row for b in blocks for row in zip(*(c.to_pylist() for c in b.columns), strict=True)]
     assert found[: len(rows)] == rows
     assert found[len(rows) :] in ([], [("", "")])
-
-
-@given(st.integers(1, 5), st.sampled_from(["\n", "\r\n"]), st.data())
-def test_the_compiled_splitter_equals_plain_splitting(width, line_end, data):
-    row = st.lists(st.text("ab é", max_size=40), min_size=width, max_size=width)
-    rows = data.draw(st.lists(row, min_size=1, max_size=8)) * data.draw(st.integers(1, 30))
-    text = "".join(",".join(cells) + line_end for cells in rows)
-    columns = split_plain(bytearray(text.encode()), ord(","), width)
-    assert [column.to_pylist() for column in columns] == list(map(list, zip(*rows, strict=True)))
-
-
-@pytest.mark.parametrize(
-    "text", ['a,"b"\n', "a,b,c\nd\n", "a,b\n\n", "a,b\r\nc,d\n", "a\r,b\n", "a,b\r"]
-)
-@pytest.mark.parametrize("repeats", [1, 50])
-def test_the_compiled_splitter_leaves_the_irregular_to_arrow(text, repeats):
-    assert split_plain(bytearray(text.encode() * repeats), ord(","), 2) is None
 
 
 def test_a_long_file_reads_whole_and_samples_evenly(tmp_path):

@@ -4,19 +4,37 @@ It follows AdaGrad (Duchi, Hazan and Singer 2011); with an L1 penalty, FTRL-Prox
 al. 2013); and for factors, the field-aware machine of Juan et al. (2016).
 """
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hideleaf.analyst.learning.examples import Examples
 from hideleaf.core.arrays import Array
-from hideleaf.core.kernels import inlined, kernel, prefetch, prefetch_many, unsigned
+from hideleaf.core.kernels import (
+    LANES,
+    bare_kernel,
+    clipped,
+    gather_pairs,
+    inlined,
+    load_lanes,
+    prefetch,
+    prefetch_many,
+    scatter_pairs,
+    spread,
+    square_roots,
+    store_lanes,
+    sum_lanes,
+    unsigned,
+)
 from hideleaf.spec import learner as twin
 from hideleaf.spec.learner import FACTORS, MAX_LOG, PAIR_MULTIPLIER, PAIRED_WORDS
 
 DAMPING, FACTOR_DAMPING = np.float32(twin.DAMPING), np.float32(twin.FACTOR_DAMPING)
 ZERO, ONE = np.float32(0), np.float32(1)
 RING = 4
+# Slots are fetched at most this far ahead: the processor soon forgets where their pages are.
+REACH = 64
 
 
 class Crossing(NamedTuple):
@@ -47,130 +65,159 @@ class Step(NamedTuple):
     log_link: bool
 
 
-@kernel
+class Workspace(NamedTuple):
+    """A row's slots are gathered, updated side by side in vector registers, and put back."""
+
+    ring: Array
+    """The slots of the next rows, which are worked out early so that memory can deliver them in
+    time; then the slots of a further output."""
+    counts: Array
+    weights: Array
+    squares: Array
+    rates: Array
+    used: Array
+    """0 for the repeats of a row's last slot that fill its last lanes, and otherwise 1."""
+    bounds: Array
+    margin: Array
+    gradients: Array
+
+    @classmethod
+    def of(cls, widest: int, outputs: int, fields: int) -> "Workspace":
+        stride = (widest + 2 * LANES) & -LANES
+        floats = [outputs * stride, outputs * stride, stride, stride, outputs, outputs]
+        weights, squares, rates, used, margin, gradients = (np.zeros(n, np.float32) for n in floats)
+        ring, counts = np.zeros((RING + 1) * stride, np.uint32), np.zeros(RING, np.int64)
+        bounds = np.zeros(fields + 1, np.int64)
+        return cls(ring, counts, weights, squares, rates, used, bounds, margin, gradients)
+
+
+@bare_kernel
 def descend(
     slots: Array,
+    bits: int,
     bias: Array,
-    factors: Array,
     examples: Examples,
     order: Array,
-    crossing: Crossing,
     step: Step,
-    widest: int,
+    general: bool | None,
+    crossing: Crossing | None,
+    factors: Array | None,
+    l1: np.float32 | None,
+    space: Workspace,
     margins: Array,
 ) -> float:
-    """Score the rows in `order` into `margins`, or learn from them and return their summed loss."""
-    return _descend(slots, bias, factors, examples, order, crossing, step, widest, margins, False)
+    """Score the rows in `order` into `margins`, or learn from them and return their summed loss.
 
-
-@kernel
-def descend_plain(
-    slots: Array,
-    bias: Array,
-    factors: Array,
-    examples: Examples,
-    order: Array,
-    crossing: Crossing,
-    step: Step,
-    widest: int,
-    margins: Array,
-) -> float:
-    """`descend`, compiled for one output with no pairs, factors or penalty."""
-    return _descend(slots, bias, factors, examples, order, crossing, step, widest, margins, True)
-
-
-@inlined
-def _descend(
-    slots: Array,
-    bias: Array,
-    factors: Array,
-    examples: Examples,
-    order: Array,
-    crossing: Crossing,
-    step: Step,
-    widest: int,
-    margins: Array,
-    plain: bool,
-) -> float:
-    starts, features, lengths, targets, weights = examples
-    outputs, l1 = (1, ZERO) if plain else (len(bias), step.l1)
-    paired, factored = (
-        not plain and len(crossing.left) > 0,
-        not plain and len(crossing.factored) > 0,
-    )
-    mask = np.uint32(0xFFFFFFFF if plain else len(slots) - 1)
-    shift = np.uint32(32 - round(np.log2(len(slots))))
-    # A row's slots are gathered, updated side by side in vector registers, and put back.
-    stride = (widest + 15) & -8
-    gathered = np.zeros(outputs * stride, np.uint64)
-    pairs = gathered.view(np.float32)
-    # The slots of the next rows are worked out early, so that memory can deliver them in time.
-    ring, counts = np.zeros(RING * stride, np.uint32), np.zeros(RING, np.int64)
-    lead = 2 if plain or widest < 128 else 1
-    rates = np.zeros(stride, np.float32)
-    bounds = np.zeros(crossing.singles + lengths.shape[1] + 1, np.int64)
-    margin, gradients = np.zeros(outputs, np.float32), np.zeros(outputs, np.float32)
-    total_loss, rated = 0.0, -1
-    for position in range(-lead, len(order)):
-        further = order[min(position + lead + 2, len(order) - 1)]
-        for index in range(starts[further], starts[further + 1], 16):
-            prefetch(features, index)
-        if position + lead < len(order):
-            row, at = order[position + lead], ((position + lead) & (RING - 1)) * stride
+    What a model lacks is None, and is then left out of the compiled code. So is `general` in the
+    commonest case: two classes, with no noise.
+    """
+    starts, features, lengths, targets, row_weights = examples
+    ring, counts, weights, squares, rates, used, bounds, margin, gradients = space
+    rows, stride, shift = len(order), len(rates), np.uint32(32 - bits)
+    outputs = 1 if general is None else len(bias)
+    lead, damping = 2 if stride < 128 else 1, spread(DAMPING)
+    total_loss, rated_singles, rated_count = 0.0, -1, -1
+    for position in range(-lead, rows):
+        if position + lead + 2 < rows:
+            further = order[position + lead + 2]
+            for index in range(starts[further], starts[further + 1], 16):
+                prefetch(features, index)
+        ahead = ((position + lead) & (RING - 1)) * stride
+        if position + lead < rows:
+            row = order[position + lead]
             start, count = starts[row], starts[row + 1] - starts[row]
             for index in range(count):
-                ring[unsigned(at + index)] = features[unsigned(start + index)] >> shift
-            if paired:
+                ring[unsigned(ahead + index)] = features[unsigned(start + index)] >> shift
+            if crossing is not None:
                 count += _cross(
-                    features, start, lengths, row, crossing, bounds, shift, ring, at + count
+                    features, start, lengths, row, crossing, bounds, shift, ring, ahead + count
                 )
             counts[(position + lead) & (RING - 1)] = count
-            for index in range(count):
-                prefetch_many(slots, np.int64(ring[unsigned(at + index)]))
+            last = ring[unsigned(ahead + count - (count > 0))]
+            for index in range(LANES):
+                ring[unsigned(ahead + count + index)] = last
         if position < 0:
             continue
-        row, at, count = (
-            order[position],
-            (position & (RING - 1)) * stride,
-            counts[position & (RING - 1)],
-        )
-        singles, padded = starts[row + 1] - starts[row], (count + 7) & -8
-        if singles != rated:
-            rates[:singles], rates[singles:], rated = step.rate, step.pair_rate, singles
+        row, own = order[position], (position & (RING - 1)) * stride
+        singles, count = starts[row + 1] - starts[row], counts[position & (RING - 1)]
+        if (singles != rated_singles) | (count != rated_count):
+            rated_singles, rated_count = singles, count
+            for index in range(count + LANES):
+                single = (index < singles) | (count == singles)
+                rates[unsigned(index)] = step.rate if single else step.pair_rate
+                used[unsigned(index)] = index < count
+        reach = count if count < REACH else REACH
         for output in range(outputs):
-            base = output * stride
-            for index in range(count):
-                slot = (ring[unsigned(at + index)] + np.uint32(output)) & mask
-                gathered[unsigned(base + index)] = slots[slot]
-            for index in range(8):
-                gathered[unsigned(base + count + index)] = 0
-            margin[output] = bias[output, 0] + _sum_weights(pairs, base, padded, rates, l1)
-            if factored:
+            at, base = own, output * stride
+            if general is not None:
+                at = _slots_of(output, ring, own, count, stride, len(slots))
+            sums = spread(ZERO)
+            for index in range(0, count, LANES):
+                wanted = (
+                    own + index + reach if index + reach < count else ahead + index + reach - count
+                )
+                for lane in range(LANES):
+                    prefetch_many(slots, ring[unsigned(wanted + lane)] + output)
+                weight, square = gather_pairs(slots, ring, at + index)
+                store_lanes(weights, base + index, weight)
+                store_lanes(squares, base + index, square)
+                if l1 is not None:
+                    root = square_roots(square + damping)
+                    weight = weight - clipped(weight, spread(l1) * load_lanes(rates, index) / root)
+                sums = sums + weight * load_lanes(used, index)
+            margin[output] = bias[output, 0] + sum_lanes(sums)
+            if factors is not None:
                 margin[output] += _factor_sum(factors, features, starts[row], crossing, output)
         if not step.learns:
             for output in range(outputs):
                 margins[position, output] = margin[output]
             continue
-        weight = np.float32(weights[row] / step.usual_weight)
-        total_loss += weights[row] * _loss_and_gradient(
-            margin, outputs, targets[row], step, gradients
-        )
+        importance = np.float32(row_weights[row] / step.usual_weight)
+        if general is None:
+            loss = _logistic_loss_and_gradient(margin[0], targets[row] > 0, gradients)
+        else:
+            loss = _loss_and_gradient(margin, outputs, targets[row], step, gradients)
+        total_loss += row_weights[row] * loss
         for output in range(outputs):
-            base, gradient = output * stride, gradients[output] * weight
-            _move_weights(pairs, base, padded, rates, l1, gradient)
-            for index in range(count):
-                slot = (ring[unsigned(at + index)] + np.uint32(output)) & mask
-                slots[slot] = gathered[unsigned(base + index)]
+            at, base = own, output * stride
+            if general is not None:
+                at = _slots_of(output, ring, own, count, stride, len(slots))
+            gradient = gradients[output] * importance
+            for index in range(0, count, LANES):
+                weight, before = (
+                    load_lanes(weights, base + index),
+                    load_lanes(squares, base + index),
+                )
+                rate, square = load_lanes(rates, index), before + spread(gradient * gradient)
+                root = square_roots(square + damping)
+                if l1 is None:
+                    weight = weight - rate * spread(gradient) / root
+                else:
+                    # A slot holds FTRL's z in the units of a weight: the weight before shrinking.
+                    old = square_roots(before + damping)
+                    shrunk = weight - clipped(weight, spread(l1) * rate / old)
+                    weight = (weight * old - rate * spread(gradient) + (root - old) * shrunk) / root
+                scatter_pairs(slots, ring, at + index, weight, square)
             bias[output, 1] += gradient * gradient
-            bias[output, 0] -= step.rate * gradient / np.sqrt(bias[output, 1] + DAMPING)
-            if factored:
+            bias[output, 0] -= step.rate * gradient / math.sqrt(bias[output, 1] + DAMPING)
+            if factors is not None:
                 _move_factors(
                     factors, features, starts[row], crossing, output, gradient, step.pair_rate
                 )
     return total_loss
 
 
-@kernel
+@bare_kernel
+def _slots_of(output: int, ring: Array, own: int, count: int, stride: int, size: int) -> int:
+    """Return where the ring has a row's slots for this output, which follow those of the first."""
+    if not output:
+        return own
+    for index in range(count + LANES):
+        ring[unsigned(RING * stride + index)] = (ring[unsigned(own + index)] + output) & (size - 1)
+    return RING * stride
+
+
+@bare_kernel
 def _cross(
     features: Array,
     start: int,
@@ -206,82 +253,43 @@ def _cross(
 
 
 @inlined
-def _shrunk(unshrunk: np.float32, threshold: np.float32) -> np.float32:
-    return unshrunk - min(max(unshrunk, -threshold), threshold)
+def _logistic_loss_and_gradient(margin: np.float32, second: bool, gradients: Array) -> float:
+    odds = np.float32(math.exp(-abs(margin)))
+    gradients[0] = (odds if margin < 0 else ONE) / (ONE + odds) - np.float32(second)
+    return float(math.log(ONE + odds) + abs(margin) * np.float32(second == (margin < 0)))
 
 
-@inlined
-def _sum_weights(pairs: Array, base: int, count: int, rates: Array, l1: np.float32) -> np.float32:
-    # Four running sums, in a fixed order, give the same result on every processor.
-    first = second = third = fourth = ZERO
-    if l1:
-        for index in range(count):
-            at = unsigned(2 * (base + index))
-            threshold = l1 * rates[index] / np.sqrt(pairs[at + unsigned(1)] + DAMPING)
-            first += _shrunk(pairs[at], threshold)
-    else:
-        for index in range(2 * base, 2 * (base + count), 8):
-            first += pairs[unsigned(index)]
-            second += pairs[unsigned(index + 2)]
-            third += pairs[unsigned(index + 4)]
-            fourth += pairs[unsigned(index + 6)]
-    return (first + second) + (third + fourth)
-
-
-@inlined
-def _move_weights(
-    pairs: Array, base: int, count: int, rates: Array, l1: np.float32, gradient: np.float32
-) -> None:
-    if l1:
-        # A slot holds FTRL's z in the units of a weight, which is the weight before shrinking.
-        for index in range(count):
-            at, rate = 2 * (base + index), rates[index]
-            unshrunk, squares = pairs[unsigned(at)], pairs[unsigned(at + 1)]
-            old, new = np.sqrt(squares + DAMPING), np.sqrt(squares + gradient * gradient + DAMPING)
-            weight = _shrunk(unshrunk, l1 * rate / old)
-            pairs[unsigned(at)] = (unshrunk * old - rate * gradient + (new - old) * weight) / new
-            pairs[unsigned(at + 1)] = squares + gradient * gradient
-    else:
-        for index in range(count):
-            at = 2 * (base + index)
-            squares = pairs[unsigned(at + 1)] + gradient * gradient
-            pairs[unsigned(at)] -= rates[index] * gradient / np.sqrt(squares + DAMPING)
-            pairs[unsigned(at + 1)] = squares
-
-
-@inlined
+@bare_kernel
 def _loss_and_gradient(
     margin: Array, outputs: int, target: float, step: Step, gradients: Array
 ) -> float:
     if step.regress:
         error = margin[0] - (target - step.center) / step.scale
         if step.log_link:
-            error = (step.center * np.exp(min(margin[0], MAX_LOG)) - target) / step.scale
+            error = (
+                step.center * math.exp(MAX_LOG if margin[0] > MAX_LOG else margin[0]) - target
+            ) / step.scale
         gradients[0] = error
-        return float(error * step.scale) ** 2
-    chosen = int(target) - step.baseline
+        return float(error * step.scale * (error * step.scale))
+    chosen = np.int64(target) - step.baseline
     top = ZERO if step.baseline else margin[0]
     for output in range(outputs):
-        top = max(top, margin[output])
-    if outputs == 1 and step.baseline:
-        odds = np.exp(-abs(margin[0]))
-        gradients[0], total = odds if margin[0] < 0 else ONE, ONE + odds
-    else:
-        total = np.exp(-top) if step.baseline else ZERO
-        for output in range(outputs):
-            gradients[output] = np.exp(margin[output] - top)
-            total += gradients[output]
+        top = margin[output] if margin[output] > top else top
+    total = math.exp(-top) if step.baseline else ZERO
+    for output in range(outputs):
+        gradients[output] = math.exp(margin[output] - top)
+        total += gradients[output]
     for output in range(outputs):
         gradients[output] = gradients[output] / total - np.float32(output == chosen)
-    loss = float(np.log(total) + top - margin[max(chosen, 0)] * np.float32(chosen >= 0))
+    loss = float(math.log(total) + top - margin[chosen * (chosen > 0)] * np.float32(chosen >= 0))
     if step.noise_rate:
         # This is the likelihood of the report, whose gradient is the usual one times the chance
         # that the report is no accident.
-        truthful = (1 - step.noise_rate) * np.exp(-loss)
+        truthful = (1 - step.noise_rate) * math.exp(-loss)
         reported = truthful + step.noise_rate / (outputs + step.baseline)
         for output in range(outputs):
             gradients[output] *= np.float32(truthful / reported)
-        loss = -np.log(reported)
+        loss = -math.log(reported)
     return loss
 
 
@@ -293,9 +301,9 @@ def _factor_place(factors: Array, feature: np.uint32, other_field: int) -> np.ui
     return unsigned(slot * (FACTORS + 1))
 
 
-@kernel
+@bare_kernel
 def _factor_sum(
-    factors: Array, features: Array, start: int, crossing: Crossing, output: int
+    factors: Array, features: Array, start: int, crossing: Any, output: int
 ) -> np.float32:
     fields, total = crossing.factored, ZERO
     offset = output * len(fields)
@@ -313,12 +321,12 @@ def _factor_sum(
     return total
 
 
-@kernel
+@bare_kernel
 def _move_factors(
     factors: Array,
     features: Array,
     start: int,
-    crossing: Crossing,
+    crossing: Any,
     output: int,
     gradient: np.float32,
     rate: np.float32,
@@ -336,8 +344,8 @@ def _move_factors(
                 size_b += factors[b + unsigned(k)] * factors[b + unsigned(k)]
             factors[a + last] += gradient * gradient * size_b
             factors[b + last] += gradient * gradient * size_a
-            move_a = rate * gradient / np.sqrt(factors[a + last] + FACTOR_DAMPING)
-            move_b = rate * gradient / np.sqrt(factors[b + last] + FACTOR_DAMPING)
+            move_a = rate * gradient / math.sqrt(factors[a + last] + FACTOR_DAMPING)
+            move_b = rate * gradient / math.sqrt(factors[b + last] + FACTOR_DAMPING)
             for k in range(FACTORS):
                 old_a, old_b = factors[a + unsigned(k)], factors[b + unsigned(k)]
                 factors[a + unsigned(k)] = old_a - move_a * old_b

@@ -63,7 +63,7 @@ class Examples(NamedTuple):
         if self.lengths.shape[1] or not self.rows:
             features = self.features[np.repeat(firsts - starts[:-1], sizes) + np.arange(starts[-1])]
         else:
-            features = self.used_features.reshape(self.rows, -1)[rows].reshape(-1)
+            features = self.used_features.reshape(self.rows, -1).take(rows, 0).reshape(-1)
         return Examples(starts, features, *(array[rows] for array in self[2:]))
 
     def slice(self, first: int, stop: int | None = None) -> "Examples":

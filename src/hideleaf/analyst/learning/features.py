@@ -12,7 +12,7 @@ from hideleaf.analyst.learning.examples import Examples
 from hideleaf.analyst.learning.weights import Layout
 from hideleaf.core.arrays import Array
 from hideleaf.core.cells.tokens import Tokenizer
-from hideleaf.core.kernels import kernel, read_only, scratch, unsigned
+from hideleaf.core.kernels import bare_kernel, prefetch_many, scratch, transpose, unsigned, words_at
 from hideleaf.core.kinds import SAMPLE_ROWS, guess_kinds
 from hideleaf.core.plans import PublicPlan
 from hideleaf.core.protected import ProtectedRows
@@ -20,6 +20,7 @@ from hideleaf.core.tables import Batch
 from hideleaf.spec.tokens import FEATURE_MULTIPLIER, OPEN_KEY, HashedColumn, field_salt
 
 _CONSTANT_FIELD = " constant"
+_SIDE, _TILE = 8, 128
 
 Views = Mapping[str, Mapping[str, Any]]
 """For each kept column, the hash settings under which the learner reads it."""
@@ -97,36 +98,63 @@ class Featurizer:
         for place, field in enumerate(lists):
             all_lengths[:, place] = tokens[field].value_lengths().to_numpy()
             starts[1:] += all_lengths[:, place].cumsum()
-        features = scratch(starts[-1], np.uint32)
-        # The padding keeps the fields of one row from sharing a cache set.
-        stride = (len(tokens) | 31) + 17
-        by_field = scratch(len(singles) * stride, np.uint32).reshape(-1, stride)
-        for field, target in zip(singles, by_field, strict=True):
-            _mix(_numbers(tokens[field]), self._salts[field], target)
-        _transpose(by_field, starts, features)
+        features = self._singles(tokens, starts)
         ends = starts[:-1] + len(singles)
         for field, lengths in zip(lists, all_lengths.T, strict=True):
-            mixed = np.empty(lengths.sum(), np.uint32)
-            _mix(_numbers(tokens[field].flatten()), self._salts[field], mixed)
+            mixed = _mixed(np.from_dlpack(tokens[field].flatten()), self._salts[field])
             ends += lengths
             features[np.repeat(ends - lengths.cumsum(), lengths) + np.arange(len(mixed))] = mixed
         return Examples.unlabelled(starts, features, all_lengths)
 
+    def _singles(self, tokens: Batch, starts: Array) -> Array:
+        """Return room for the rows' features, with those of single tokens in place."""
+        singles = self.layout.singles
+        columns = [np.from_dlpack(tokens[field]) for field in singles]
+        salts = np.array([self._salts[field] for field in singles], np.uint64)
+        multipliers = np.full(len(singles), FEATURE_MULTIPLIER, np.uint64)
+        for place, column in enumerate(columns):
+            if column.dtype != np.uint32:
+                # The kernel takes 32 bits, and with these settings leaves them as they are.
+                columns[place] = _mixed(column, salts[place])
+                salts[place], multipliers[place] = 0, 1 << 32
+        assert all(len(column) == len(tokens) for column in columns)
+        addresses = np.array([column.ctypes.data for column in columns], np.int64)
+        features = scratch(starts[-1] + len(singles) + _SIDE, np.uint32)
+        padded, tile = np.append(starts, [starts[-1]] * _SIDE), np.empty(_SIDE * _TILE, np.uint32)
+        _mix_into_rows(addresses, salts, multipliers, len(tokens), padded, tile, features)
+        return features[: starts[-1]]
 
-def _numbers(cells: pa.Array) -> Array:
-    return read_only(np.from_dlpack(cells))
+
+def _mixed(tokens: Array, salt: np.uint64) -> Array:
+    mixed: Array = (tokens.astype(np.uint64) ^ salt) * np.uint64(FEATURE_MULTIPLIER)
+    return (mixed >> np.uint64(32)).astype(np.uint32)
 
 
-@kernel
-def _mix(tokens: Array, salt: np.uint64, features: Array) -> None:
-    for row in range(len(tokens)):
-        mixed = (np.uint64(tokens[row]) ^ salt) * np.uint64(FEATURE_MULTIPLIER)
-        features[row] = mixed >> np.uint64(32)
-
-
-@kernel
-def _transpose(by_field: Array, starts: Array, features: Array) -> None:
-    for row in range(len(starts) - 1):
-        start = starts[row]
-        for field in range(len(by_field)):
-            features[unsigned(start + field)] = by_field[field, row]
+@bare_kernel
+def _mix_into_rows(
+    addresses: Array,
+    salts: Array,
+    multipliers: Array,
+    rows: int,
+    starts: Array,
+    tile: Array,
+    features: Array,
+) -> None:
+    """Fields are turned into rows in squares. The last square of a row may spill into the next
+    row, so it is written first."""
+    fields = len(addresses)
+    for first in range(0, rows, _TILE):
+        count = _TILE if first + _TILE < rows else rows - first
+        for left in range((fields - 1) & -_SIDE, -1, -_SIDE):
+            for field in range(left, left + _SIDE if left + _SIDE < fields else fields):
+                tokens, at = words_at(addresses[field], rows), (field - left) * _TILE
+                salt, multiplier = salts[field], multipliers[field]
+                for ahead in range(first + _TILE, first + 2 * _TILE, 16):
+                    prefetch_many(tokens, ahead)
+                for row in range(count):
+                    mixed = (np.uint64(tokens[unsigned(first + row)]) ^ salt) * multiplier
+                    tile[unsigned(at + row)] = mixed >> np.uint64(32)
+            for row in range(0, count, _SIDE):
+                for step in range(_SIDE):
+                    prefetch_many(features, starts[first + row + step] + _TILE * fields + left)
+                transpose(tile, row, _TILE, features, starts, first + row, left)

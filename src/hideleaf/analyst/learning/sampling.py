@@ -5,6 +5,8 @@ import numpy as np
 from hideleaf.analyst.learning.examples import Examples
 from hideleaf.core.arrays import Array
 
+MAX_PARTS = 256
+
 
 class Sampler:
     """Keeps every row while they fit in `size` features, and after that an equal share of all.
@@ -22,9 +24,10 @@ class Sampler:
         """`keys` holds a number for each row, which stays with it."""
         self._keep(examples, keys, self._generator.random(examples.rows))
         while self._used > self._size and sum(part.rows for part, _, _ in self._parts) > 100:
-            joined = self._joined()
+            waiting = [self._joined()] if len(self._parts) > MAX_PARTS else self._parts[::-1]
             self._parts, self._used, self._share = [], 0, self._share * 0.75
-            self._keep(*joined)
+            while waiting:
+                self._keep(*waiting.pop())
 
     @property
     def is_partial(self) -> bool:

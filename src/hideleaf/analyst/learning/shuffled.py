@@ -9,7 +9,7 @@ from hideleaf.analyst.learning.progress import Progress
 from hideleaf.analyst.learning.tuning import shuffled_steps
 from hideleaf.analyst.learning.weights import Weights
 from hideleaf.core.arrays import Array
-from hideleaf.core.kernels import kernel
+from hideleaf.core.kernels import bare_kernel
 
 SHUFFLE_FEATURES = 1 << 24
 
@@ -52,7 +52,7 @@ class ShuffledLearner:
         return [] if self._weights.recipe.l1 else self._weights.parts
 
 
-@kernel
+@bare_kernel
 def _move_towards(mean: Array, part: Array, share: np.float32) -> None:
     for slot in range(len(mean)):
         for index in range(mean.shape[1]):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hideleaf.analyst.learning.descent import DAMPING, Crossing, Step, descend, descend_plain
+from hideleaf.analyst.learning.descent import DAMPING, Crossing, Step, Workspace, descend
 from hideleaf.analyst.learning.examples import Examples
 from hideleaf.analyst.learning.many_classes import MANY_CLASSES, descend_by_term
 from hideleaf.core.arrays import Array
@@ -137,12 +137,12 @@ class Weights:
             np.float32(recipe.rate),
             np.float32(recipe.pair_rate),
             np.float32(recipe.l1),
-            recipe.regress,
+            bool(recipe.regress),
             int(recipe.baseline),
             float(recipe.center),
             float(recipe.scale),
             float(recipe.usual_weight),
-            self.noise_rate,
+            float(self.noise_rate),
             learns,
             recipe.log_link,
         )
@@ -151,16 +151,20 @@ class Weights:
         if MANY_CLASSES <= len(self.bias) <= len(slots) and not (recipe.factored or recipe.l1):
             flat = self.table.reshape(-1), self.bias.reshape(-1)
             return descend_by_term(*flat, examples, order, self._crossing, step, widest, margins)
-        plain = len(self.bias) == 1 and not (recipe.pairs or recipe.factored or recipe.l1)
-        return (descend_plain if plain else descend)(
+        two_classes = recipe.baseline and len(self.bias) == 1
+        fields = len(self.layout.singles) + len(self.layout.lists)
+        return descend(
             slots,
+            self.bits,
             self.bias,
-            self.factors.reshape(-1),
             examples,
             order,
-            self._crossing,
             step,
-            widest,
+            None if two_classes and not self.noise_rate else True,
+            self._crossing if recipe.pairs or recipe.factored else None,
+            self.factors.reshape(-1) if recipe.factored else None,
+            step.l1 if recipe.l1 else None,
+            Workspace.of(widest, len(self.bias), fields),
             margins,
         )
 

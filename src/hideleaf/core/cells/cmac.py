@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algori
 from cryptography.hazmat.primitives.cmac import CMAC
 
 from hideleaf.core.arrays import Array
-from hideleaf.core.kernels import copy_bytes, kernel, load_word, text_buffers, unsigned
+from hideleaf.core.kernels import bare_kernel, load_word, swap_bytes, text_buffers, unsigned
 from hideleaf.spec.tokens import token
 
 BLOCK = 16
@@ -31,6 +31,18 @@ class BatchCmac:
         ]
         self._endings = np.frombuffer(b"".join(endings) + b"\xff" * BLOCK + k1, "<u8")
 
+    def endings(self, bits: int, if_empty: int) -> Array:
+        """Return four words for each length of a one-block message: AND its block with the first
+        two, XOR it with the others, and `encryptor` makes its MAC. An empty one gets the block
+        that makes the token `if_empty`."""
+        mac = (if_empty << (8 * BLOCK - bits)).to_bytes(BLOCK, "big")
+        endings = self._endings.copy()
+        endings[2:4] = np.frombuffer(self._cipher.decryptor().update(mac), "<u8")
+        return endings
+
+    def encryptor(self) -> CipherContext:
+        return self._cipher.encryptor()
+
     def tokens(self, messages: pa.Array, bits: int, if_empty: int | None = None) -> Array:
         """Return each message's token or, for an empty message, `if_empty` when that is given."""
         offsets, data = text_buffers(messages)
@@ -45,7 +57,7 @@ class BatchCmac:
         return self._macs(*text_buffers(messages)).view(np.uint8).reshape(-1, BLOCK)
 
     def _macs(self, offsets: Array, data: Array) -> Array:
-        encryptor = self._cipher.encryptor()
+        encryptor = self.encryptor()
         blocks = np.empty(2 * (len(offsets) - 1), np.uint64)
         longest = _pack_last_blocks(offsets, data, self._endings, blocks)
         if longest > BLOCK:
@@ -95,18 +107,17 @@ def _chain_earlier_blocks(
     last_blocks[rows] ^= states
 
 
-@kernel
+@bare_kernel
 def _absorb(data: Array, starts: Array, done: int, states: Array) -> None:
     for row in range(len(starts)):
         states[row, 0] ^= load_word(data, starts[row] + done)
         states[row, 1] ^= load_word(data, starts[row] + done + 8)
 
 
-@kernel
+@bare_kernel
 def _pack_last_blocks(offsets: Array, data: Array, endings: Array, blocks: Array) -> int:
     """Return the longest message's length, if any is over one block."""
     longest = 0
-    tail = np.zeros(BLOCK, np.uint8)
     for row in range(len(offsets) - 1):
         start = np.int64(offsets[unsigned(row)])
         length = offsets[unsigned(row + 1)] - start
@@ -117,8 +128,10 @@ def _pack_last_blocks(offsets: Array, data: Array, endings: Array, blocks: Array
         if start + BLOCK <= len(data):
             low, high = load_word(data, start), load_word(data, start + 8)
         else:
-            copy_bytes(tail, 0, data, start, length)
-            low, high = load_word(tail, 0), load_word(tail, 8)
+            low = high = np.uint64(0)
+            for position in range(start + length - 1, start - 1, -1):
+                high = high << np.uint64(8) | low >> np.uint64(56)
+                low = low << np.uint64(8) | np.uint64(data[position])
         ending = 4 * length
         low = low & endings[unsigned(ending)] ^ endings[unsigned(ending + 2)]
         high = high & endings[unsigned(ending + 1)] ^ endings[unsigned(ending + 3)]
@@ -126,11 +139,8 @@ def _pack_last_blocks(offsets: Array, data: Array, endings: Array, blocks: Array
     return longest
 
 
-@kernel
+@bare_kernel
 def _cut(macs: Array, offsets: Array, shift: np.uint64, if_empty: np.uint64, tokens: Array) -> None:
     for row in range(len(tokens)):
-        word = macs[2 * row]
-        big_endian = np.uint64(0)
-        for byte in range(8):
-            big_endian = big_endian << np.uint64(8) | word >> np.uint64(8 * byte) & np.uint64(255)
+        big_endian = swap_bytes(macs[2 * row])
         tokens[row] = if_empty if offsets[row] == offsets[row + 1] else big_endian >> shift

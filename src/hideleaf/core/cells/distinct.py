@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from hideleaf.core.arrays import Array
-from hideleaf.core.kernels import kernel, load_word, text_buffers, unsigned
+from hideleaf.core.kernels import bare_kernel, load_word, text_buffers, unsigned
 from hideleaf.core.tables import Batch
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import AmbiguousError
@@ -25,17 +25,20 @@ def distinct(cells: pa.Array) -> tuple[list[str], NDArray[Any]]:
     """Return the distinct cells in order of appearance, and each cell's place among them."""
     if cells.type == pa.string() and len(cells) >= _WORTH_COMPILING and not cells.null_count:
         firsts, places = np.empty(_FEW, np.int64), np.empty(len(cells), np.int32)
-        if found := _number_few_short(*text_buffers(cells), firsts, places):
+        keys = np.full(_FEW, 2**63 - 1, np.uint64)
+        if found := _number_few_short(*text_buffers(cells), keys, firsts, places):
             return cells.take(firsts[:found]).to_pylist(), places
     encoded = cells.dictionary_encode()
     return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
 
-@kernel
-def _number_few_short(offsets: Array, data: Array, firsts: Array, places: Array) -> int:
+@bare_kernel
+def _number_few_short(
+    offsets: Array, data: Array, keys: Array, firsts: Array, places: Array
+) -> int:
     """Number a few values of up to seven bytes, as labels are, with no hashing. Return how many
     there are, or 0 if the column is not of that kind."""
-    keys, found = np.full(_FEW, 2**63 - 1, np.uint64), 0
+    found = 0
     for row in range(len(places)):
         start = np.int64(offsets[unsigned(row)])
         length = offsets[unsigned(row + 1)] - start

@@ -4,6 +4,7 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 
 from hideleaf.core.arrays import Array
 from hideleaf.core.cells.distinct import read_distinct
-from hideleaf.core.kernels import kernel, load_word, text_buffers
+from hideleaf.core.kernels import bare_kernel, inlined, load_word, signed, text_buffers, unsigned
 from hideleaf.core.tables import Batch
 from hideleaf.spec.numbers import AMBIGUOUS_MARK, read_amount
 
@@ -82,51 +83,58 @@ def _points_may_group(values: Array, spellings: Array, usual_size: float) -> boo
     return bool(usual_size >= 1000 or (padded and len(whole)))
 
 
-@kernel
+@bare_kernel
 def _parse_plain(offsets: Array, data: Array, mark: int, values: Array, spellings: Array) -> None:
-    zeros = np.uint64(0x3030303030303030)
     for row in range(len(values)):
         start = np.int64(offsets[row])
         length = offsets[row + 1] - start
-        if length < 8 and start + 8 <= len(data):
-            # Up to seven digits are checked and summed at once, as the bytes of one word.
-            word = ((load_word(data, start) ^ zeros) << np.uint64(8)) << np.uint64(56 - 8 * length)
-            if not (word | (word + np.uint64(0x0606060606060606))) & np.uint64(0xF0F0F0F0F0F0F0F0):
-                word = (word * np.uint64(2561) >> np.uint64(8)) & np.uint64(0x00FF00FF00FF00FF)
-                word = (word * np.uint64(6553601) >> np.uint64(16)) & np.uint64(0x0000FFFF0000FFFF)
-                whole = np.int64(word * np.uint64(42949672960001) >> np.uint64(32))
-                values[row] = whole + _NAN_IF_EMPTY[min(length, 1)]
-                spellings[row] = min(length, 1)
-                continue
-        values[row], spellings[row] = _parse_one(data[start : start + length], mark)
+        whole = short_whole(data, start, length) if start + 8 <= len(data) else -1
+        if whole >= 0:
+            values[row], spellings[row] = whole + _NAN_IF_EMPTY[np.int64(length > 0)], length > 0
+        else:
+            values[row], spellings[row] = parse_plain(data, start, start + length, mark)
 
 
 _NAN_IF_EMPTY = np.array([np.nan, 0.0])
+_POWERS_OF_TEN = np.array([10**power for power in range(EXACT_DIGITS + 1)], float)
 
 
-@kernel
-def _parse_one(cell: Array, mark: int) -> tuple[float, int]:
-    first, stop = 0, len(cell)
-    while first < stop and cell[first] == 32:
+@inlined
+def short_whole(data: Array, start: Any, length: Any) -> Any:
+    """Check and sum up to seven digits at once, as the bytes of one word. Otherwise return -1."""
+    word = (load_word(data, start) ^ np.uint64(0x3030303030303030)) << np.uint64(8)
+    word <<= np.uint64((56 - 8 * length) & 63)
+    others = (word | (word + np.uint64(0x0606060606060606))) & np.uint64(0xF0F0F0F0F0F0F0F0)
+    word = (word * np.uint64(2561) >> np.uint64(8)) & np.uint64(0x00FF00FF00FF00FF)
+    word = (word * np.uint64(6553601) >> np.uint64(16)) & np.uint64(0x0000FFFF0000FFFF)
+    whole = np.int64(word * np.uint64(42949672960001) >> np.uint64(32))
+    return -1 if others | np.uint64(length >> 3) else whole
+
+
+@inlined
+def parse_plain(data: Array, first: Any, stop: Any, mark: int) -> tuple[float, int]:
+    """Return the value of the cell between two positions, and how it is spelled."""
+    while first < stop and data[first] == 32:
         first += 1
-    while first < stop and cell[stop - 1] == 32:
+    while first < stop and data[stop - 1] == 32:
         stop -= 1
     if first == stop:
         return np.nan, EMPTY
-    sign = -1.0 if cell[first] == 45 else 1.0
+    sign = -1.0 if data[first] == 45 else 1.0
     first += sign < 0
     digits, count, point = 0, 0, -1
-    for position in range(first, min(stop, first + EXACT_DIGITS + 2)):
-        if 48 <= cell[position] <= 57:
-            digits, count = digits * 10 + (cell[position] - 48), count + 1
-        elif cell[position] == mark and point < 0 and count:
+    for position in range(first, stop):
+        digit = signed(data[unsigned(position)]) - 48
+        if unsigned(digit) < unsigned(10) and count < EXACT_DIGITS:
+            digits, count = digits * 10 + digit, count + 1
+        elif digit + 48 == mark and point < 0 and count:
             point = count
         else:
             return np.nan, OTHER
-    if not 0 < count <= EXACT_DIGITS:
+    if not count:
         return np.nan, OTHER
     if point < 0:
         return sign * digits + 0.0, WHOLE
-    group_like = count - point == 3 and point <= 3 and cell[first] != 48
+    group_like = (count - point == 3) & (point <= 3) & (data[first] != 48)
     # Both numbers are exact as floats, so their quotient is correctly rounded.
-    return sign * digits / 10 ** (count - point) + 0.0, GROUP_LIKE if group_like else FRACTION
+    return sign * digits / _POWERS_OF_TEN[count - point] + 0.0, FRACTION + group_like

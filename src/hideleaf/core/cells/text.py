@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from hideleaf.core.arrays import Array
 from hideleaf.core.cells.distinct import distinct
-from hideleaf.core.kernels import kernel, text_buffers
+from hideleaf.core.kernels import bare_kernel, text_buffers, unsigned
 from hideleaf.spec.canonical import WORD_BREAK, fold
 from hideleaf.spec.numbers import MISSING_MARKS, without_grouping
 from hideleaf.spec.values import by_value
@@ -70,8 +70,8 @@ def split_words(folded: pa.Array) -> tuple[Array, pa.Array]:
     return pieces.value_parent_indices().filter(real).to_numpy(), words.filter(real)
 
 
-@kernel
-def _may_change(data: Array) -> bool:
+@bare_kernel
+def _may_change(data: Array) -> int:
     found = False
     for position in range(len(data)):
         byte = data[position]
@@ -80,7 +80,7 @@ def _may_change(data: Array) -> bool:
     return found
 
 
-@kernel
+@bare_kernel
 def _fold_ascii(
     offsets: Array, data: Array, new_offsets: Array, new_data: Array, beyond_ascii: Array
 ) -> None:
@@ -90,7 +90,8 @@ def _fold_ascii(
         start = end
         after_space = True
         all_bytes = 0
-        for byte in data[offsets[row] : offsets[row + 1]]:
+        for position in range(np.int64(offsets[row]), np.int64(offsets[row + 1])):
+            byte = data[unsigned(position)]
             all_bytes |= byte
             space = (9 <= byte <= 13) or (28 <= byte <= 32)
             new_data[end] = 32 if space else byte + 32 * (65 <= byte <= 90)
@@ -100,8 +101,8 @@ def _fold_ascii(
         if end - start > 2 and new_data[end - 1] == 48 and new_data[end - 2] == 46:
             first_digit = start + (new_data[start] == 43 or new_data[start] == 45)
             whole = first_digit < end - 2
-            for byte in new_data[first_digit : end - 2]:
-                whole &= 48 <= byte <= 57
+            for position in range(first_digit, end - 2):
+                whole &= 48 <= new_data[position] <= 57
             end -= 2 * whole
         beyond_ascii[row] = all_bytes > 127
         end = start if all_bytes > 127 else end

@@ -17,6 +17,7 @@ from hideleaf.core.cells.text import cells_by_value, fold_cells
 from hideleaf.core.kinds._edges import choose_edges
 from hideleaf.core.kinds._forms import are_choices, shared_unit, unit_in
 from hideleaf.core.kinds._integers import judge_integers, named_as_code
+from hideleaf.core.parallel import ordered_map
 from hideleaf.core.tables import Batch
 from hideleaf.spec.canonical import fold_label
 from hideleaf.spec.dates import AMBIGUOUS_ORDER, ISO_FORMAT, read_moment
@@ -32,6 +33,8 @@ _MIN_SHARE = 0.9
 _MAX_NUMBERED_CLASSES = 20
 _MIN_SHARE_BY_VALUE = 0.1
 _MAX_UNITS = 8
+# A number has no letter but the one before its exponent.
+_HAS_LETTER = re.compile("[a-df-z]").search
 _TIMESTAMP_LIKE = re.compile(r"(?=.{12,48}$)(?=.*\b[12][0-9]{3}\b).*[0-9]:[0-9]{2}")
 
 
@@ -52,7 +55,10 @@ def guess_kinds(
 ) -> dict[str, Guess]:
     """`for_hashing` allows the readings that only a hashed column's settings can ask for."""
     target = _target(sample, label) if label else None
-    return {column: _guess(sample, column, target, for_hashing) for column in columns}
+    # On a small sample the time is Python's, which threads cannot share.
+    apply: Any = ordered_map if sum(map(len, sample)) >= SAMPLE_ROWS // 8 else map
+    guesses = apply(lambda column: _guess(sample, column, target, for_hashing), columns)
+    return dict(zip(columns, guesses, strict=True))
 
 
 def guess_task(sample: Sequence[Batch], label: str) -> str:
@@ -98,7 +104,7 @@ def _guess(sample: Sequence[Batch], column: str, target: Array | None, hashing: 
     unusual_share = counts[unusual].sum() / counts.sum()
 
     def share(test: Callable[[str], object]) -> float:
-        passed = [bool(test(text)) for text in texts]
+        passed = list(map(bool, map(test, texts)))
         return float(unusual_share * np.average(passed, weights=counts[judged])) if texts else 0.0
 
     if share(_is_date) >= _MIN_SHARE:
@@ -165,6 +171,8 @@ def _by_value(guess: Guess, cells: pa.Array) -> Guess:
 
 
 def _is_number(text: str) -> bool:
+    if _HAS_LETTER(text):
+        return text in MISSING_SPELLINGS
     try:
         read_number(text)
     except ValueError as error:
@@ -180,6 +188,8 @@ def _date_in(text: str, day_first: bool | None) -> datetime.datetime | None:
 
 
 def _is_date(text: str) -> bool:
+    if text.isalnum():
+        return False
     return any(_date_in(text, day_first) for day_first in (True, False)) and not re.fullmatch(
         r"[0-9]{1,2}\.[0-9]{1,2}\.[0-9]{2}", text
     )

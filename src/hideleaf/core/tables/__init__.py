@@ -2,6 +2,7 @@
 
 from hideleaf.core.tables._batch import Batch, joined
 from hideleaf.core.tables._blanks import Blanks
+from hideleaf.core.tables._grid import Cells, Grid, GridColumns, find_tile, note_spans
 from hideleaf.core.tables._input import Input, open_input
 from hideleaf.core.tables._lines import CELLS, Lines, open_lines, split_cells
 from hideleaf.core.tables._options import ReadOptions, Request, checked
@@ -17,6 +18,9 @@ __all__ = [
     "CELLS",
     "Batch",
     "Blanks",
+    "Cells",
+    "Grid",
+    "GridColumns",
     "Input",
     "Lines",
     "Parts",
@@ -30,11 +34,13 @@ __all__ = [
     "cut_groups",
     "cut_table",
     "even_sample",
+    "find_tile",
     "first_rows",
     "frame_names",
     "is_frame",
     "joined",
     "likeliest_separator",
+    "note_spans",
     "open_input",
     "open_lines",
     "sources_of",

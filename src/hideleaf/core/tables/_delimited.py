@@ -6,13 +6,16 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
+from hideleaf.core.kernels import scratch
 from hideleaf.core.parallel import WORKERS, ordered_map
+from hideleaf.core.tables._grid import PADDING, Grid
 from hideleaf.core.tables._header import HEAD_ROWS, empty_file, find_header, usual_width
 from hideleaf.core.tables._headings import filled
 from hideleaf.core.tables._input import HEAD_BYTES, Text, reading
@@ -130,7 +133,7 @@ def open_delimited(
     named, usual = max(filled(header.names), default=0) + 1, usual_width(rows[above:])[0]
     usual = usual if named <= usual <= MAX_COLUMNS else width
     widths = Widths(named, width, usual, width + 1 if request.guess and usual <= width else None)
-    pieces = whole_rows(stream, b"" if first_row else start[starts[above] :], grammar)
+    pieces = whole_rows(stream, b"" if first_row else start[starts[above] :], grammar, usual)
     blocks = _blocks(source, pieces, grammar, widths, first_row or above + 1)
     return Part(
         source, header.names, blocks, written_by_hand=True, spare=header.spare, delimiter=delimiter
@@ -148,29 +151,44 @@ def _open_quote(source: str, row: int) -> TableError:
 
 
 def whole_rows(
-    stream: io.BufferedIOBase, text: bytes, grammar: Grammar
-) -> Iterator[bytearray | None]:
-    """Yield runs of whole rows; then None, if what is left is no row."""
-    ended = False
+    stream: io.BufferedIOBase, text: bytes, grammar: Grammar, width: int = 0
+) -> Iterator[Any]:
+    """Yield runs of whole rows; then None, if what is left is no row.
+
+    A run is a bytearray or, in a large file where its rows are regular and of this width, a Grid.
+    """
+    ended = large = False
     while not ended:
-        piece = bytearray(len(text) + PIECE_BYTES)
+        buffer = scratch(len(text) + PIECE_BYTES + PADDING, np.uint8)
+        piece = buffer.data
         piece[: len(text)] = text
-        with memoryview(piece) as view:
-            count = stream.readinto(view[len(text) :])
-        ended = not count
-        piece[len(text) + count :] = b"\n" * (ended and text[-1:] not in (b"", b"\n"))
-        end = grammar.end_of_rows(piece)
-        text = bytes(piece[end:])
-        del piece[end:]
-        if piece:
-            yield piece
+        length = len(text) + stream.readinto(piece[len(text) : -PADDING])
+        ended = length == len(text)
+        if ended and text[-1:] not in (b"", b"\n"):
+            piece[length], length = ord("\n"), length + 1
+        # In a small file, compiling the grid's kernels would cost more than they save.
+        large = large or length > PIECE_BYTES // 2
+        grid = Grid(buffer, length, ord(grammar.delimiter), width) if width and large else None
+        regular = grid.end if grid else 0
+        rest = bytearray(piece[regular:length])
+        end = grammar.end_of_rows(rest)
+        text = bytes(rest[end:])
+        if end:
+            rest[end:], rest[:0] = b"", piece[:regular]
+            yield rest
+        elif regular:
+            yield grid
         if len(text) > MAX_ROW_BYTES or (ended and text):
             yield None
             return
 
 
 def _blocks(
-    source: str, pieces: Iterator[bytearray | None], grammar: Grammar, widths: Widths, first: int
+    source: str,
+    pieces: Iterator[bytearray | Grid | None],
+    grammar: Grammar,
+    widths: Widths,
+    first: int,
 ) -> Iterator[Block]:
     with reading(source):
         for parsed in ordered_map(
@@ -188,14 +206,20 @@ def _blocks(
             first += len(parsed.rows) + len(parsed.faults) + len(parsed.empty_lines)
 
 
-def _parse(piece: bytearray, grammar: Grammar, widths: Widths) -> Block:
+def _parse(piece: bytearray | Grid, grammar: Grammar, widths: Widths) -> Block:
     """Return a piece's rows, numbered from 0, in the header's columns."""
-    columns, misfits = _split(piece, grammar, widths.usual)
+    if isinstance(piece, Grid):
+        piece.require_utf8()
+        if widths.usual == widths.header:
+            return Block(piece, row_numbers(0, piece.rows))
+        columns, misfits = list(piece), dict[int, list[str]]()
+    else:
+        columns, misfits = _split(piece, grammar, widths.usual)
     block = Block(columns, row_numbers(0, len(columns[0]) + len(misfits)))
     if misfits:
         block.rows = np.delete(block.rows, list(misfits))
     # Arrow gives an empty line as a row of empty cells.
-    if len(columns) > 1 and _has_empty_row(columns):
+    if len(columns) > 1 and not isinstance(piece, Grid) and _has_empty_row(columns):
         lines = enumerate(grammar.row.finditer(piece))
         misfits |= {row: [] for row, line in lines if line[0][0] in b"\r\n"}
     for cells in columns[widths.header :]:
@@ -256,12 +280,6 @@ def _split(
 
     if not piece.isascii():
         piece.decode()
-    # Below this size, loading the compiled splitter would cost more than it saves.
-    if len(piece) > PIECE_BYTES // 2:
-        from hideleaf.core.tables._splitter import split_plain
-
-        if columns := split_plain(piece, ord(grammar.delimiter), width):
-            return columns, {}
     has_quotes = b'"' in piece
     names = [str(position) for position in range(width)]
     table = arrow_csv.read_csv(

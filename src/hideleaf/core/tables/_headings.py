@@ -36,7 +36,7 @@ def cells_at(position: int, rows: Rows) -> list[str]:
 
 
 def _share(pattern: re.Pattern[str], cells: Sequence[str]) -> float:
-    return sum(bool(pattern.fullmatch(cell)) for cell in cells) / max(1, len(cells))
+    return sum(map(bool, map(pattern.fullmatch, cells))) / max(1, len(cells))
 
 
 def looks_like_data(row: Row, below: Rows, repeats: int = 1) -> bool:

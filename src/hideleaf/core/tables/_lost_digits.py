@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hideleaf.core.tables._grid import Grid
 from hideleaf.core.tables._part import Block
 from hideleaf.spec.notices import log
 
@@ -15,6 +16,8 @@ _ROUNDED = r"^\s*[0-9]([.,][0-9]+)?[eE]\+(1[1-9]|2[0-9])\s*$|^[0-9]{17,}\.0$"
 
 
 def warn_of_lost_digits(block: Block, positions: Mapping[str, int], source: str) -> None:
+    if isinstance(block.columns, Grid):
+        block.columns.columns(list(positions.values()))
     for name, position in positions.items():
         if _has_lost_digits(block, position):
             log.warning(

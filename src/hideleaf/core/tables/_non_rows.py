@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from hideleaf.core.tables._grid import Grid
 from hideleaf.core.tables._headings import NOTE_START, NUMBER_LIKE, filled
 from hideleaf.core.tables._options import Request
 from hideleaf.core.tables._part import Block, Part
@@ -65,6 +66,8 @@ def _all_visible(cells: pa.Array) -> bool:
 
 
 def _without_blanks(block: Block) -> Block:
+    if isinstance(block.columns, Grid) and not block.columns.may_have_blank_rows:
+        return block
     if _all_visible(block.columns[0]):
         return block
     blank = np.flatnonzero(is_blank(block.columns[0]))

@@ -16,7 +16,7 @@ BATCH_ROWS = 16_384
 class Block:
     """Rows as they were found: text or typed columns, blank rows included."""
 
-    columns: list[pa.Array]
+    columns: Sequence[pa.Array]
     rows: NDArray[np.int64]
     faults: dict[int, str] = field(default_factory=dict)
     """The cause for each row number that could not be split into these columns."""

@@ -17,6 +17,7 @@ from hideleaf.core.tables import _isolating
 from hideleaf.core.tables._batch import Batch
 from hideleaf.core.tables._blanks import BlankRows, Blanks
 from hideleaf.core.tables._delimited import open_delimited
+from hideleaf.core.tables._grid import Grid, GridColumns
 from hideleaf.core.tables._input import Input, Text, open_input, reading
 from hideleaf.core.tables._lost_digits import warn_of_lost_digits
 from hideleaf.core.tables._names import distinct_names, positions_of
@@ -91,18 +92,23 @@ class Table:
         return self.names[positions_of(self.names, [name], self.source)[name]]
 
     def batches(
-        self, columns: Sequence[str] | None = None, *, as_stored: Collection[str] = ()
+        self,
+        columns: Sequence[str] | None = None,
+        *,
+        as_stored: Collection[str] = (),
+        lazily: bool = False,
     ) -> Iterator[Batch]:
         """Yield these columns (by default all), under the names asked for, from the first row.
 
         Under `skip_bad_rows` a row that cannot be split comes as empty cells, marked in `skipped`,
         so that the caller can count it or keep its place. Columns named in `as_stored` are not
-        turned into text, so they may hold lists, and nulls.
+        turned into text, so they may hold lists, and nulls. With `lazily`, a batch's columns may be
+        `GridColumns`, which are read-only, and split only when they are used.
         """
         unread, self._unread = self._unread, None
         read_ahead = (self._read_ahead.popleft() for _ in range(len(self._read_ahead)))
         blocks = unread or self._blocks(self._open(self._sources[0]))
-        return self._as_batches(itertools.chain(read_ahead, blocks), columns, as_stored)
+        return self._as_batches(itertools.chain(read_ahead, blocks), columns, as_stored, lazily)
 
     def head(
         self, rows: int, columns: Sequence[str] | None = None, *, as_stored: Collection[str] = ()
@@ -128,6 +134,7 @@ class Table:
         blocks: Iterable[tuple[Part, Block]],
         columns: Sequence[str] | None,
         as_stored: Collection[str],
+        lazily: bool = False,
     ) -> Iterator[Batch]:
         wanted = self.names if columns is None else columns
         current, any_rows, self.blank_rows = None, False, 0
@@ -147,7 +154,7 @@ class Table:
                 log.warning(message, part.source, position + 1)
             kept = blanks.kept(block)
             self.blank_rows += len(block.blank_rows) * (not len(kept))
-            batch = self._batch(part, block, positions, frozenset(as_stored))
+            batch = self._batch(part, block, positions, frozenset(as_stored), lazily)
             if len(batch := _with_rows_set_aside(batch, block.faults, kept)):
                 any_rows = True
                 yield batch
@@ -155,8 +162,18 @@ class Table:
             raise NoRowsError("the table has a header but no rows; give one with data", self.source)
 
     def _batch(
-        self, part: Part, block: Block, positions: Mapping[str, int], as_stored: frozenset[str]
+        self,
+        part: Part,
+        block: Block,
+        positions: Mapping[str, int],
+        as_stored: frozenset[str],
+        lazily: bool,
     ) -> Batch:
+        if isinstance(block.columns, Grid):
+            unsplit: Any = GridColumns(block.columns, positions)
+            if lazily and not self.options.get("missing"):
+                return Batch(unsplit, block.rows, part.source, self.options)
+            block.columns.columns(list(positions.values()))
         columns, spelled = {}, spell_column if self._request.guess else _isolating.spell_each
         for name, position in positions.items():
             try:
