@@ -98,7 +98,7 @@ def test_the_frozen_tree_still_predicts(tmp_path):
     assert (tmp_path / "out.csv").read_text().split() == ['"prediction"', '"yes"', '"no"', '""']
     assert result.unanswered == 1
     text = (FROZEN / "tree.json").read_text()
-    newer = json.dumps({**json.loads(text), "format": 2})
+    newer = json.dumps({**json.loads(text), "format": 3})
     for changed in (text[:-9], text.replace("yes", "no"), newer):
         (tmp_path / "tree.json").write_text(changed)
         with pytest.raises(StoredFileError):

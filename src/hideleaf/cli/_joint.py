@@ -8,6 +8,7 @@ import typer
 import hideleaf
 from hideleaf.cli._console import aligned, call, show
 from hideleaf.cli._options import Json, Output, Tables, argument, option, reads_tables
+from hideleaf.spec.canonical import spell
 
 app = typer.Typer(
     name="joint", help="Mine across owners who keep their rows.", no_args_is_help=True
@@ -82,7 +83,7 @@ def tree(
     as_json: Json = False,
     **reading: Any,
 ) -> None:
-    """Grow one ID3 tree from two owners' rows, with a third party that holds none.
+    """Grow one decision tree from two owners' rows, with a third party that holds none.
 
     Example: `hideleaf joint tree north.csv --agreement agreement.toml --key north.key -o tree.json`
     """
@@ -92,6 +93,17 @@ def tree(
 
 
 def _outline(node: dict[str, Any], heading: str, indent: str) -> Iterator[str]:
+    if "yes" in node:
+        yield f"{indent}{heading}:"
+        signs = ("<", ">=") if "below" in node else ("=", "!=")
+        value = spell(node["below"]) if "below" in node else node["equals"] or "(missing)"
+        for sign, child in zip(signs, (node["yes"], node["no"]), strict=True):
+            yield from _outline(child, f"{node['column']} {sign} {value}", indent + "  ")
+        return
+    if "probabilities" in node:
+        chance = node["probabilities"][node["class"]]
+        yield f"{indent}{heading}: {node['class']} ({chance:.1%})"
+        return
     if len(classes := _classes(node)) == 1:
         yield f"{indent}{heading}: {classes.pop()}"
         return

@@ -4,7 +4,7 @@ import hashlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -19,6 +19,8 @@ from hideleaf.spec.output import PathName
 
 AGREEMENT_FORMAT = 1
 DEFAULT_TIMEOUT = 120.0
+MAX_VALUES = 1000
+_FOR_CART = {"numbers", "edges", "min_rows"}
 _HOST_AND_PORT = re.compile(
     r"((?P<name>([\w-]{1,63}\.)*[\w-]{1,63}\.?)|\[(?P<ipv6>[\da-fA-F:]{2,39})\]):(?P<port>\d{1,5})",
     re.ASCII,
@@ -43,10 +45,20 @@ class TreeTerms(Settings):
     depth: int = Field(3, ge=1, le=10)
     values: dict[str, list[ListedValue]] = Field(default_factory=dict)
     share_values: bool = False
+    method: Literal["id3", "cart"] = "id3"
+    numbers: list[str] = Field(default_factory=list)
+    edges: dict[str, Annotated[list[float], Field(min_length=1, max_length=MAX_VALUES)]] = Field(
+        default_factory=dict
+    )
+    min_rows: int = Field(20, ge=1, le=1_000_000)
 
     @property
     def names(self) -> list[str]:
         return [*self.columns, self.label]
+
+    @property
+    def categories(self) -> list[str]:
+        return [name for name in self.names if name not in self.numbers]
 
     def key(self, name: str, value: str) -> str:
         return fold_label(value) if name == self.label else fold(value)
@@ -56,16 +68,32 @@ class TreeTerms(Settings):
         if len(set(map(fold, self.names))) < len(self.names):
             raise ValueError("a name comes twice among `columns` and `label`")
         for name, values in self.values.items():
-            if name not in self.names:
-                raise ValueError(f"{name!r} has `values`, but is not in `columns` or the `label`")
+            if name not in self.categories:
+                raise ValueError(
+                    f"{name!r} has `values`, but is not in `columns` or the `label`, or is a number"
+                )
             if not 0 < len(values) == len({self.key(name, value) for value in values}):
                 raise ValueError(f"the `values` of {name!r} are empty, or hold one twice")
-        unlisted = [name for name in self.names if name not in self.values]
+        unlisted = [name for name in self.names if name not in self.values | self.edges]
         if unlisted and not self.share_values:
+            setting = "edges" if unlisted[0] in self.numbers else "values"
             raise ValueError(
-                f"list the `values` of {unlisted[0]!r}, or set share_values = true to let each "
+                f"list the `{setting}` of {unlisted[0]!r}, or set share_values = true to let each "
                 "owner tell the others which values it holds"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _suits_its_method(self) -> Self:
+        if self.method == "id3" and (given := sorted(self.model_fields_set & _FOR_CART)):
+            raise ValueError(f'`{given[0]}` goes with method = "cart"')
+        if strays := [name for name in self.numbers if name not in self.columns]:
+            raise ValueError(f"{strays[0]!r} is in `numbers`, but not in `columns`")
+        for name, edges in self.edges.items():
+            if name not in self.numbers:
+                raise ValueError(f"{name!r} has `edges`, but is not in `numbers`")
+            if edges != sorted(set(edges)):
+                raise ValueError(f"the `edges` of {name!r} must rise strictly")
         return self
 
 
@@ -115,7 +143,9 @@ def join(
     pid = certificates.index(own)
     if listen and pid < len(addresses):
         addresses[pid] = _address(listen, "`listen=`")
-    agreed = [task, terms.model_dump(), owners, [each.hex() for each in certificates]]
+    # Terms that need no later setting keep their digest, so that parties can upgrade one by one.
+    unused = {"method", *_FOR_CART} if getattr(terms, "method", None) == "id3" else None
+    agreed = [task, terms.model_dump(exclude=unused), owners, [each.hex() for each in certificates]]
     digest = hashlib.sha256(canonical_json(agreed)).hexdigest()
     roster = Roster(list(parties), certificates, addresses, pid, Path(key), digest, timeout)
     return Membership(agreement, roster, owners)

@@ -10,8 +10,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from hideleaf.core.cells.distinct import distinct
+from hideleaf.core.cells.numbers import read_numbers
 from hideleaf.core.tables import Batch, ReadOptions, Table, TableLike, write_table
-from hideleaf.joint._tree import TREE_FORMAT, TREE_KIND
+from hideleaf.joint._tree import TREE_FORMAT, TREE_KIND, inner_nodes
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.headers import read_header
@@ -43,8 +44,9 @@ def predict(
     Args:
         tree: A file that `hideleaf.joint.tree` wrote.
         table: The rows to classify.
-        output: A table with a `prediction` for each row, in order. It is empty where the row was
-            skipped, or has a value that the tree has no branch for.
+        output: A table with a `prediction` for each row, in order, and from a CART tree `p_<class>`
+            for each class. It is empty where the row was skipped, or has a value that an ID3 tree
+            has no branch for.
         id: A column to copy to the output.
         **reading: How to read the table; see docs/tables.md.
 
@@ -54,39 +56,69 @@ def predict(
         0
     """
     path = check_output(output, [tree, table])
-    if id and fold(id) == "prediction":
-        raise HideleafError("the column in `id=` cannot be called prediction; rename it")
-    root = read_header(Path(tree).read_bytes(), TREE_KIND, TREE_FORMAT, str(tree))["tree"]
-    ids = [id] if id else []
-    needed = list(dict.fromkeys([*ids, *_columns(root)]))
-    schema = pa.schema([(name, pa.string()) for name in [*ids, "prediction"]])
+    stored = read_header(Path(tree).read_bytes(), TREE_KIND, TREE_FORMAT, str(tree))
+    root, values, ids = stored["tree"], stored.get("values", {}), [id] if id else []
+    names = values.get(stored["label"], [])
+    fields = [("prediction", pa.string()), *((f"p_{name}", pa.float64()) for name in names)]
+    if id and fold(id) in [fold(name) for name, _ in fields]:
+        raise HideleafError(f"the column in `id=` cannot be called {fold(id)}; rename it")
+    tested = list(dict.fromkeys(node["column"] for node in inner_nodes(root)))
+    needed = list(dict.fromkeys([*ids, *tested]))
+    schema = pa.schema([*((name, pa.string()) for name in ids), *fields])
     unanswered, unmatched = 0, set[str]()
 
     def classified() -> Iterator[pa.RecordBatch]:
         nonlocal unanswered
         for batch in Table(table, reading, needed, blanks="places").batches(needed):
             classes = np.full(len(batch), "", object)
-            unmatched.update(_descend(root, batch, np.flatnonzero(~batch.skipped), classes))
+            chances = np.zeros((len(names), len(batch)))
+            if values:
+                cells = {name: _read(batch, name, values.get(name), unmatched) for name in tested}
+                for leaf, rows in _leaves(root, cells, np.flatnonzero(~batch.skipped)):
+                    classes[rows] = leaf["class"]
+                    chances[:, rows] = [[leaf["probabilities"][name]] for name in names]
+            else:
+                unmatched.update(_descend(root, batch, np.flatnonzero(~batch.skipped), classes))
             unanswered += int((classes == "").sum())
-            yield pa.record_batch([*(batch[name] for name in ids), pa.array(classes)], schema)
+            scores = [pa.array(classes), *(pa.array(each, mask=batch.skipped) for each in chances)]
+            yield pa.record_batch([*(batch[name] for name in ids), *scores], schema)
 
     rows = write_table(path, schema, classified())
     for name in sorted(unmatched):
-        log.warning("column %r has values with no branch: new ones, or in another form", name)
+        fate = "that equal none in the tree" if values else "with no branch"
+        log.warning("column %r has values %s: new ones, or in another form", name, fate)
     return PredictResult(rows, unanswered, path)
 
 
-def _columns(node: dict[str, Any]) -> Iterator[str]:
-    if "column" in node:
-        yield node["column"]
-        for child in node["branches"].values():
-            yield from _columns(child)
+def _read(batch: Batch, name: str, values: list[str] | None, unmatched: set[str]) -> NDArray[Any]:
+    """Return a column's numbers or, if it has `values`, each cell as those spell it, or None."""
+    if values is None:
+        return read_numbers(batch, name)
+    known = {fold(value): value for value in values}
+    by_values, (cells, places) = keyed_by_value(known), distinct(batch[name])
+    spelled = np.array([known.get(x, by_values.get(by_value(x))) for x in map(fold, cells)], object)
+    if any(spelled[place] is None for place in np.unique(places[~batch.skipped])):
+        unmatched.add(name)
+    return np.asarray(spelled[places])
+
+
+def _leaves(
+    node: dict[str, Any], cells: dict[str, NDArray[Any]], rows: NDArray[Any]
+) -> Iterator[tuple[dict[str, Any], NDArray[Any]]]:
+    """Yield each leaf of a CART tree with its rows. A missing number is below every edge."""
+    if "class" in node:
+        yield node, rows
+        return
+    own = cells[node["column"]][rows]
+    passes = ~(own >= node["below"]) if "below" in node else own == node["equals"]
+    yield from _leaves(node["yes"], cells, rows[passes])
+    yield from _leaves(node["no"], cells, rows[~passes])
 
 
 def _descend(
     node: dict[str, Any], batch: Batch, rows: NDArray[Any], classes: NDArray[Any]
 ) -> Iterator[str]:
-    """Fill in the rows' classes, and yield each column in which a value has no branch."""
+    """Fill in the classes by an ID3 tree, and yield each column where a value has no branch."""
     if "class" in node:
         classes[rows] = node["class"]
         return
