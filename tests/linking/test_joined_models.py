@@ -66,7 +66,9 @@ def test_a_column_that_another_owner_has_too_adds_nothing():
     assert [abs(owner.gain) < 0.002 for owner in gains] == [True, True]
 
 
-@pytest.mark.parametrize("kind", ["linear", "pairs", "boost"])
+@pytest.mark.parametrize(
+    "kind", ["linear", *(pytest.param(k, marks=pytest.mark.slow) for k in ("pairs", "boost"))]
+)
 def test_each_owner_explains_its_own_columns_alone(trained, kind):
     hideleaf.train(trained / "both.parquet", model=kind, output="model")
     own = [{"aisle": p["aisle"], "pet": p["pet"]} for p in people(300)]
@@ -77,6 +79,24 @@ def test_each_owner_explains_its_own_columns_alone(trained, kind):
     assert weights["shelf-4"] > 1 > -1 > weights["shelf-0"]
     one = hideleaf.explain("model", own, key=key_of("shop"), row=1)
     assert (one.row, one.prediction, one.features[0].column in own[0]) == (1, None, True)
+
+
+def test_each_owner_audits_its_own_columns_alone():
+    rows, shelves = people(400), [f"shelf-{n}" for n in range(5)]
+    own = [{name: row[name] for name in ("email", "aisle", "pet")} for row in rows[:300]]
+    bank = release(
+        "bank", rows, {"default": KEEP, "savings": HASH, "aisle": randomized(shelves, 1.0)}
+    )
+    shop = release("shop", own, {"aisle": randomized(shelves, 2.0), "pet": HASH})
+    hideleaf.join([bank, shop], output="both.parquet", keep_unmatched=True)
+    result = hideleaf.audit("both.parquet", original=own, key=key_of("shop"))
+    assert ([column.name for column in result.columns], result.rows) == (["aisle", "pet"], 300)
+    (finding,) = (each for each in result.findings if each.kind == "joined")
+    assert (result.epsilon, "epsilon 3 " in finding.text) == (2, True)
+    assert hideleaf.audit("both.parquet").epsilon == 3
+    linked = hideleaf.audit(shop)
+    assert "link" in [each.kind for each in linked.findings]
+    assert "the linked id" in linked.privacy.uncovered
 
 
 def test_no_key_opens_another_owners_plan_and_no_id_is_left(trained):

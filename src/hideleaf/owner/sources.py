@@ -179,7 +179,9 @@ class Source:
         if keyed.plan.randomizes or keyed.min_counts:
             # Every pass must meet the same reports and tokens.
             once = counted(rows, keyed)
-            release = _stored(once.plan, once.usable(), labelled, once.source, self._options)
+            release = temporary_release(
+                once.plan, once.usable(), labelled, once.source, self._options
+            )
             release.skipped = once.skipped
             return release
         return rows
@@ -243,10 +245,10 @@ def _restored(table: Table, plan: PathName, key: KeyLike, others: Sequence[Relea
         raise PlanError("under `min_count`, `plan=` must be the release that these rows came from")
     labelled = sealed.public.label_field in table.names
     batches = restored(table, sealed.public, shown(plan), labelled)
-    return _stored(sealed, batches, labelled, table.source, table.options, others)
+    return temporary_release(sealed, batches, labelled, table.source, table.options, others)
 
 
-def _stored(
+def temporary_release(
     plan: SealedPlan,
     batches: Iterable[Batch],
     labelled: bool,

@@ -8,8 +8,9 @@ from hideleaf.core.release import Release
 from hideleaf.core.tables import Batch, ReadOptions, Table, TableLike
 from hideleaf.owner.audit import rows
 from hideleaf.owner.audit.auditing import Auditor
+from hideleaf.owner.audit.links import link_findings, own_columns
 from hideleaf.owner.audit.randomized import epsilon_finding
-from hideleaf.owner.audit.results import AuditResult
+from hideleaf.owner.audit.results import AuditResult, Finding
 from hideleaf.owner.audit.samples import Samples
 from hideleaf.owner.basket_protecting import BasketTable
 from hideleaf.owner.keys import KeyLike
@@ -37,8 +38,9 @@ def audit_release(
     person: str | None,
     reading: ReadOptions,
 ) -> AuditResult:
-    keyed = None
+    keyed, whole = None, opened
     if not (key is None and original is None and reference is None):
+        opened = own_columns(whole, key) if whole.plan.owners else whole
         keyed = KeyedPlan.of_sealed(opened.plan, key, opened.source)
     auditor, clear, known = Auditor(opened, keyed), None, None
     if keyed and original is not None:
@@ -49,7 +51,7 @@ def audit_release(
     auditor.run(clear, known, person)
     if auditor.rows < FEW_ROWS:
         log.warning("%d rows are too few for these shares to be steady", auditor.rows)
-    return _result(auditor, opened, releases)
+    return _result(auditor, opened, releases, list(link_findings(whole, opened is not whole)))
 
 
 def _opened(
@@ -67,7 +69,9 @@ def _reference_sample(reference: TableLike, keyed: KeyedPlan, reading: ReadOptio
     return Samples(table.batches([*keyed.hashed, *kept]), table.source).even
 
 
-def _result(auditor: Auditor, release: Release, releases: int) -> AuditResult:
+def _result(
+    auditor: Auditor, release: Release, releases: int, of_links: list[Finding]
+) -> AuditResult:
     columns = sorted(auditor.audits.values(), key=lambda column: column.name)
     hashed = [auditor.audits[name] for name in release.plan.public.hashed]
     privacy = guarantee_of({auditor.audits[n].name: each for n, each in auditor.columns.items()})
@@ -91,6 +95,7 @@ def _result(auditor: Auditor, release: Release, releases: int) -> AuditResult:
         rows.unique_rows_finding(auditor.unique_rows, auditor.singling_out),
         privacy and epsilon_finding(privacy, releases),
         *(finding for column in columns for finding in column.findings),
+        *of_links,
         rows.leaked_key_finding(hashed) if hashed else None,
         order if order and not order.column else None,
     ]
