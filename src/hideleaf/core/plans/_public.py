@@ -84,8 +84,12 @@ class SealedPlan:
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any], source: str) -> "SealedPlan":
         try:
-            return cls(PublicPlan.model_validate(stored["public"]), stored)
-        except (ValidationError, KeyError):
+            plan = cls(PublicPlan.model_validate(stored["public"]), stored)
+            for owner in plan.owners:
+                if not owner.columns.keys() <= plan.public.columns.keys():
+                    raise KeyError(owner.name)
+            return plan
+        except (ValidationError, KeyError, TypeError, AttributeError):
             raise StoredFileError(
                 f"{source} holds a plan that this hideleaf does not know; it needs a newer one"
             ) from None
