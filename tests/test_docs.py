@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 from central_samples import seeded_noise
 from joint_parties import NO_PSI
-from samples import read_rows
+from linked_owners import people
+from samples import read_rows, write_csv
 
 import hideleaf
 from hideleaf.tour.baskets import write_loans
@@ -151,6 +152,22 @@ def test_the_joint_walkthrough():
     said = subprocess.check_output(["sh", "-ec", script + blocks("joint.md", "sh")], text=True)
     assert "scone" in said
     assert len(read_rows("classes.csv")) == 6513
+
+
+@pytest.mark.slow
+def test_the_joining_walkthrough(cli):
+    for suffix, rows in {"": people(400), "_new": people(30, seed=1)}.items():
+        bank = [{name: row[name] for name in ("email", "savings", "default")} for row in rows]
+        tickets = [{"ticket": number} if suffix else {} for number in range(len(rows))]
+        write_csv(Path(f"bank{suffix}.csv"), list(map(dict.__or__, bank, tickets)))
+        shop = [{"email": row["email"].upper(), "aisle": row["aisle"]} for row in rows[10:]]
+        write_csv(Path(f"shop{suffix}.csv"), shop)
+    for line in blocks("joining.md", "sh").splitlines():
+        if line.startswith("hideleaf"):
+            cli(*shlex.split(line, comments=True)[1:])
+        elif line:
+            subprocess.check_call(["sh", "-c", line])
+    assert [row["ticket"] for row in read_rows("scores.csv")] == list(map(str, range(10, 30)))
 
 
 @pytest.mark.slow
