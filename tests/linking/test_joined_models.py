@@ -47,6 +47,18 @@ def test_scores_come_home_by_a_kept_id_under_a_new_link_key(trained):
     assert np.corrcoef(margins, scores["p_yes"])[0, 1] > 0.95
 
 
+def test_a_model_that_never_met_an_unmatched_person_says_so(trained, caplog):
+    rows = people(60)
+    files = [release(name, rows[n * 9 :], own) for n, (name, own) in enumerate(COLUMNS.items())]
+    hideleaf.join(files, output="all.parquet", keep_unmatched=True)
+    hideleaf.train("all.parquet", output="model")
+    hideleaf.predict("model", "all.parquet")
+    hideleaf.predict("model", trained / "test.parquet")
+    assert "whom every owner has" not in caplog.text
+    hideleaf.predict(trained / "model", "all.parquet")
+    assert "whom every owner has" in caplog.text
+
+
 def test_evaluate_tells_what_each_owner_adds_as_training_without_it_would(trained, cli):
     result = hideleaf.evaluate(trained / "model", trained / "test.parquet")
     gains = {owner.name: owner for owner in result.owners}

@@ -244,6 +244,12 @@ class Release:
             log.warning(
                 "%s was trained before %d column(s) were added, and ignores them", model, added
             )
+        if any(o.optional for o in self.plan.owners) and not any(o.optional for o in plan.owners):
+            log.warning(
+                "%s learned only from people whom every owner has, so its scores for any others "
+                "may be far off; train it on a join with `keep_unmatched=True` too",
+                model,
+            )
         self.plan, self._merge_rare = plan, merging_rare(plan) if rare_markers(plan) else None
 
     def holds(self, name: str) -> bool:

@@ -32,9 +32,10 @@ def joined_plan(sides: Sequence[Side], keep_unmatched: bool) -> SealedPlan:
             taken.add(fold(new))
             columns[new] = settings
         stored = {name: each for name, each in plan.stored.items() if name != "vocabulary"}
-        owners.append({"name": side.name, "plan": stored, "renamed": renamed})
+        optional = {"optional": True} if keep_unmatched and side is not sides[0] else {}
+        owners.append({"name": side.name, "plan": stored, "renamed": renamed, **optional})
         # The model learns what absence means, so scoring must not take it for a rare value.
-        absent = np.array([ABSENT_TOKEN] * (keep_unmatched and side is not sides[0]), np.uint64)
+        absent = np.array([ABSENT_TOKEN] * bool(optional), np.uint64)
         vocabulary |= {name: np.union1d(each, absent) for name, each in vocabulary_of(plan).items()}
     lead = sides[0].release.plan.public
     fingerprints = [side.release.plan.public.fingerprint for side in ordered]

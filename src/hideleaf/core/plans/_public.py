@@ -103,7 +103,7 @@ class SealedPlan:
             fields, common = own.public.release_schema().names, self.stored.get("vocabulary", {})
             if vocabulary := {field: common[field] for field in fields if field in common}:
                 own = replace(own, stored={**own.stored, "vocabulary": vocabulary})
-            owners.append(OwnerPlan(each["name"], own, each["renamed"]))
+            owners.append(OwnerPlan(each["name"], own, each["renamed"], "optional" in each))
         return owners
 
     @property
@@ -171,6 +171,8 @@ class OwnerPlan:
     plan: SealedPlan
     renamed: Mapping[str, str]
     """The new names of the columns whose own names another owner has too."""
+    optional: bool
+    """Whether the join kept the people whom this owner lacks."""
 
     @property
     def columns(self) -> dict[str, str]:
