@@ -59,12 +59,12 @@ def test_a_crash_leaves_a_charge_with_its_answer_or_neither(office):
     script = """if True:
         import os, sys, hideleaf.guard
         from hideleaf.core.ledger import Ledger
-        from hideleaf.guard import _query
+        from hideleaf.guard import _desk
         table, policy, moment = sys.argv[1:]
         charge = Ledger.charge
         if moment == "before":
             Ledger.charge = lambda *parts, **about: (charge(*parts, **about), os._exit(9))
-        _query._groups = lambda *parts: os._exit(9)
+        _desk.Presenter = lambda *parts: os._exit(9)
         hideleaf.guard.query(table, f"SELECT count(*) FROM t WHERE name='{moment}'", policy=policy)
     """
     office.rule("budget = 1")

@@ -38,7 +38,7 @@ def test_a_tracker_fails_under_the_default_policy(office):
     assert np.median(errors) > 200_000
 
 
-@pytest.mark.parametrize("epsilon", ["0.0001", "0.1", "0.3", "100"])
+@pytest.mark.parametrize("epsilon", ["0.0001", "0.1", "0.3", "1000000"])
 @pytest.mark.parametrize("sensitivity", [1, 7, 1000 << 30])
 def test_the_scale_is_the_closed_form_rounded_up(office, epsilon, sensitivity):
     from hideleaf.guard._noise import laplace
@@ -54,7 +54,12 @@ def test_noise_has_its_stated_size_and_intervals_cover(office):
     table = {"id": numbers // 2, "g": numbers % GROUPS, "x": np.where(numbers < 60_000, 3, 99)}
     sql = "SELECT count(*), sum(x), avg(x) FROM t GROUP BY g"
     groups = office.ask(sql, pa.table(table), epsilon=0.5).groups
-    for name, truth, scale in [("count(*)", 60, 4), ("sum(x)", 390, 40), ("avg(x)", 6.5, None)]:
+    unit = 2 / (0.5 * 0.9)
+    for name, truth, scale in [
+        ("count(*)", 60, unit),
+        ("sum(x)", 390, 10 * unit),
+        ("avg(x)", 6.5, 0),
+    ]:
         answers = [group.answers[name] for group in groups]
         assert np.mean([each.interval[0] <= truth <= each.interval[1] for each in answers]) > 0.92
         if scale:
@@ -62,31 +67,31 @@ def test_noise_has_its_stated_size_and_intervals_cover(office):
             assert error == pytest.approx(scale, rel=0.13)
 
 
-def test_a_mean_spends_half_on_each_part(office, monkeypatch):
-    from hideleaf.guard import _noise
-
-    spent, laplace = [], _noise.laplace
-    monkeypatch.setattr(_noise, "laplace", lambda d, e: spent.append(e) or laplace(d, e))
-    assert office.ask("SELECT avg(age) FROM t", epsilon=1).cost == 1
-    assert spent == [Fraction(1, 2)] * 2
-
-
-def test_one_person_moves_all_cells_by_no_more_than_the_sensitivity(office):
-    from hideleaf.guard._engine import STEPS, Engine, Selection
-    from hideleaf.guard._policy import read_policy
-    from hideleaf.guard._snapshot import take_snapshot
-
-    office.rule('unit = "person"\nperson = "id"\nrows_per_person = 3\nbudget = 1', MANY)
-    policy = read_policy(office.policy)
-    others = [{"id": number % 9, "g": number % 5, "x": number} for number in range(40)]
-    extreme = [{"id": "big", "g": number, "x": 1e300} for number in range(50)]
-    totals = [
-        Engine(take_snapshot(rows, policy, {}), policy).bounded_totals(
-            Selection(None, ["g"], "x"), [-5, 10], 0, 10 / STEPS
-        )
-        for rows in (others, extreme + others)
-    ]
-    assert np.abs(totals[1] - totals[0]).sum(axis=1).tolist() == [3, 3 * STEPS]
+@pytest.mark.parametrize(
+    ("aggregate", "exact"),
+    [
+        ("avg(x)", lambda x, y: x.mean()),
+        ("weighted_avg(x, y)", lambda x, y: np.average(x, weights=y)),
+        ("stddev(x)", lambda x, y: x.std(ddof=1)),
+        ("regr_slope(y, x)", lambda x, y: np.polyfit(x, y, 1)[0]),
+        ("corr(y, x)", lambda x, y: np.corrcoef(x, y)[0, 1]),
+        ("quantile(x, 0.3)", lambda x, y: np.quantile(x, 0.3)),
+        ("sum(x * y) / sum(y)", lambda x, y: np.average(x, weights=y)),
+    ],
+)
+def test_intervals_cover_and_are_about_as_wide_as_forecast(office, aggregate, exact):
+    # At 95%, 18 misses in 80 groups come under once in 10^7 times.
+    columns = f"[columns]\ng.values = {list(range(80))}\nx.range = [0, 10]\ny.range = [0, 1]"
+    office.rule("budget = 9", columns)
+    x, y = np.linspace(0, 10, 1000), (np.arange(1000) % 10 + np.linspace(0, 3, 1000)) / 12
+    table = pa.table({"g": np.arange(80_000) // 1000, "x": np.tile(x, 80), "y": np.tile(y, 80)})
+    result = office.ask(f"SELECT {aggregate} AS a FROM t GROUP BY g", table, epsilon=1)
+    low, high = np.array([group.answers["a"].interval for group in result.groups]).T
+    assert ((low <= exact(x, y)) & (exact(x, y) <= high)).sum() > 62
+    if "/" not in aggregate:
+        [expected] = result.expected.values()
+        assert expected.rows == 1000
+        assert 0.5 < np.mean(high - low) / 2 / expected.margin < 2
 
 
 def test_an_empty_group_is_answered_like_any_other(office):

@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import json
+from dataclasses import astuple
 
 import numpy as np
 import pyarrow as pa
@@ -161,3 +162,29 @@ def test_the_owner_can_say_how_to_read_before_spending(office, caplog):
     assert office.one(sql, table, day_first=True, decimal=".").value == 1234
     with pytest.raises(MismatchError, match="read as it was then"):
         office.ask(sql, table)
+
+
+@pytest.mark.filterwarnings("error")
+def test_no_row_upsets_an_expression_or_changes_another_rows_value(office):
+    from hideleaf.guard._rows import ClearRows
+    from hideleaf.guard._sql import parse
+
+    office.rule("budget = 1e5", COLUMNS)
+    policy = read_policy(office.policy)
+    plain = [{"name": f"a{n}", "x": n / 3, "day": f"2024-0{n}-01"} for n in range(1, 8)]
+    numbers = [0, -0.0, -1, 5e-324, 1e308, -1e308, "inf", "nan", "1e999", None]
+    days = ["0001-01-01 00:00+23:00", "9999-12-31 23:59-23:00"]
+    odd = [{"name": "a" * 10**5, "x": x, "day": days[n % 2]} for n, x in enumerate(numbers)]
+    tables = [ClearRows(take_snapshot(rows, policy, {})) for rows in (plain, odd + plain)]
+    terms = ["1 / x", "x % x", "1 // x", "x * x * x", "x * x - x * x", "CAST(x AS TINYINT)"]
+    terms += ["ln(x)", "sqrt(x)", "exp(x)", "power(x, x)", "round(x, 15)", "year(day) + month(day)"]
+    terms += ["day - DATE '2024-01-01'", f"name LIKE '{'%a' * 90}%b'"]
+    for term in terms:
+        [counted] = parse(f"SELECT count({term}) FROM t", policy, {}, []).aggregates
+        alone, beside = (each.values(counted.arguments[0]) for each in tables)
+        np.testing.assert_array_equal(alone, beside[len(odd) :])
+        assert not np.isinf(beside).any()
+    kinds = "sum", "stddev", "median", "count"
+    sql = f"SELECT {', '.join(f'{kind}(x * x)' for kind in kinds)}, corr(x, -x) FROM t GROUP BY "
+    for groups in ("day", "name", "x * x", "floor(x)"):
+        json.dumps(astuple(office.ask(sql + groups, odd * 3 + plain, epsilon=99)), allow_nan=False)

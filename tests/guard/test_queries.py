@@ -53,12 +53,8 @@ def test_answers_agree_with_sqlite(office, condition):
         "SELECT * FROM t",
         "SELECT name FROM t",
         "SELECT name, count(*) FROM t",
-        "SELECT name, count(*) FROM t GROUP BY name",
         "SELECT max(age) FROM t",
         "SELECT sum(name) FROM t",
-        "SELECT sum(age * 2) FROM t",
-        "SELECT count(DISTINCT age) FROM t",
-        "SELECT count(*) FILTER (WHERE age > 1) FROM t",
         "SELECT count(*) OVER () FROM t",
         "SELECT count(*), count(*) FROM t",
         "SELECT count(*)",
@@ -70,18 +66,13 @@ def test_answers_agree_with_sqlite(office, condition):
         "WITH t AS (SELECT 1) SELECT count(*) FROM t",
         "SELECT count(*) FROM t UNION SELECT count(*) FROM t",
         "SELECT count(*) FROM t; SELECT count(*) FROM t",
-        "SELECT count(*) FROM t WHERE age > income",
-        "SELECT count(*) FROM t WHERE 1 / (age - 40) > 0",
         "SELECT count(*) FROM t WHERE CAST(name AS INT) = 1",
         "SELECT count(*) FROM t WHERE age IN (SELECT age FROM t)",
-        "SELECT count(*) FROM t WHERE name LIKE 'p%'",
         "SELECT count(*) FROM t WHERE name > 'p'",
         "SELECT count(*) FROM t WHERE age = 'nan'",
         "SELECT count(*) FROM t WHERE joined > 'soon'",
         "SELECT count(*) FROM t WHERE salary = 1",
         "SELECT count(*) FROM t GROUP BY ROLLUP (sex)",
-        "SELECT count(*) FROM t GROUP BY sex HAVING count(*) > 1",
-        "SELECT count(*) FROM t GROUP BY sex ORDER BY 1 LIMIT 1",
         "COPY t TO 'out.csv'",
         pytest.param(f"SELECT count(*) FROM t WHERE {'(' * 3000}age = 1{')' * 3000}", id="deep"),
         pytest.param("SELECT count(*) FROM t" + " " * 10_000, id="long"),
@@ -90,6 +81,22 @@ def test_answers_agree_with_sqlite(office, condition):
 def test_anything_else_is_refused_before_the_table_is_opened(office, sql):
     with pytest.raises(HideleafError, match="the query is refused"):
         office.ask(sql, "no such table.csv")
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "sum(CASE WHEN name = 'person 7' THEN income ELSE 0 END) FROM t",
+        "count(*) FILTER (name = 'person 7') FROM t",
+        "median(age) FROM t",
+        "count(*) FROM t GROUP BY age > 40",
+        "count(*) FROM t GROUP BY name",
+    ],
+)
+def test_the_classical_controls_refuse_what_would_slip_past_them(office, rest):
+    office.rule(EXACT)
+    with pytest.raises(HideleafError, match=r'needs (method = "noise"|the `values`)'):
+        office.ask(f"SELECT {rest}")
 
 
 def test_a_long_list_is_answered(office):
@@ -103,9 +110,10 @@ def test_the_database_can_open_no_file(office):
     import duckdb
 
     from hideleaf.guard._engine import Engine
+    from hideleaf.guard._rows import ClearRows
 
     policy = read_policy(office.policy)
-    database = Engine(take_snapshot(office.table, policy, {}), policy).database
+    database = Engine(ClearRows(take_snapshot(office.table, policy, {})), policy).database
     with pytest.raises(duckdb.PermissionException):
         database.execute("SELECT * FROM read_csv(?)", [str(office.table)])
     with pytest.raises(duckdb.InvalidInputException):

@@ -27,7 +27,7 @@ def query(
     sql: Annotated[str, argument("QUERY", "SELECT ... FROM t [WHERE ...] [GROUP BY ...]")],
     policy: Annotated[str, option("FILE", "The TOML policy.")],
     epsilon: Annotated[float | None, option("E", "Spend this on each aggregate.")] = None,
-    cost: Annotated[bool, switch("--cost", "Only price the query.")] = False,
+    cost: Annotated[bool, switch("--cost", "Only give the price and the expected error.")] = False,
     output: Annotated[
         str | None, option("FILE", "Also write the answers.", "--output", "-o")
     ] = None,
@@ -35,28 +35,40 @@ def query(
     as_json: Json = False,
     **reading: Any,
 ) -> None:
-    """Answer counts, sums and means under a policy.
+    """Answer statistics under a policy.
 
     Example: `hideleaf guard query people.csv --policy policy.toml "SELECT count(*) FROM t"`
     """
     result = call(hideleaf.guard.query, locals())
-    show(result, as_json, _describe(result))
+    show(result, as_json, _describe(result, cost))
 
 
-def _describe(result: "hideleaf.guard.QueryResult") -> Iterator[str]:
+def _describe(result: "hideleaf.guard.QueryResult", cost: bool) -> Iterator[str]:
     if result.groups:
         header = [*result.groups[0].by, *result.groups[0].answers]
         rows = [[*each.by.values(), *map(_cell, each.answers.values())] for each in result.groups]
         yield from aligned([header, *rows])
+    elif not cost:
+        yield "No group is left to show."
+    yield from result.notes
     if result.cost is None or result.remaining is None:
         yield "Classical controls spend no budget, and give no formal guarantee."
-    elif not result.groups:
+    elif cost:
+        yield "Expect 95% intervals of about:"
+        yield from aligned([[name, _margin(each)] for name, each in result.expected.items()])
         verdict = ": not enough" if result.cost > result.remaining else ""
         yield f"This would cost epsilon {result.cost:g}, of {result.remaining:g} left{verdict}."
     else:
         paid = f"Charged epsilon {result.cost:g}" if result.cost else "Answered before, so free"
         yield f"With noise; 95% intervals in brackets. {paid}; {result.remaining:g} is left."
         yield statement(result.privacy)
+
+
+def _margin(expected: "hideleaf.guard.ExpectedError") -> str:
+    if expected.margin is None:
+        return "no answer"
+    rows = f" for a group of {expected.rows:,} rows, and less for more" if expected.rows else ""
+    return f"±{float(f'{expected.margin:.2g}'):,.12g}{rows}"
 
 
 def _cell(answer: "hideleaf.guard.Answer") -> str:

@@ -43,6 +43,14 @@ class Ledger:
         return Fraction(self._head.get("delta", 0))
 
     @property
+    def delta_of_queries(self) -> Fraction:
+        """The part of delta that was not spent by runs on the whole table."""
+        return Fraction(self._head.get("delta_of_queries", 0))
+
+    def spent_by(self, researcher: str) -> Fraction:
+        return Fraction(self._head.get("researchers", {}).get(researcher, 0))
+
+    @property
     def secret(self) -> str:
         return str(self._head["secret"])
 
@@ -78,10 +86,17 @@ class Ledger:
     def entries(self) -> Iterator[dict[str, Any]]:
         return self._checked(self._database.execute("SELECT key, header FROM entries"))
 
-    def charge(self, key: str, cost: Guarantee | None, **about: Any) -> None:
+    def charge(
+        self, key: str, cost: Guarantee | None, researcher: str | None = None, **about: Any
+    ) -> None:
         """Add an entry. `cost` is None for what has no guarantee, and `about` is any JSON."""
         epsilon, delta = map(as_written, (cost.epsilon, cost.delta) if cost else (0, 0))
         body = {"key": key, "epsilon": str(epsilon), "delta": str(delta), **about}
+        if researcher:
+            body["researcher"], spent = researcher, self.spent_by(researcher) + epsilon
+            self._head.setdefault("researchers", {})[researcher] = str(spent)
+        if delta and "query" in about:
+            self._head["delta_of_queries"] = str(self.delta_of_queries + delta)
         entry = write_header(_ENTRY, LEDGER_FORMAT, body)
         self._database.execute("INSERT INTO entries VALUES (?, ?)", [key, entry])
         self._head |= {"spent": str(self.spent + epsilon), "delta": str(self.delta + delta)}

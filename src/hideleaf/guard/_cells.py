@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,6 @@ from hideleaf.core.cells.distinct import distinct
 from hideleaf.core.cells.numbers import FRACTION, GROUP_LIKE, OTHER, plain_numbers
 from hideleaf.core.cells.text import fold_cells
 from hideleaf.core.tables import Batch
-from hideleaf.guard._sql import seconds
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.dates import read_date
 from hideleaf.spec.errors import AmbiguousError
@@ -25,6 +25,10 @@ _REMEDIES = {
     "number": "name the decimal mark with `decimal='.'` or `decimal=','`",
     "date": "say whether the day is first, with `day_first=True` or `day_first=False`",
 }
+
+
+def seconds(moment: datetime) -> float:
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 class ColumnReader:
@@ -46,6 +50,10 @@ class ColumnReader:
 
     def cells(self) -> pa.Array:
         return pa.concat_arrays(self._pieces)
+
+    @property
+    def unread(self) -> int:
+        return self._seen["unread"] + self._seen["ambiguous"]
 
     def doubts(self) -> Iterator[str]:
         """These come from the clear rows, so they are for the owner alone."""

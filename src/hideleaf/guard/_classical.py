@@ -1,5 +1,6 @@
 """The classical controls. None gives a formal guarantee."""
 
+import contextlib
 import dataclasses
 import math
 from collections.abc import Iterable
@@ -10,23 +11,49 @@ from hideleaf.core.intervals import Z_95
 from hideleaf.guard._answer import WITHHELD, Answer
 from hideleaf.guard._engine import Engine, Selection, Totals
 from hideleaf.guard._policy import Policy
+from hideleaf.guard._rows import ClearRows
+from hideleaf.guard._statement import Aggregate, Statement, refuse
 from hideleaf.guard._suppression import Mask, complete
-from hideleaf.spec.errors import HideleafError
 
 MAX_SUPPRESSED_GROUPS = 1000
 _MIN_SAMPLED_PEOPLE = 10
 
 
-def check_size(policy: Policy, groups: tuple[str, ...]) -> None:
-    cells = math.prod(len(policy.columns[name].values or []) for name in groups)
-    if policy.suppress_below and (len(groups) > 2 or cells > MAX_SUPPRESSED_GROUPS):
-        raise HideleafError(
-            "the query is refused: under `suppress_below`, GROUP BY takes at most two columns "
+def check_size(policy: Policy, statement: Statement) -> None:
+    cells = math.prod(len(each.keys or []) for each in statement.groups)
+    if policy.suppress_below and (len(statement.groups) > 2 or cells > MAX_SUPPRESSED_GROUPS):
+        refuse(
+            "under `suppress_below`, GROUP BY takes at most two columns "
             f"and {MAX_SUPPRESSED_GROUPS:,} groups"
         )
 
 
-def overlaps(engine: Engine, policy: Policy, new: Selection, answered: Iterable[Selection]) -> bool:
+def controlled(
+    rows: ClearRows,
+    policy: Policy,
+    statement: Statement,
+    aggregates: Iterable[Aggregate],
+    answered: Iterable[Statement],
+    secret: str,
+) -> dict[Aggregate, list[Answer]]:
+    engine, whole = Engine(rows, policy), _selection(statement)
+    with contextlib.closing(engine.database):
+        if _overlaps(engine, policy, whole, set(map(_selection, answered))):
+            return {each: [WITHHELD] * engine.cells(whole.groups) for each in aggregates}
+        return {
+            each: _answers(engine, policy, each.function, _selection(statement, each), secret)
+            for each in aggregates
+        }
+
+
+def _selection(statement: Statement, aggregate: Aggregate | None = None) -> Selection:
+    column = aggregate.arguments[0].value if aggregate and aggregate.arguments else None
+    return Selection(statement.where, tuple(g.expression.value for g in statement.groups), column)
+
+
+def _overlaps(
+    engine: Engine, policy: Policy, new: Selection, answered: Iterable[Selection]
+) -> bool:
     def is_limited(selection: Selection) -> bool:
         # `min_set` already supposes that the whole table's totals are known.
         return bool(selection.where or selection.groups or not policy.min_set)
@@ -37,7 +64,7 @@ def overlaps(engine: Engine, policy: Policy, new: Selection, answered: Iterable[
     return any(engine.largest_overlap(new, old) > policy.max_overlap for old in earlier)
 
 
-def controlled_answers(
+def _answers(
     engine: Engine, policy: Policy, function: str, selection: Selection, secret: str
 ) -> list[Answer]:
     hidden = _hidden(engine, policy, selection)

@@ -1,6 +1,7 @@
 """The policy: who is protected, how, and which columns a query may name."""
 
-from typing import Literal, Self
+import re
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -11,8 +12,10 @@ from hideleaf.spec.output import PathName
 
 POLICY_FORMAT = 1
 MAX_GROUPS = 10_000
-MIN_EPSILON, MAX_EPSILON = 1e-4, 100.0
+MIN_EPSILON, MAX_EPSILON = 1e-4, 1e6
 MAX_BOUND = 1e15
+_NOISY = {"budget", "delta", "epsilon", "one_row_per", "researchers", "rows_per_person"}
+_RESEARCHER = re.compile(r"\w[\w.@-]{0,63}")
 _CLASSICAL = {"min_set", "max_overlap", "sample", "suppress_below"}
 
 
@@ -22,7 +25,7 @@ class Column(Settings):
     values: list[ListedValue] | None = Field(None, min_length=1, max_length=MAX_GROUPS)
 
     @property
-    def kind(self) -> str:
+    def kind(self) -> Literal["text", "number", "date"]:
         return self.declared_kind or ("number" if self.range else "text")
 
     @property
@@ -56,14 +59,18 @@ class Policy(Settings):
     unit: Literal["row", "person"]
     person: str | None = None
     rows_per_person: int | None = Field(None, ge=1, le=1000)
+    one_row_per: list[str] | None = Field(None, min_length=1)
     ledger: str | None = Field(None, min_length=1)
     budget: float | None = Field(None, gt=0)
     epsilon: float = Field(0.1, ge=MIN_EPSILON, le=MAX_EPSILON)
+    delta: float = Field(1e-6, ge=0, le=1e-3)
     min_set: int | None = Field(None, ge=1)
     max_overlap: int | None = Field(None, ge=0)
     sample: float | None = Field(None, gt=0, lt=1)
     suppress_below: int | None = Field(None, ge=2)
     columns: dict[str, Column] = Field(default_factory=dict)
+    lookups: dict[str, str] = Field(default_factory=dict)
+    researchers: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _validate(self) -> Self:
@@ -72,10 +79,18 @@ class Policy(Settings):
             raise ValueError("two columns have one name")
         if self.unit == "row" and given & {"person", "rows_per_person"}:
             raise ValueError('`person` and `rows_per_person` need unit = "person"')
+        if self.one_row_per and not (self.person and set(self.one_row_per) <= set(self.columns)):
+            raise ValueError('`one_row_per` needs unit = "person", and lists the policy\'s columns')
+        names = [name.lower() for name in self.researchers]
+        if len({"owner", *names}) <= len(names) or not all(map(_RESEARCHER.fullmatch, names)):
+            raise ValueError(
+                "each of the `researchers` needs a name of their own, other than owner, "
+                "in up to 64 letters, digits and . _ - @"
+            )
         if self.unit == "person" and not self.person:
             raise ValueError('unit = "person" needs `person`, the column that tells people apart')
         if self.method == "classical":
-            if extra := given & {"budget", "epsilon", "rows_per_person"}:
+            if extra := given & _NOISY:
                 raise ValueError(f'`{min(extra)}` has no effect under method = "classical"')
             if not given & _CLASSICAL:
                 raise ValueError(f"name at least one of {', '.join(sorted(_CLASSICAL))}")

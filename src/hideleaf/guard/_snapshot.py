@@ -86,6 +86,13 @@ def _tell_what_is_left_out(snapshot: Snapshot, policy: Policy) -> None:
         rows = np.bincount(snapshot.person.drop_null().to_numpy())
         if many := int((rows > policy.rows_per_person).sum()):
             tell_owner(f"{many:,} person(s) have more rows than `rows_per_person` lets count")
+    if policy.one_row_per:
+        keys = [snapshot.person, *(snapshot.columns[name] for name in policy.one_row_per)]
+        table = pa.table({str(place): cells for place, cells in enumerate(keys)}).drop_null()
+        if again := len(table) - len(table.group_by(table.column_names).aggregate([])):
+            tell_owner(
+                f"{again:,} row(s) break `one_row_per`, so answers may leave out rows unsaid"
+            )
     for name, column in policy.columns.items():
         cells = snapshot.columns[name]
         if column.values and (unlisted := group_places(cells, column.group_keys).null_count):
