@@ -23,6 +23,7 @@ class Run:
     seconds: float
     megabytes: float
     result: dict[str, Any]
+    cpu_seconds: float
 
 
 def run(*command: object) -> Run:
@@ -38,7 +39,8 @@ def run(*command: object) -> Run:
         if status:
             errors.seek(0)
             sys.exit(errors.read().decode())
-    return Run(seconds, usage.ru_maxrss * 1024 / 1e6, json.loads(output))
+    cpu_seconds = usage.ru_utime + usage.ru_stime
+    return Run(seconds, usage.ru_maxrss * 1024 / 1e6, json.loads(output), cpu_seconds)
 
 
 def hideleaf(*arguments: object) -> Run:

@@ -1,11 +1,12 @@
 """Randomize and estimate one 16-value column, beside multi-freq-ldpy; and memory against rows.
 
-python benchmarks/randomized_speed.py speed|memory [--rows N] [--epsilon E]
+python benchmarks/randomized_speed.py speed|memory|fitting [--rows N] [--epsilon E]
 
-`speed` needs multi-freq-ldpy.
+`speed` needs multi-freq-ldpy. `fitting` times the models of randomized columns against rows.
 """
 
 import argparse
+import random
 import tempfile
 import time
 from pathlib import Path
@@ -74,8 +75,29 @@ def memory(options, folder):
         print(f"{rows:,} rows:", ", ".join(peaks), flush=True)
 
 
+def fitting(options, folder):
+    plan, table, release = folder / "plan.toml", folder / "t.csv", folder / "r"
+    settings = f'method = "randomize"\nvalues = [0, 1, 2, 3, 4]\nepsilon = {options.epsilon}\n'
+    columns = "".join(f"[columns.{name}]\n{settings}" for name in "abcd")
+    plan.write_text(f'format = 1\nlabel = "y"\n{columns}[columns.y]\nmethod = "keep"\n')
+    generator, lines = random.Random(0), []
+    for _ in range(10_000):
+        a, b, c = (generator.randrange(5) for _ in range(3))
+        lines.append(f"{a},{b},{c},{max(a, c)},{int(a + b + generator.gauss(0, 1) > 4)}\n")
+    for rows in (options.rows // 100, options.rows // 10):
+        table.write_text("a,b,c,d,y\n" + "".join(lines) * (rows // 10_000))
+        measuring.hideleaf("protect", table, "--plan", plan, "-o", release)
+        runs = {
+            name: measuring.hideleaf("train", release, "--model", name, "-o", folder / "m")
+            for name in ("tree", "boost")
+        }
+        runs["synthesize"] = measuring.hideleaf("synthesize", release, "-o", folder / "s.parquet")
+        times = (f"{name} {run.cpu_seconds:.1f} s" for name, run in runs.items())
+        print(f"{rows:,} rows, CPU time:", ", ".join(times), flush=True)
+
+
 def main():
-    parts = {"speed": speed, "memory": memory}
+    parts = {"speed": speed, "memory": memory, "fitting": fitting}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--rows", type=int, default=10_000_000)

@@ -49,7 +49,7 @@ def scheduler():
 def processes():
     """Two workers that can be killed."""
     # On a busy machine, Dask would give up on a killed worker before it is back.
-    patience = {"distributed.deploy.lost-worker-timeout": "10min"}
+    patience = {"distributed.deploy.lost-worker-timeout": "600s"}
     with pytest.importorskip("dask").config.set(patience), local_cluster(n_workers=2) as cluster:
         yield cluster
 

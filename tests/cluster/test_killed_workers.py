@@ -56,7 +56,7 @@ def test_a_killed_worker_costs_a_round_and_does_not_change_the_model(
 
 
 def test_a_retried_file_gets_the_same_reports(files, survey, processes, tmp_path, kill_one_worker):
-    kill_one_worker(lambda done: True)
+    kill_one_worker(lambda done: any(tmp_path.glob("release/part-*")))
     release = tmp_path / "release"
     result = hideleaf.protect(files, plan=survey, output=release, cluster=processes.client)
     first_tries = pickle.loads((tmp_path / "died").read_bytes())

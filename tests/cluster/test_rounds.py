@@ -62,6 +62,18 @@ def test_the_caller_gets_the_weights_once(parts, scheduler, tmp_path, monkeypatc
 
 
 @pytest.mark.usefixtures("small_shares")
+def test_a_job_leaves_nothing_on_the_cluster(shop, scheduler, tmp_path, monkeypatch):
+    """Even where something, such as a traceback, still refers to its weights."""
+    kept, put = [], Workers.put
+    monkeypatch.setattr(Workers, "put", lambda *call: kept.append(put(*call)) or kept[-1])
+    asked = {"plan": shop.plan, "key": shop.key, "passes": 1, "bits": 12, "output": tmp_path / "m"}
+    hideleaf.train(shop.table, cluster=scheduler.client, **asked)
+    scheduler.client.submit(int, pure=False).result()
+    held = scheduler.client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.tasks))
+    assert kept and not [name for name in held if not name.startswith("int")]
+
+
+@pytest.mark.usefixtures("small_shares")
 @pytest.mark.parametrize("passes", [1, 2])
 def test_classes_that_only_later_files_hold_are_learned(scheduler, tmp_path, passes):
     for number, classes in enumerate(["ab", "ab", "ab", "abcd", "badc", "ea"]):

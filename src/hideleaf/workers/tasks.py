@@ -6,6 +6,7 @@ import pickle
 import secrets
 import sys
 import time
+import weakref
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -28,6 +29,7 @@ class Workers:
         self._client, self.count = client, count
         self._signal = f"hideleaf-stop-{secrets.token_hex(8)}"
         self._mapped: set[Remote] = set()
+        self._submitted: weakref.WeakSet[Remote] = weakref.WeakSet()
         self._said: set[str] = set()
 
     def addresses(self) -> list[str]:
@@ -36,7 +38,7 @@ class Workers:
 
     def put(self, value: object) -> Remote:
         # A task is sent to the scheduler once and survives any worker, as scattered data does not.
-        return self._client.submit(_same, _Parcel.of(value), pure=False)
+        return self._submit(_same, _Parcel.of(value))
 
     def submit(self, function: object, *arguments: object, on: str | None = None) -> Remote:
         """Call a function, if possible `on` one worker. It and its arguments may be remote."""
@@ -44,7 +46,11 @@ class Workers:
 
         inputs = (x if isinstance(x, Future) else _Parcel.of(x) for x in (function, *arguments))
         place = {"workers": [on], "allow_other_workers": True} if on else {}
-        return self._client.submit(_run, self._signal, *inputs, pure=False, **place)
+        return self._submit(_run, self._signal, *inputs, **place)
+
+    def _submit(self, *call: object, **place: object) -> Remote:
+        self._submitted.add(remote := self._client.submit(*call, pure=False, **place))
+        return remote
 
     def result(self, remote: Remote) -> Any:
         """Wait for a task, give its notices, and raise its error or that of a task before it."""
@@ -94,6 +100,9 @@ class Workers:
                     wait(list(self._mapped), SECONDS_TO_STOP)
                 signal.clear()
         self._mapped.clear()
+        # A caller's own cluster would otherwise hold the key and weights until garbage collection.
+        for remote in list(self._submitted):
+            remote.release()
 
 
 @contextlib.contextmanager
