@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from linked_owners import HASH, KEEP, LINK_KEY, people, randomized, release, rows_of
+from samples import write_csv
 
 import hideleaf
 from hideleaf import HideleafError, MismatchError
@@ -166,3 +167,31 @@ def test_the_engine_spills_in_private_and_its_messages_stay_inside(monkeypatch, 
     assert caught.value.__suppress_context__
     assert modes == [(scratch, 0o700)]
     assert list(scratch.iterdir()) == []
+
+
+@pytest.mark.parametrize("repeats", ["first", "last", "drop", "all"])
+def test_random_ids_in_several_files_join_as_the_clear_ids_do(repeats):
+    generator = np.random.default_rng(0)
+    left = generator.permutation(90)[:60].tolist()
+    right = generator.integers(0, 90, 70).tolist()
+    parts = [
+        release("y", {"email": [right[n] for n in rows], "y": list(rows)}, {"y": KEEP}, name=name)
+        for name, rows in {"y": range(30), "y2": range(30, 70)}.items()
+    ]
+    expected = []
+    for row, id in enumerate(left):
+        own = [str(n) for n, other in enumerate(right) if other == id]
+        chosen = {"first": own[:1], "last": own[-1:], "drop": own * (len(own) == 1), "all": own}
+        expected += [(str(row), other) for other in chosen[repeats] or [""]]
+    found, matched = pairs(side("x", left), *parts, repeats=repeats, keep_unmatched=True)
+    assert found == expected
+    assert matched == [len({pair[n] for pair in expected if pair[1]}) for n in (0, 1)]
+
+
+@pytest.mark.slow
+def test_a_cluster_gives_the_same_link_tokens():
+    pytest.importorskip("distributed")
+    files = [write_csv(Path(f"{seed}.csv"), people(20, seed)) for seed in range(2)]
+    bank = release("bank", files, BANK, cluster="local", shuffle=True, output="bank")
+    result = hideleaf.join([bank, release("shop", files, {"pet": HASH})], output="both.parquet")
+    assert result.rows == 40
