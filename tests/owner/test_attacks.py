@@ -302,6 +302,7 @@ def test_what_was_not_measured_is_not_shown_as_zero(released, cli, tmp_path):
     assert result.unique_rows is None and result.columns[1].recovered is None
     assert "0%" not in cli("audit", made.path).out.splitlines()[0]
     assert "of rows are unique" not in text and "--key" not in text
+    assert "Not measured Unique rows" in text
     assert re.search(r"b basket 1 \d+% .* t discover 1 not measured .* x randomize 1 ", text)
     assert " 1 finding of high" in text
     assert str(made.path) in text and f"{datetime.now(UTC):%Y}-" in text
