@@ -16,6 +16,7 @@ import numba
 import numpy as np
 
 from hideleaf.pir._service import Service
+from hideleaf.pir._wire import QUERY
 
 ROUNDS = 15
 
@@ -49,8 +50,8 @@ def measure(path):
         {
             "numpy": lambda: np.bitwise_xor.reduce(words),
             "compiled": lambda: compiled_read(words),
-            "single": lambda: service.answer(single),
-            "batch": lambda: service.answer(batch),
+            "single": lambda: service.answer(QUERY, single),
+            "batch": lambda: service.answer(QUERY, batch),
         }
     )
     read, answer, batched = (

@@ -3,10 +3,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from pir_samples import links_to
 
 import hideleaf
 from hideleaf.pir._get import get_through
-from hideleaf.pir._local import LocalLink
 
 
 @pytest.fixture(autouse=True)
@@ -59,9 +59,6 @@ def fetch():
     """Fetch from a database file in this process. `links` can stand in for its servers."""
 
     def run(ids, database="library.pir", links=None, **options):
-        if links is None:
-            servers = LocalLink(database).service.database.manifest.make_scheme().servers
-            links = [LocalLink(database) for _ in range(servers)]
-        return get_through(links, list(ids), **{"cache": None} | options)
+        return get_through(links or links_to(database), list(ids), **{"cache": None} | options)
 
     return run

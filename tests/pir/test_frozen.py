@@ -1,4 +1,4 @@
-"""Files and messages of format 1, which must work for ever."""
+"""Files and messages of formats 1 and 2, which must work for ever."""
 
 import hashlib
 import json
@@ -7,11 +7,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from pir_samples import FROZEN_2, links_to
 
 import hideleaf
+from hideleaf.pir._database import DatabaseFile
 from hideleaf.pir._manifest import read_manifest
 from hideleaf.pir._patches import apply_patch
 from hideleaf.pir._schemes import Shape, scheme_named
+from hideleaf.pir._search import search_through
+from hideleaf.spec.headers import read_header, write_header
 
 FROZEN = Path(__file__).parents[1] / "frozen" / "pir-1"
 
@@ -44,6 +48,24 @@ def test_the_frozen_databases_open_and_update(fetch, database):
     assert fetch(["Fruit"], database, keyword=True).found == ["a"]
     hideleaf.pir.update(database, {"b": b"third"}, key="test.key")
     assert fetch(["b"], database).documents == {"b": b"third"}
+
+
+def test_the_frozen_search_and_size_classes_open_and_update(fetch):
+    shutil.copy(FROZEN_2 / "dpf.pir", "second.pir")
+    for _ in range(2):
+        hits = search_through(links_to("second.pir"), "CAFES 東京", cache=None).hits
+        assert [(hit.id, hit.title) for hit in hits] == [("b", "東京の本"), ("a", "Cafés")]
+        assert fetch(["long"], "second.pir").documents == {"long": b"page " * 400}
+        hideleaf.pir.update("second.pir", {"c": b"third"}, key="test.key")
+
+
+def test_extras_leave_the_manifest_as_a_first_client_checks_it():
+    hideleaf.pir.build({"a": b"text"}, output="new.pir", search=True, size_classes=True)
+    header = read_header(DatabaseFile("new.pir").signed_manifest, "library manifest", 1, "")
+    first = json.loads(Path("lwe-first-manifest.json").read_text())
+    assert header["library"].keys() == first["library"].keys()
+    del header["extras"], header["extras_signature"]
+    assert not read_manifest(write_header("library manifest", 1, header).encode(), "").extras
 
 
 def test_the_frozen_pin_holds(fetch):

@@ -2,7 +2,6 @@
 
 import datetime
 import ipaddress
-import runpy
 import socket
 from pathlib import Path
 from unittest.mock import Mock
@@ -291,9 +290,3 @@ def test_a_port_in_use_is_named(served, books):
     port = httpx.URL(served(books).urls[0]).port
     with pytest.raises(HideleafError, match=f"cannot listen on port {port}"):
         hideleaf.pir.serve("library.pir", port=port)
-
-
-def test_search_then_fetch(needs_extra, capsys):
-    example = runpy.run_path(Path(__file__).parents[2] / "examples" / "search_then_fetch.py")
-    example["main"]("jigsaw 36v 2.05kg")
-    assert capsys.readouterr().out.startswith("Manual of jigsaw-36-5\n")

@@ -8,7 +8,8 @@ from pathlib import Path
 import hideleaf
 from hideleaf.tour.pir import tell
 
-PAGE = (Path(__file__).parents[2] / "docs" / "retrieval.md").read_text("utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = "".join((DOCS / name).read_text("utf-8") for name in ("retrieval.md", "retrieval-search.md"))
 
 
 def test_the_walkthrough_runs_and_prints_the_documented_keys(needs_extra, cli):

@@ -5,10 +5,11 @@ import time
 from pathlib import Path
 
 import pytest
+from pir_samples import Liar, flipped
 
 import hideleaf
 from hideleaf import HideleafError, MismatchError, StoredFileError
-from hideleaf.pir import _client
+from hideleaf.pir._cache import Cache
 from hideleaf.pir._database import DatabaseFile, Inventory
 from hideleaf.pir._directory import ClearCodec, EncryptedCodec, Entry, id_name, read_page
 from hideleaf.pir._local import LocalLink
@@ -16,22 +17,6 @@ from hideleaf.pir._oprf import Evaluator
 from hideleaf.pir._wire import MANIFEST, PARTS, QUERY
 from hideleaf.spec.headers import read_header, write_header
 from hideleaf.spec.keys import Key
-
-
-class Liar(LocalLink):
-    def __init__(self, lie):
-        super().__init__("library.pir")
-        self.lie = lie
-
-    def request(self, route, body, limit):
-        earlier = sum(exchange.route == route for exchange in self.traffic)
-        return self.lie(route, earlier, super().request(route, body, limit))
-
-
-def flipped(content, at):
-    changed = bytearray(content)
-    changed[at] ^= 0x80
-    return bytes(changed)
 
 
 def build(source, **options):
@@ -76,9 +61,9 @@ def test_a_stale_hint_from_the_server_is_refused_before_any_query(books, fetch):
 def test_a_stale_hint_that_got_past_the_cache_gives_no_wrong_bytes(books, fetch, monkeypatch):
     build(books)
     old = DatabaseFile("library.pir")
-    stale, honest = bytes(old.parts[old.manifest.hint.sha256]), _client.Cache.index_and_hint
+    stale, honest = bytes(old.parts[old.manifest.hint.sha256]), Cache.index_and_hint
     hideleaf.pir.update("library.pir", {"one": b"new"})
-    monkeypatch.setattr(_client.Cache, "index_and_hint", lambda *a: (honest(*a)[0], stale))
+    monkeypatch.setattr(Cache, "index_and_hint", lambda *a: (honest(*a)[0], stale))
     with pytest.raises(MismatchError):
         fetch(["longest"])
 
@@ -218,7 +203,7 @@ def test_a_cut_altered_or_newer_database_is_refused(books):
         Path("bad.pir").write_bytes(content)
         with pytest.raises(StoredFileError):
             DatabaseFile("bad.pir")
-    newer = whole.replace(b'"format":1,"kind":"library d', b'"format":2,"kind":"library d')
+    newer = whole.replace(b'"format":1,"kind":"library d', b'"format":3,"kind":"library d')
     Path("bad.pir").write_bytes(newer)
     with pytest.raises(StoredFileError, match="newer hideleaf"):
         DatabaseFile("bad.pir")

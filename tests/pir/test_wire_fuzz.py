@@ -20,6 +20,7 @@ from hideleaf.pir._oprf import Blinding
 from hideleaf.pir._patches import apply_patch
 from hideleaf.pir._schemes import BadRequestError, Shape
 from hideleaf.pir._schemes.lwe import Lwe
+from hideleaf.pir._wire import OPRF, QUERY
 from hideleaf.spec.headers import write_header
 from hideleaf.spec.keys import Key
 
@@ -75,14 +76,14 @@ def test_a_server_answers_in_full_or_refuses(library, name):
     # Every number in it is odd and 3072 bits long, and the first is the largest.
     query = (b"\xff" + b"\x81" * scheme.query_bytes)[: scheme.query_bytes]
     query = query if name in ("qr", "phi") else scheme.make_queries([1])[0][0]
-    assert len(service.answer(binding + query)) == 32 + scheme.answer_bytes
+    assert len(service.answer(QUERY, binding + query)) == 32 + scheme.answer_bytes
 
     @settings(fuzz, max_examples=15)
     @given(edits)
     def check(edits):
         body = edited(query, edits)
         with contextlib.suppress(BadRequestError):
-            answers = len(service.answer(binding + body)[32:]) / scheme.answer_bytes
+            answers = len(service.answer(QUERY, binding + body)[32:]) / scheme.answer_bytes
             assert answers == len(body) / scheme.query_bytes
 
     check()
@@ -96,7 +97,7 @@ def test_a_server_evaluates_in_full_or_refuses(library, edits):
     body = edited(Blinding([b"a", b"b"]).request, edits)
     binding = hashlib.sha256(service.database.signed_manifest).digest()
     with contextlib.suppress(BadRequestError):
-        assert len(service.evaluate(binding + body)) == 32 + 3 * len(body)
+        assert len(service.answer(OPRF, binding + body)) == 32 + 3 * len(body)
 
 
 @pytest.mark.parametrize("name", ["lwe", "dpf"])
@@ -124,7 +125,7 @@ def test_a_signed_manifest_with_any_field_is_sound_or_refused(library, data, val
     built = library("lwe")
     body = DatabaseFile(built.output).manifest.model_dump()
     body[data.draw(st.sampled_from([*body, "unknown"]))] = value
-    signature = _signing_key(Key.read(built.key)).sign(_to_sign(body)).hex()
+    signature = _signing_key(Key.read(built.key)).sign(_to_sign(library=body)).hex()
     text = write_header(KIND, FORMAT, {"library": body, "signature": signature}).encode()
     with contextlib.suppress(HideleafError):
         manifest = read_manifest(text, "it")

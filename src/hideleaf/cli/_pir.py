@@ -1,4 +1,4 @@
-"""`hideleaf pir`: build, update, serve and get."""
+"""`hideleaf pir`: build, update, serve, search and get."""
 
 import sys
 from collections.abc import Iterator
@@ -7,12 +7,12 @@ from typing import Annotated, Any
 import typer
 
 import hideleaf
-from hideleaf.cli._console import call, fail, listed, printable, show
+from hideleaf.cli._console import aligned, call, fail, listed, printable, show
 from hideleaf.cli._options import Json, Output, argument, option, reads_tables, switch
 from hideleaf.pir._sizes import in_units
 
 app = typer.Typer(
-    name="pir", help="Fetch a document without the library learning which.", no_args_is_help=True
+    name="pir", help="Search and fetch without the library learning what.", no_args_is_help=True
 )
 
 ABSENT = 1
@@ -31,6 +31,20 @@ Keywords = Annotated[
     list[str] | None,
     option("COLUMN", "A column of keywords, with `;` between them. Repeatable.", "--keywords"),
 ]
+TitleColumn = Annotated[
+    str | None,
+    option("COLUMN", "The titles of hits; by default `title`, or else the first line.", "--title"),
+]
+Servers = Annotated[
+    list[str], option("URL", "The library; twice for a two-server scheme.", "--server")
+]
+Publisher = Annotated[
+    str | None,
+    option("FINGERPRINT", "Who must have signed; by default the first seen.", "--publisher"),
+]
+CacheFolder = Annotated[
+    str | None, option("DIR", "For hints and pins; by default ~/.cache/hideleaf.", "--cache")
+]
 Hidden = Annotated[bool, switch("--hidden", "Include files whose names begin with a dot.")]
 ValidDays = Annotated[
     int | None, option("N", "Readers refuse each version after so many days.", "--valid-days")
@@ -48,10 +62,15 @@ def build(
     symmetric: Annotated[
         bool, switch("--symmetric", "Let readers learn only what they ask for.")
     ] = False,
+    search: Annotated[bool, switch("--search", "Let readers search the words privately.")] = False,
+    size_classes: Annotated[
+        bool, switch("--size-classes", "Make usual documents cheap; a long one's class then shows.")
+    ] = False,
     key: PublisherKey = None,
     id: IdColumn = "id",
     text: TextColumn = "text",
     keywords: Keywords = None,
+    title: TitleColumn = None,
     hidden: Hidden = False,
     layout: Annotated[
         str, option("square|basic", "`basic` gives each document a block of its own.")
@@ -77,19 +96,28 @@ def _describe_database(result: "hideleaf.pir.BuildResult") -> Iterator[str]:
         f"Wrote {result.documents:,} document(s) to {result.output}: {in_units(size)}, "
         f"scheme {result.scheme}."
     )
-    yield (
-        f"A reader downloads {in_units(once)} once. Each fetch then sends "
-        f"{in_units(result.upload_bytes)} and receives {in_units(result.download_bytes)}."
-    )
+    yield f"A reader downloads {in_units(once)} once. Each fetch then {_traffic(result)}."
+    if long := result.size_classes[1:]:
+        yield "A long document costs more, and the server sees which of these classes it is in:"
+        yield from (f"  {each.documents:,} document(s): {_traffic(each)}" for each in long)
+    if cost := result.search:
+        yield (
+            f"To search, a reader downloads {in_units(cost.hint_bytes + cost.index_bytes)} once. "
+            f"Each search then {_traffic(cost)}."
+        )
     if result.symmetric:
         yield f"{result.output} holds the secret that opens every document: keep it on servers."
-    elif once + result.download_bytes > size:
+    elif max(once + result.download_bytes, cost.hint_bytes if cost else 0) > size:
         yield "That is more than the whole library, which would be as private to download."
     if result.servers == 2:
         yield "Copy the file to two servers. They learn nothing only if they do not share queries."
     if result.new_key:
         yield f"Made the key {result.key}. Keep it secret and back it up: updates need it."
     yield f"Publisher fingerprint: {result.publisher}"
+
+
+def _traffic(cost: Any) -> str:
+    return f"sends {in_units(cost.upload_bytes)} and receives {in_units(cost.download_bytes)}"
 
 
 @app.command()
@@ -103,6 +131,7 @@ def update(
     id: IdColumn = "id",
     text: TextColumn = "text",
     keywords: Keywords = None,
+    title: TitleColumn = None,
     hidden: Hidden = False,
     valid_days: ValidDays = None,
     as_json: Json = False,
@@ -154,18 +183,49 @@ def serve(
 
 
 @app.command()
+def search(
+    query: Annotated[list[str], argument("QUERY", "Words. A hit need not have them all.")],
+    server: Servers,
+    publisher: Publisher = None,
+    k: Annotated[int, option("N", "How many hits to show.", "-k")] = 10,
+    cache: CacheFolder = None,
+    as_json: Json = False,
+) -> None:
+    """Rank a library's documents without the server learning the words or the hits.
+
+    Example: `hideleaf pir search "software for reading ebooks" --server http://127.0.0.1:8000`
+    """
+    result = call(hideleaf.pir.search, locals(), query=" ".join(query))
+    show(result, as_json, _describe_hits(result))
+
+
+def _describe_hits(result: "hideleaf.pir.SearchResult") -> Iterator[str]:
+    if result.hits:
+        rows = [(f"{hit.score:5.2f}", hit.id, hit.title) for hit in result.hits]
+        yield from aligned([("score", "id", "title"), *rows])
+    else:
+        yield "No document matches."
+    if result.unmatched:
+        yield f"No document has: {listed(result.unmatched)}."
+    if result.ignored:
+        yield f"Ignored, because the query is too long: {listed(result.ignored)}."
+    if not result.exact:
+        yield "The commonest words counted only in the documents where they weigh most."
+    yield _describe_traffic(result)
+
+
+@app.command()
 def get(
     ids: Annotated[list[str], argument("ID...", "Ids, exactly as published.")],
-    server: Annotated[list[str], option("URL", "The library; twice for a two-server scheme.")],
+    server: Servers,
     output: Annotated[str, option("FILE_OR_DIR", _SAVE_HELP, "--output", "-o")],
-    publisher: Annotated[
-        str | None, option("FINGERPRINT", "Who must have signed; by default the first seen.")
-    ] = None,
+    publisher: Publisher = None,
     keyword: Annotated[bool, switch("--keyword", "Take each ID as a keyword.")] = False,
     matches: Annotated[int, option("N", "How many documents to fetch for each keyword.")] = 1,
-    cache: Annotated[
-        str | None, option("DIR", "For hints and pins; by default ~/.cache/hideleaf.")
-    ] = None,
+    hide_length: Annotated[
+        bool, switch("--hide-length", "Pay for the longest document, so that no size class shows.")
+    ] = False,
+    cache: CacheFolder = None,
     as_json: Json = False,
 ) -> None:
     """Fetch documents without the server learning which. Exits with 1 if any is absent.
@@ -196,7 +256,11 @@ def _describe_fetch(result: "hideleaf.pir.GetResult") -> Iterator[str]:
         yield f"Wrote {path} ({in_units(len(result.documents[name]))})."
     if result.unfetched:
         yield f"{result.unfetched:,} more match(es) were not fetched; see --matches."
-    yield (
+    yield _describe_traffic(result)
+
+
+def _describe_traffic(result: "hideleaf.pir.GetResult | hideleaf.pir.SearchResult") -> str:
+    return (
         f"Sent {in_units(result.upload_bytes)} and received {in_units(result.download_bytes)} "
         f"in {result.requests} requests."
     )

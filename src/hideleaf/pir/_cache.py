@@ -1,6 +1,6 @@
 """What a reader keeps between fetches: pinned publishers, and each library's index and hint.
 
-Nothing here depends on which documents were asked for.
+Nothing here depends on which documents or words were asked for.
 """
 
 import contextlib
@@ -21,7 +21,7 @@ from hideleaf.spec.output import PathName, replacing
 from hideleaf.spec.temporary import locked
 
 _PIN_KIND, _PIN_FORMAT = "publisher pin", 1
-_MANIFEST = "manifest.json"
+_MANIFEST, _SEARCH_PREFIX = "manifest.json", "search-"
 
 
 def parse_fingerprint(typed: str) -> str:
@@ -46,14 +46,30 @@ class Cache:
             _pin(pins, signer, expected)
 
     def index_and_hint(
-        self, link: ServerLink, manifest: Manifest, signed: bytes
+        self, link: ServerLink, manifest: Manifest, signed: bytes, search: bool
     ) -> tuple[bytes, bytes]:
         """Refuse an old manifest, and otherwise update the cached index and hint to it."""
         if manifest.expires is not None and manifest.expires < time.time():
             raise MismatchError("the library's manifest has expired; its publisher must update it")
-        folder = self._subfolder(_digest(manifest.publisher + manifest.seed))
+        folder, prefix = self._library(manifest), _SEARCH_PREFIX if search else ""
         with locked(folder):
-            return _brought_up_to_date(folder, link, manifest, signed)
+            seen = {each: _earlier(folder, each, manifest) for each in ("", _SEARCH_PREFIX)}
+            wanted, hint = manifest.describing(search), None
+            index = _kept(link, folder / f"{prefix}index", wanted.index)
+            path = folder / f"{prefix}hint"
+            if wanted.hint and not (hint := _cached(path, wanted.hint)):
+                hint = _patched(link, path, seen[prefix], wanted) or _download(link, wanted.hint)
+                _store(path, hint)
+            _store(folder / f"{prefix}{_MANIFEST}", signed)
+        return index, hint or b""
+
+    def long_list(self, link: ServerLink, manifest: Manifest) -> bytes:
+        assert manifest.extras.long_list
+        with locked(folder := self._library(manifest)):
+            return _kept(link, folder / "long-list", manifest.extras.long_list)
+
+    def _library(self, manifest: Manifest) -> Path:
+        return self._subfolder(_digest(manifest.publisher + manifest.seed))
 
     def _subfolder(self, name: str) -> Path:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -76,26 +92,24 @@ def _pin(pins: Sequence[Path], signer: str, expected: str | None) -> None:
         _store(pin, content)
 
 
-def _brought_up_to_date(
-    folder: Path, link: ServerLink, manifest: Manifest, signed: bytes
-) -> tuple[bytes, bytes]:
-    seen_file, last = folder / _MANIFEST, None
-    if seen_file.exists():
-        last = read_manifest(seen_file.read_bytes(), str(seen_file))
-        if manifest.version <= last.version and manifest != last:
-            raise MismatchError(
-                f"the server offers a version {manifest.version} of the library, but a later "
-                f"or different version {last.version} has been seen; if the publisher did go "
-                f"back, delete {folder}"
-            )
-    if not (index := _cached(folder / "index", manifest.index)):
-        _store(folder / "index", index := _download(link, manifest.index))
-    hint = None
-    if manifest.hint and not (hint := _cached(folder / "hint", manifest.hint)):
-        hint = _patched(link, folder / "hint", last, manifest) or _download(link, manifest.hint)
-        _store(folder / "hint", hint)
-    _store(seen_file, signed)
-    return index, hint or b""
+def _earlier(folder: Path, prefix: str, manifest: Manifest) -> Manifest | None:
+    """Return the manifest that was last used, and refuse to go back from it."""
+    if not (path := folder / f"{prefix}{_MANIFEST}").exists():
+        return None
+    last = read_manifest(path.read_bytes(), str(path))
+    if manifest.version <= last.version and manifest != last:
+        raise MismatchError(
+            f"the server offers a version {manifest.version} of the library, but a later "
+            f"or different version {last.version} has been seen; if the publisher did go "
+            f"back, delete {folder}"
+        )
+    return last
+
+
+def _kept(link: ServerLink, path: Path, part: PartDescriptor) -> bytes:
+    if not (content := _cached(path, part)):
+        _store(path, content := _download(link, part))
+    return content
 
 
 def _digest(text: str) -> str:

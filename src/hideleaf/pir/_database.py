@@ -6,21 +6,22 @@ import mmap
 import os
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from hideleaf.pir._directory import BlockIndex
-from hideleaf.pir._manifest import MAX_MANIFEST_BYTES, PartDescriptor, read_manifest
+from hideleaf.core.arrays import Array
+from hideleaf.pir._directory import BlockIndex, verifies
+from hideleaf.pir._manifest import MAX_MANIFEST_BYTES, Manifest, PartDescriptor, read_manifest
 from hideleaf.spec.errors import StoredFileError
 from hideleaf.spec.headers import canonical_json, damaged, read_header, write_header
 from hideleaf.spec.keys import Key
 from hideleaf.spec.output import PathName
 
-KIND, FORMAT = "library database", 1
+KIND, FORMAT = "library database", 2
 _MAGIC = b"hideleaf-pir\n"
 FIRST_PAGE = _MAGIC.ljust(4096, b"\0")
 _LENGTH_BYTES, _NONCE_BYTES = 8, 12
@@ -46,6 +47,8 @@ class Inventory:
     layout: str
     valid_days: int | None
     documents: dict[str, StoredDocument]
+    titles: dict[str, str] = field(default_factory=dict)
+    """Those that a column gave."""
 
     def encrypted(self, key: Key) -> bytes:
         nonce, content = os.urandom(_NONCE_BYTES), zlib.compress(canonical_json(vars(self)), 1)
@@ -56,7 +59,7 @@ class Inventory:
         content = _cipher(key).decrypt(encrypted[:_NONCE_BYTES], encrypted[_NONCE_BYTES:], None)
         fields = json.loads(zlib.decompress(content))
         documents = {name: StoredDocument(*row) for name, row in fields["documents"].items()}
-        return cls(fields["layout"], fields["valid_days"], documents)
+        return cls(fields["layout"], fields["valid_days"], documents, fields.get("titles", {}))
 
 
 def _cipher(key: Key) -> AESGCM:
@@ -64,16 +67,23 @@ def _cipher(key: Key) -> AESGCM:
 
 
 def write_trailer(
-    file: IO[bytes], manifest: bytes, parts: Sequence[bytes], inventory: bytes, oprf_secret: bytes
+    file: IO[bytes],
+    manifest: Manifest,
+    key: Key,
+    parts: Sequence[bytes],
+    inventory: Inventory,
+    oprf_secret: bytes,
 ) -> None:
     """Write all that follows the blocks. `parts` are in the order of `Manifest.parts`."""
+    encrypted = inventory.encrypted(key)
     body = {
-        "manifest": manifest.decode(),
-        "ledger": PartDescriptor.of(inventory).model_dump(),
+        "manifest": manifest.signed(key).decode(),
+        "ledger": PartDescriptor.of(encrypted).model_dump(),
         "oprf_secret": oprf_secret.hex(),
     }
-    footer = write_header(KIND, FORMAT, body).encode()
-    file.writelines([*parts, inventory, footer, len(footer).to_bytes(_LENGTH_BYTES, "little")])
+    # A program that reads only format 1 would drop the extras in an update.
+    footer = write_header(KIND, FORMAT if manifest.extras else 1, body).encode()
+    file.writelines([*parts, encrypted, footer, len(footer).to_bytes(_LENGTH_BYTES, "little")])
 
 
 def file_stamp(status: os.stat_result) -> tuple[int, ...]:
@@ -108,10 +118,12 @@ class DatabaseFile:
             raise damaged(source) from None
 
     def _read_body(self, body: memoryview, inventory: PartDescriptor) -> None:
-        manifest = self.manifest
-        at = len(FIRST_PAGE) + manifest.blocks * manifest.block_bytes
-        stored = np.frombuffer(body[len(FIRST_PAGE) : at], np.uint8)
-        self.blocks = stored.reshape(manifest.blocks, manifest.block_bytes)
+        manifest, search = self.manifest, self.manifest.search_manifest
+        self.blocks = _blocks_at(body, at := len(FIRST_PAGE), manifest)
+        at += self.blocks.size
+        if search:
+            self.search_blocks = _blocks_at(body, at, search)
+            at += self.search_blocks.size
         self.parts: dict[str, memoryview] = {}
         for part in manifest.parts:
             self.parts[part.sha256] = body[at : at + part.size]
@@ -120,10 +132,20 @@ class DatabaseFile:
             at += part.size
         self.encrypted_inventory = body[at:]
         self.index = BlockIndex.read(bytes(self.parts[manifest.index.sha256]), manifest.blocks)
-        seed = bytes.fromhex(manifest.seed)
         if not (
             body[: len(FIRST_PAGE)] == FIRST_PAGE
             and inventory.matches(self.encrypted_inventory)
-            and all(self.index.verifies(seed, j, row.data) for j, row in enumerate(self.blocks))
+            and self._are_signed(self.blocks, manifest)
+            and (not search or self._are_signed(self.search_blocks, search))
         ):
             raise ValueError("a block differs")
+
+    def _are_signed(self, blocks: Array, manifest: Manifest) -> bool:
+        """Either kind of index begins with the blocks' digests."""
+        digests, seed = bytes(self.parts[manifest.index.sha256]), bytes.fromhex(manifest.seed)
+        return all(verifies(digests, seed, j, row.data) for j, row in enumerate(blocks))
+
+
+def _blocks_at(body: memoryview, start: int, manifest: Manifest) -> Array:
+    stored = np.frombuffer(body[start : start + manifest.blocks * manifest.block_bytes], np.uint8)
+    return stored.reshape(manifest.blocks, manifest.block_bytes)

@@ -143,6 +143,13 @@ def block_digest(seed: bytes, number: int, block: bytes | memoryview) -> bytes:
     return digest.digest()[:DIGEST_BYTES]
 
 
+def verifies(
+    digests: bytes | bytearray, seed: bytes, number: int, block: bytes | memoryview
+) -> bool:
+    start = number * DIGEST_BYTES
+    return block_digest(seed, number, block) == digests[start : start + DIGEST_BYTES]
+
+
 @dataclass
 class BlockIndex:
     digests: bytearray
@@ -166,7 +173,3 @@ class BlockIndex:
 
     def page_of(self, tag: bytes) -> int:
         return self.pages[bisect.bisect_right(self.first_tags, tag) - 1]
-
-    def verifies(self, seed: bytes, number: int, block: bytes | memoryview) -> bool:
-        start = number * DIGEST_BYTES
-        return block_digest(seed, number, block) == self.digests[start : start + DIGEST_BYTES]

@@ -20,6 +20,7 @@ from hideleaf.pir._directory import (
     id_name,
     keyword_name,
     read_page,
+    read_record,
     record_bytes,
     write_record,
 )
@@ -27,17 +28,28 @@ from hideleaf.pir._layout import Allocator, entries_per_new_page, round_up
 from hideleaf.pir._oprf import Evaluator
 from hideleaf.pir._schemes import Shape
 from hideleaf.pir._schemes.base import BLOCKS_MULTIPLE
+from hideleaf.pir._size_classes import class_span, write_long_list
 from hideleaf.pir._sources import SourceDocument
 from hideleaf.spec.notices import report_progress
 
 
 class Editor:
-    """`file` holds the first page and `shape.blocks` blocks, which `index` describes."""
+    """`file` holds the first page and `shape.blocks` blocks, which `index` describes.
+
+    `usual_span` is that of the first size class, or None in a library without classes.
+    """
 
     def __init__(
-        self, file: IO[bytes], shape: Shape, index: BlockIndex, seed: bytes, oprf_secret: bytes
+        self,
+        file: IO[bytes],
+        shape: Shape,
+        index: BlockIndex,
+        seed: bytes,
+        oprf_secret: bytes,
+        usual_span: int | None,
     ) -> None:
         self.shape, self.index, self.seed, self.oprf_secret = shape, index, seed, oprf_secret
+        self.usual_span = usual_span
         self.changed_blocks: set[int] = set()
         self._file, self._length = file, shape.blocks * shape.block_bytes
         self._position = -1
@@ -56,6 +68,8 @@ class Editor:
         words.update(word for document in put for word in document.keywords or ())
         before = _entries(inventory, ids, words)
         dropped = {name: stored.pop(name) for name in ids & stored.keys()}
+        for name in remove:
+            inventory.titles.pop(name, None)
         for old in dropped.values():
             self._write(old.offset, self._codec.padding(old.size))
         used = [(kept.offset, kept.size) for kept in stored.values()]
@@ -69,11 +83,13 @@ class Editor:
         for done, document in enumerate(put):
             content = document.read()
             key, record = self._codec.encrypt(write_record(document.id, content))
-            offset = space.take(len(record), span)
+            offset = space.take(len(record), self.span_of(len(record), span))
             self._write(offset, record)
             keywords = document.keywords
             if keywords is None:
                 keywords = tuple(dropped[document.id].keywords) if document.id in dropped else ()
+            if document.title is not None:
+                inventory.titles[document.id] = document.title
             digest = hashlib.sha256(content).hexdigest()
             stored[document.id] = StoredDocument(offset, len(record), key.hex(), digest, keywords)
             if done % 256 == 0:
@@ -84,10 +100,34 @@ class Editor:
         self.shape = Shape(blocks, length, span)
         self._renew_digests()
 
+    def span_of(self, size: int, span: int) -> int:
+        """Return how many blocks are fetched for a record of this size."""
+        return class_span(-(-size // self.shape.block_bytes), self.usual_span or span, span)
+
+    def long_list(self, inventory: Inventory) -> bytes:
+        if self.usual_span is None:
+            return b""
+        usual_bytes = self.usual_span * self.shape.block_bytes
+        long = {name: kept for name, kept in inventory.documents.items() if kept.size > usual_bytes}
+        words = {word for kept in long.values() for word in kept.keywords}
+        spans = {
+            self._codec.tag(self._handle(name)): self.span_of(entry.size, self.shape.span)
+            for name, entry in _entries(inventory, set(long), words).items()
+            if entry.size > usual_bytes
+        }
+        return write_long_list(self.usual_span, spans)
+
     def read_block(self, number: int) -> bytes:
+        return self._read(number * self.shape.block_bytes, self.shape.block_bytes)
+
+    def read_content(self, stored: StoredDocument) -> bytes:
+        record = self._read(stored.offset, stored.size)
+        return read_record(self._codec.decrypt(bytes.fromhex(stored.key), record))[1]
+
+    def _read(self, offset: int, size: int) -> bytes:
         self._position = -1
-        self._file.seek(len(FIRST_PAGE) + number * self.shape.block_bytes)
-        return self._file.read(self.shape.block_bytes)
+        self._file.seek(len(FIRST_PAGE) + offset)
+        return self._file.read(size)
 
     def _write(self, offset: int, content: bytes) -> None:
         if offset > self._length:

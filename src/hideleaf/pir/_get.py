@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hideleaf.pir._cache import Cache, parse_fingerprint
+from hideleaf.pir._cache import Cache
 from hideleaf.pir._client import PirClient
 from hideleaf.pir._directory import MAX_NAME_BYTES, id_name, keyword_name
 from hideleaf.pir._oprf import MAX_EVALUATIONS
 from hideleaf.pir._saving import names_a_folder, save
+from hideleaf.pir._session import Session, connected
 from hideleaf.pir._wire import ServerLink
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError, MismatchError
-from hideleaf.spec.extras import require_extra
 from hideleaf.spec.output import PathName
 
 
@@ -44,6 +44,7 @@ def get(
     output: PathName | None = None,
     keyword: bool = False,
     matches: int = 1,
+    hide_length: bool = False,
     cache: PathName | None = None,
 ) -> GetResult:
     """Fetch documents without the server learning which, or whether they exist.
@@ -57,6 +58,8 @@ def get(
         output: A file to write the document to or, for several documents, a folder.
         keyword: Take `ids` as keywords.
         matches: How many documents to fetch for each keyword. It always costs that many fetches.
+        hide_length: In a library with size classes, pay for the longest document, so that the
+            server does not see the class.
         cache: The folder for pinned publishers, indexes and hints. By default $HIDELEAF_CACHE, or
             else `hideleaf` in the user's cache folder.
 
@@ -67,13 +70,7 @@ def get(
         ...     hideleaf.pir.get("emma.txt", server=server.url, publisher=publisher).documents
         {'emma.txt': b'Emma Woodhouse'}
     """
-    require_extra("pir", "httpx")
-    from hideleaf.pir._http import links_to
-
-    servers = [server] if isinstance(server, str) else list(server)
-    if not 1 <= len(servers) <= 2:
-        raise HideleafError("`server=` takes one address, or two for a two-server library")
-    with links_to(servers) as links:
+    with connected(server) as links:
         return get_through(
             links,
             [ids] if isinstance(ids, str) else list(ids),
@@ -81,6 +78,7 @@ def get(
             output=output,
             keyword=keyword,
             matches=matches,
+            hide_length=hide_length,
             cache=cache,
         )
 
@@ -94,30 +92,24 @@ def get_through(
     output: PathName | None = None,
     keyword: bool = False,
     matches: int = 1,
+    hide_length: bool = False,
 ) -> GetResult:
     names = _names(asked, keyword, matches)
     folder = output is not None and names_a_folder(output, len(names))
-    expected = None if publisher is None else parse_fingerprint(publisher)
-    client = PirClient(links, expected, Cache(cache))
-    fetched = client.fetch(names)
+    session = Session(links, publisher, Cache(cache))
+    fetched = PirClient(session, hide_length).fetch(names)
     best = list(zip(asked, fetched[::matches], strict=True))
     if not keyword and any(found and found.id != name for name, found in best):
         raise MismatchError("the publisher's directory leads to another document than was asked")
     documents = {found.id: found.content for found in fetched if found}
     typed = () if keyword else asked
-    traffic = [exchange for link in links for exchange in link.traffic]
     return GetResult(
         found=list(documents),
         absent=[name for name, found in best if not found],
         unfetched=sum(max(found.matches - matches, 0) for _, found in best if found),
         files={} if output is None else save(documents, output, folder, typed),
-        scheme=client.manifest.scheme,
-        version=client.manifest.version,
-        publisher=client.manifest.fingerprint,
-        requests=len(traffic),
-        upload_bytes=sum(exchange.sent for exchange in traffic),
-        download_bytes=sum(exchange.received for exchange in traffic),
         documents=documents,
+        **session.summary(),
     )
 
 

@@ -24,12 +24,19 @@ _transport: httpx.BaseTransport | None = None
 """Tests set this to watch or replace the network."""
 
 
-@contextlib.contextmanager
-def links_to(servers: Sequence[str]) -> Iterator[list[ServerLink]]:
-    """Check every address, before any connection is made."""
-    urls = [server_url(server) for server in servers]
+def server_urls(servers: Sequence[str] | str) -> list[httpx.URL]:
+    urls = [server_url(server) for server in ([servers] if isinstance(servers, str) else servers)]
+    if not 1 <= len(urls) <= 2:
+        raise HideleafError("`server=` takes one address, or two for a two-server library")
     if len({_machine(url) for url in urls}) < len(urls):
         raise same_server()
+    return urls
+
+
+@contextlib.contextmanager
+def links_to(servers: Sequence[str] | str) -> Iterator[list[ServerLink]]:
+    """Check every address, before any connection is made."""
+    urls = server_urls(servers)
     # Refuse, rather than bypass the proxy: the reader may rely on it to hide their address.
     if len(urls) > 1 and any(map(_is_proxied, urls)):
         raise HideleafError(

@@ -3,12 +3,14 @@
 import bisect
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from hideleaf.pir._directory import DIGEST_BYTES
 from hideleaf.pir._schemes import Scheme, Shape
 from hideleaf.pir._schemes.base import BLOCK_BYTES_MULTIPLE, BLOCKS_MULTIPLE, MIN_BLOCK_BYTES
+from hideleaf.pir._size_classes import GROWTH, longest_usual
 from hideleaf.pir._sizes import in_units
 from hideleaf.spec.errors import HideleafError
 
@@ -44,6 +46,13 @@ def checked_scheme(kind: type[Scheme], shape: Shape, seed: bytes) -> Scheme:
     return kind(shape, seed)
 
 
+class Choice(NamedTuple):
+    shape: Shape
+    """Its count of blocks is an estimate."""
+    usual_span: int
+    mean_span: float
+
+
 def choose_shape(
     scheme: type[Scheme],
     records: Sequence[int],
@@ -51,25 +60,27 @@ def choose_shape(
     entry_bytes: int,
     layout: str,
     block_bytes: int | None,
-) -> Shape:
-    """Return the shape in which a fetch costs least. Its count of blocks is an estimate."""
+    size_classes: bool,
+) -> Choice:
+    """Return the shape in which a fetch costs least, on average over the documents."""
     sizes, counts = np.unique(records, return_counts=True)
     longest, total = int(sizes[-1]), int(sizes @ counts)
-    tight = max(MIN_BLOCK_BYTES, round_up(longest, BLOCK_BYTES_MULTIPLE))
+    usual = longest_usual(records) if size_classes else longest
+    tight = max(MIN_BLOCK_BYTES, round_up(usual, BLOCK_BYTES_MULTIPLE))
 
-    def shapes(length: int) -> Iterator[Shape]:
+    def choices(length: int) -> Iterator[Choice]:
         pages = -(-names // entries_per_new_page(length, entry_bytes))
-        min_span = -(-longest // length)
-        if layout == "basic":
-            blocks = int(-(-sizes // length) @ counts)
-            yield Shape(round_up(blocks + pages, BLOCKS_MULTIPLE), length, min_span)
-            return
-        for span in (min_span, min_span + 1):
+        min_span, filled = -(-usual // length), -(-sizes // length)
+        for usual_span in [min_span] if layout == "basic" else [min_span, min_span + 1]:
+            span, spans = max(usual_span, int(filled[-1])), np.full(len(sizes), usual_span)
+            while (short := spans < filled).any():
+                spans[short] = np.minimum(spans[short] * GROWTH, span)
             # A record that would reach into one block too many starts at the next boundary.
-            over = np.maximum(sizes - (span - 1) * length, 0).astype(float)
+            over = np.maximum(sizes - (spans - 1) * length, 0).astype(float)
             padding = np.minimum(over, over**2 / np.maximum(length - over, 1)) @ counts
-            blocks = math.ceil((total + padding) / length)
-            yield Shape(round_up(blocks + pages, BLOCKS_MULTIPLE), length, span)
+            blocks = filled @ counts if layout == "basic" else math.ceil((total + padding) / length)
+            shape = Shape(round_up(int(blocks) + pages, BLOCKS_MULTIPLE), length, span)
+            yield Choice(shape, usual_span, spans @ counts / len(records))
 
     if block_bytes is not None:
         lengths = [block_bytes]
@@ -78,18 +89,18 @@ def choose_shape(
     else:
         steps = (round_up(round(2 ** (k / 4)), BLOCK_BYTES_MULTIPLE) for k in range(28, 97))
         lengths = sorted({tight, *steps})
-    fitting = [shape for length in lengths for shape in shapes(length) if scheme.fits(shape)]
+    fitting = [each for length in lengths for each in choices(length) if scheme.fits(each.shape)]
     if not fitting:
         raise too_large(scheme)
-    return min(fitting, key=lambda shape: _cost(scheme(shape, b"")))
+    return min(fitting, key=lambda each: _cost(scheme(each.shape, b""), each.mean_span))
 
 
-def _cost(scheme: Scheme) -> float:
+def _cost(scheme: Scheme, span: float) -> float:
     shape = scheme.shape
     work = scheme.scan_cost * shape.blocks * shape.block_bytes + scheme.query_cost
     query = scheme.servers * (scheme.query_bytes + scheme.answer_bytes) + work
     download = scheme.hint_bytes + DIGEST_BYTES * shape.blocks
-    return (1 + shape.span) * query + download / _FETCHES_PER_DOWNLOAD
+    return (1 + span) * query + download / _FETCHES_PER_DOWNLOAD
 
 
 class Allocator:

@@ -1,7 +1,7 @@
 """A server in this process, for the demo: the same messages, with no network."""
 
 from hideleaf.pir._service import Service
-from hideleaf.pir._wire import MANIFEST, PARTS, QUERY, Exchange
+from hideleaf.pir._wire import MANIFEST, PARTS, Exchange
 from hideleaf.spec.output import PathName
 
 
@@ -18,10 +18,8 @@ class LocalLink:
             reply = database.signed_manifest
         elif body is None:
             reply = bytes(database.parts[route.removeprefix(PARTS)])
-        elif route == QUERY:
-            self.last_query, reply = body, self.service.answer(body)
         else:
-            reply = self.service.evaluate(body)
+            self.last_query, reply = body, self.service.answer(route, body)
         self.traffic.append(Exchange(route, len(body or b""), len(reply)))
         return reply
 

@@ -38,6 +38,25 @@ class PartDescriptor(_Strict):
         return len(content) == self.size and PartDescriptor.of(content) == self
 
 
+class SearchDescriptor(_Strict):
+    """The search blocks, which have a shape, an index and a hint of their own."""
+
+    blocks: int = Field(ge=1, multiple_of=BLOCKS_MULTIPLE)
+    block_bytes: int = Field(ge=MIN_BLOCK_BYTES, le=1 << 16, multiple_of=BLOCK_BYTES_MULTIPLE)
+    index: PartDescriptor
+    hint: PartDescriptor | None
+
+
+class Extras(_Strict):
+    """Signed beside the library, so that a client that knows none of this still fetches."""
+
+    search: SearchDescriptor | None = None
+    long_list: PartDescriptor | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.search or self.long_list)
+
+
 class Manifest(_Strict):
     publisher: Hex32
     """The Ed25519 public key."""
@@ -55,6 +74,7 @@ class Manifest(_Strict):
     hint: PartDescriptor | None
     patches: list[PartDescriptor] = Field(max_length=MAX_PATCHES)
     """The last of these leads from the previous version's hint to this one's."""
+    extras: Extras = Field(default=Extras(), exclude=True)
 
     @property
     def shape(self) -> Shape:
@@ -66,15 +86,33 @@ class Manifest(_Strict):
 
     @property
     def parts(self) -> list[PartDescriptor]:
-        return [self.index, *([self.hint] if self.hint else []), *self.patches]
+        parts = [self.index, self.hint, *self.patches, self.extras.long_list]
+        if search := self.extras.search:
+            parts += [search.index, search.hint]
+        return [part for part in parts if part]
+
+    @property
+    def search_manifest(self) -> "Manifest | None":
+        """The search blocks, described as if they were a library."""
+        if not self.extras.search:
+            return None
+        changes = {**dict(self.extras.search), "span": 1, "patches": [], "extras": Extras()}
+        return self.model_copy(update=changes)
+
+    def describing(self, search: bool) -> "Manifest":
+        return (search and self.search_manifest) or self
 
     def make_scheme(self) -> Scheme:
         return scheme_named(self.scheme)(self.shape, bytes.fromhex(self.seed))
 
     def signed(self, key: Key) -> bytes:
-        body = self.model_dump()
-        signature = _signing_key(key).sign(_to_sign(body))
-        return write_header(KIND, FORMAT, {"library": body, "signature": signature.hex()}).encode()
+        body, sign = self.model_dump(), _signing_key(key).sign
+        header = {"library": body, "signature": sign(_to_sign(library=body)).hex()}
+        if self.extras:
+            extras = self.extras.model_dump()
+            signature = sign(_to_sign(library=body, extras=extras))
+            header |= {"extras": extras, "extras_signature": signature.hex()}
+        return write_header(KIND, FORMAT, header).encode()
 
 
 def public_key(key: Key) -> str:
@@ -87,20 +125,23 @@ def read_manifest(text: bytes, source: str) -> Manifest:
     try:
         body = header["library"]
         signer = Ed25519PublicKey.from_public_bytes(bytes.fromhex(body["publisher"]))
-        signer.verify(bytes.fromhex(header["signature"]), _to_sign(body))
-        manifest = Manifest.model_validate(body)
+        signer.verify(bytes.fromhex(header["signature"]), _to_sign(library=body))
+        if extras := header.get("extras", {}):
+            signature = bytes.fromhex(header["extras_signature"])
+            signer.verify(signature, _to_sign(library=body, extras=extras))
+        manifest = Manifest.model_validate({**body, "extras": extras})
     except InvalidSignature:
         raise MismatchError(f"{source} does not bear its publisher's signature") from None
     except (ValueError, KeyError, TypeError):
         raise damaged(source) from None
     if manifest.scheme not in NAMES:
         raise StoredFileError(f"{source} names a scheme that needs a newer hideleaf")
-    scheme = manifest.make_scheme()
-    if manifest.parameters != scheme.parameters:
+    if manifest.parameters != manifest.make_scheme().parameters:
         raise MismatchError(f"{source} states other security parameters than the fixed, safe ones")
-    hint_bytes = manifest.hint.size if manifest.hint else 0
-    if not scheme.fits(manifest.shape) or hint_bytes != scheme.hint_bytes:
-        raise MismatchError(f"{source} states a shape that is outside the scheme's limits")
+    for each in filter(None, [manifest, manifest.search_manifest]):
+        scheme, hint_bytes = each.make_scheme(), each.hint.size if each.hint else 0
+        if not scheme.fits(each.shape) or hint_bytes != scheme.hint_bytes:
+            raise MismatchError(f"{source} states a shape that is outside the scheme's limits")
     return manifest
 
 
@@ -108,5 +149,5 @@ def _signing_key(key: Key) -> Ed25519PrivateKey:
     return Ed25519PrivateKey.from_private_bytes(key.derive("pir-signature", 32))
 
 
-def _to_sign(body: Any) -> bytes:
-    return canonical_json({"kind": KIND, "format": FORMAT, "library": body})
+def _to_sign(**members: Any) -> bytes:
+    return canonical_json({"kind": KIND, "format": FORMAT, **members})

@@ -9,9 +9,11 @@ from typing import IO
 
 from hideleaf.pir._database import FIRST_PAGE, Inventory, write_trailer
 from hideleaf.pir._editor import Editor
-from hideleaf.pir._manifest import Manifest, PartDescriptor, public_key
+from hideleaf.pir._indexing import search_blocks
+from hideleaf.pir._layout import checked_scheme
+from hideleaf.pir._manifest import Extras, Manifest, PartDescriptor, SearchDescriptor, public_key
 from hideleaf.pir._oprf import Evaluator
-from hideleaf.pir._schemes import Scheme
+from hideleaf.pir._schemes import Scheme, Shape
 from hideleaf.spec.keys import Key
 from hideleaf.spec.output import PathName, replacing
 
@@ -40,9 +42,14 @@ def sign_and_finish(
     *,
     version: int,
     hint: bytes,
+    search: bool,
     patches: Sequence[bytes] = (),
 ) -> Manifest:
     index, secret = editor.index.content(), editor.oprf_secret
+    descriptor, search_parts = None, list[bytes]()
+    if search:
+        descriptor, search_parts = _append_search(file, editor, type(scheme), inventory)
+    long_list = editor.long_list(inventory)
     manifest = Manifest(
         publisher=public_key(key),
         seed=editor.seed.hex(),
@@ -55,8 +62,32 @@ def sign_and_finish(
         index=PartDescriptor.of(index),
         hint=PartDescriptor.of(hint) if hint else None,
         patches=[PartDescriptor.of(patch) for patch in patches],
+        extras=Extras(
+            search=descriptor, long_list=PartDescriptor.of(long_list) if long_list else None
+        ),
     )
     file.seek(0, os.SEEK_END)
-    parts = [index, hint, *patches]
-    write_trailer(file, manifest.signed(key), parts, inventory.encrypted(key), secret)
+    parts = [index, hint, *patches, long_list, *search_parts]
+    write_trailer(file, manifest, key, parts, inventory, secret)
     return manifest
+
+
+def _append_search(
+    file: IO[bytes], editor: Editor, kind: type[Scheme], inventory: Inventory
+) -> tuple[SearchDescriptor, list[bytes]]:
+    """Write the search blocks after the documents' blocks, and return their index and hint."""
+    blocks, made = search_blocks(
+        inventory, lambda name: editor.read_content(inventory.documents[name]), editor.seed
+    )
+    count, length = blocks.shape
+    scheme, index = checked_scheme(kind, Shape(count, length, 1), editor.seed), made.content()
+    hint = scheme.partial_hint(range(count), blocks).tobytes() if scheme.hint_bytes else b""
+    file.seek(0, os.SEEK_END)
+    file.write(blocks.data)
+    descriptor = SearchDescriptor(
+        blocks=count,
+        block_bytes=length,
+        index=PartDescriptor.of(index),
+        hint=PartDescriptor.of(hint) if hint else None,
+    )
+    return descriptor, [index, hint]

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import secrets
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 from fastapi import FastAPI, HTTPException, Request, Response
@@ -13,7 +13,7 @@ from hideleaf.core.serving import RateLimit, bare_app, read_body
 from hideleaf.pir._database import file_stamp
 from hideleaf.pir._schemes import BadRequestError
 from hideleaf.pir._service import Service, StaleRequestError
-from hideleaf.pir._wire import INSTANCE_HEADER, MANIFEST, OPRF, PARTS, QUERY
+from hideleaf.pir._wire import INSTANCE_HEADER, MANIFEST, OPRF, PARTS, QUERY, SEARCH
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.notices import log
 
@@ -51,14 +51,20 @@ def make_app(current: Reloader, rate_limit: RateLimit) -> FastAPI:
     app, instance = bare_app(), secrets.token_hex(16)
     cores, waiting = asyncio.Semaphore(os.cpu_count() or 1), 0
 
-    async def computed(work: Callable[[bytes], bytes], body: bytes) -> Response:
+    async def answered(route: str, request: Request) -> Response:
         nonlocal waiting
+        service = await current()
+        body = await read_body(request, service.max_bytes(route))
+        items = service.items_in(route, body)  # A malformed request need not wait for its turn.
+        if route == OPRF:
+            rate_limit.spend(request, items)
         if waiting >= _MAX_WAITING:
             raise HTTPException(503, "too many requests are waiting")
         waiting += 1
         try:
             async with cores:
-                return Response(await asyncio.to_thread(work, body), media_type=_BINARY)
+                answer = await asyncio.to_thread(service.answer, route, body)
+                return Response(answer, media_type=_BINARY)
         finally:
             waiting -= 1
 
@@ -85,17 +91,15 @@ def make_app(current: Reloader, rate_limit: RateLimit) -> FastAPI:
 
     @app.post(QUERY)
     async def query(request: Request) -> Response:
-        service = await current()
-        body = await read_body(request, service.max_query_bytes)
-        service.queries_in(body)  # A malformed request need not wait for its turn.
-        return await computed(service.answer, body)
+        return await answered(QUERY, request)
+
+    @app.post(SEARCH)
+    async def search(request: Request) -> Response:
+        return await answered(SEARCH, request)
 
     @app.post(OPRF)
     async def oprf(request: Request) -> Response:
-        service = await current()
-        body = await read_body(request, service.max_blinded_bytes)
-        rate_limit.spend(request, service.names_in(body))
-        return await computed(service.evaluate, body)
+        return await answered(OPRF, request)
 
     return app
 

@@ -29,6 +29,7 @@ class SourceDocument(NamedTuple):
     read: Callable[[], bytes]
     keywords: tuple[str, ...] | None = None
     """None where the source says nothing of keywords."""
+    title: str | None = None
 
 
 @dataclass
@@ -41,6 +42,8 @@ class DocumentSource:
     keywords: Sequence[str] | str
     hidden: bool
     reading: ReadOptions
+    search: bool
+    title_column: str | None
     skipped: int = field(default=0, init=False)
 
     def documents(
@@ -60,13 +63,16 @@ class DocumentSource:
         return documents
 
     def _all(self, database: Path, spool: IO[bytes]) -> Iterator[SourceDocument]:
+        if self.title_column and not self.search:
+            raise HideleafError("`title=` is for a library that is built with `search=True`")
         source = self.source
         is_folder = isinstance(source, str | os.PathLike) and Path(source).is_dir()
         is_dict = isinstance(source, Mapping) and all(isinstance(v, bytes) for v in source.values())
         if not (is_folder or is_dict):
             return self._rows(spool)
-        if self.keywords:
-            raise HideleafError("`keywords=` names a column, so the source must be a table")
+        if self.keywords or self.title_column:
+            option = "keywords" if self.keywords else "title"
+            raise HideleafError(f"`{option}=` names a column, so the source must be a table")
         if is_dict:
             return (_in_memory(name, content) for name, content in source.items())
         if database.resolve().is_relative_to(Path(source).resolve()):
@@ -80,7 +86,11 @@ class DocumentSource:
         columns = [self.id_column, self.text_column, *keyword_columns]
         seen: set[str] = set()
         spooled = 0
-        for batch in Table(self.source, self.reading, columns).batches(columns):
+        table, title_column = Table(self.source, self.reading, columns), self.title_column
+        if self.search and not title_column and "title" in map(fold, table.names):
+            title_column = "title"
+        for batch in table.batches([*columns, title_column] if title_column else columns):
+            titles = batch[title_column].to_pylist() if title_column else [None] * len(batch)
             ids, texts, *cells = (batch[column].to_pylist() for column in columns)
             for row, (name, text, *lists) in enumerate(zip(ids, texts, *cells, strict=True)):
                 if batch.skipped[row]:
@@ -96,7 +106,8 @@ class DocumentSource:
                     size = spool.write(text.encode())
                     read = functools.partial(_read_at, spool, spooled, size)
                     spooled += size
-                    yield SourceDocument(name, size, read, tuple(sorted(words)) if lists else None)
+                    keywords = tuple(sorted(words)) if lists else None
+                    yield SourceDocument(name, size, read, keywords, titles[row])
             self.skipped += int(batch.skipped.sum())
             report_progress(f"read {len(seen):,} documents")
         if padded := sum(name != name.strip() for name in seen):

@@ -10,13 +10,14 @@ from typing import IO, Unpack
 import numpy as np
 
 from hideleaf.core.tables import ReadOptions, TableLike
-from hideleaf.pir._database import DatabaseFile, Inventory, StoredDocument, file_stamp
+from hideleaf.pir._database import DatabaseFile, Inventory, file_stamp
 from hideleaf.pir._editor import Editor
 from hideleaf.pir._layout import checked_scheme
 from hideleaf.pir._manifest import MAX_PATCHES, Manifest, public_key
 from hideleaf.pir._patches import apply_patch, can_patch, write_patch
 from hideleaf.pir._publishing import MAX_VALID_DAYS, key_path, new_database, sign_and_finish
 from hideleaf.pir._schemes import Scheme, scheme_named
+from hideleaf.pir._size_classes import read_long_list
 from hideleaf.pir._sources import DocumentSource, SourceDocument
 from hideleaf.spec.errors import HideleafError, MismatchError
 from hideleaf.spec.keys import Key
@@ -56,6 +57,7 @@ def update(
     id: str = "id",
     text: str = "text",
     keywords: Sequence[str] | str = (),
+    title: str | None = None,
     hidden: bool = False,
     valid_days: int | None = None,
     **reading: Unpack[ReadOptions],
@@ -73,6 +75,7 @@ def update(
         id: A table's column of ids.
         text: A table's column of documents.
         keywords: A table's columns of keywords, with `;` between the keywords of a cell.
+        title: A table's column of titles, with the same default as in `build`.
         hidden: Include a folder's names that begin with a dot.
         valid_days: Readers refuse each version this many days after it was signed. By default the
             database keeps its setting.
@@ -90,16 +93,14 @@ def update(
         raise HideleafError(
             "`prune=True` needs a source that lists every document, with no row skipped"
         )
-    path, reader = (
-        behind_link(database),
-        DocumentSource(source, id, text, keywords, hidden, reading),
-    )
+    path = behind_link(database)
     with locked(path):
         old = DatabaseFile(path)
         secret_key = _signing_key(key_path(key, path), old.manifest)
         inventory = Inventory.decrypt(bytes(old.encrypted_inventory), secret_key)
         inventory.valid_days = valid_days or inventory.valid_days
-        stamp = old.stamp
+        stamp, search = old.stamp, bool(old.manifest.extras.search)
+        reader = DocumentSource(source, id, text, keywords, hidden, reading, search, title)
         with (
             new_database(path, bool(old.oprf_secret)) as file,
             tempfile.TemporaryFile(dir=path.parent) as spool,
@@ -107,7 +108,7 @@ def update(
             kind = scheme_named(old.manifest.scheme)
             offered = [] if source is None else reader.documents(path, kind, spool)
             gone = _to_remove(set(inventory.documents), {d.id for d in offered}, remove, prune)
-            put = [d for d in offered if _differs(d, inventory.documents.get(d.id))]
+            put = [d for d in offered if _differs(d, inventory)]
             replaced = sum(document.id in inventory.documents for document in put)
             manifest = _write_next(file, old, inventory, secret_key, put, gone)
             del old  # Windows cannot replace a file that is mapped.
@@ -149,10 +150,12 @@ def _to_remove(stored: set[str], offered: set[str], named: Sequence[str], prune:
     return gone | (stored - offered) if prune else gone
 
 
-def _differs(document: SourceDocument, stored: StoredDocument | None) -> bool:
+def _differs(document: SourceDocument, inventory: Inventory) -> bool:
+    stored = inventory.documents.get(document.id)
     return (
         stored is None
         or document.keywords not in (None, tuple(stored.keywords))
+        or document.title not in (None, inventory.titles.get(document.id, ""))
         or hashlib.sha256(document.read()).hexdigest() != stored.sha256
     )
 
@@ -168,13 +171,17 @@ def _write_next(
     """Edit a copy, so that a running server and a crash both leave the old version whole."""
     before = old.manifest
     file.write(old.blocks.data)
-    editor = Editor(file, before.shape, old.index, bytes.fromhex(before.seed), old.oprf_secret)
+    seed, usual_span = bytes.fromhex(before.seed), None
+    if listed := before.extras.long_list:
+        usual_span, _ = read_long_list(bytes(old.parts[listed.sha256]), before.span)
+    editor = Editor(file, before.shape, old.index, seed, old.oprf_secret, usual_span)
     editor.edit(inventory, put, gone)
     scheme = checked_scheme(scheme_named(before.scheme), editor.shape, editor.seed)
-    if editor.shape.span > before.span:
+    if editor.shape.span > before.span and not usual_span:
         log.warning(
             f"a longer document makes every fetch take {editor.shape.span:,} blocks, not "
-            f"{before.span:,}; a new build would choose a block length to suit it"
+            f"{before.span:,}; a new build would choose a block length to suit it, and "
+            "`size_classes=True` would spare the others"
         )
     hint, patches = b"", []
     if before.hint:
@@ -185,7 +192,15 @@ def _write_next(
         while len(patches) > MAX_PATCHES or sum(map(len, patches)) > len(hint) // 2:
             del patches[0]
     return sign_and_finish(
-        file, editor, scheme, inventory, key, version=before.version + 1, hint=hint, patches=patches
+        file,
+        editor,
+        scheme,
+        inventory,
+        key,
+        version=before.version + 1,
+        hint=hint,
+        patches=patches,
+        search=bool(before.extras.search),
     )
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 from hideleaf.spec.errors import HideleafError
 
 MANIFEST, PARTS = "/v1/pir/manifest", "/v1/pir/parts/"
-QUERY, OPRF = "/v1/pir/query", "/v1/pir/oprf"
+QUERY, SEARCH, OPRF = "/v1/pir/query", "/v1/pir/search", "/v1/pir/oprf"
 INSTANCE_HEADER = "Hideleaf-Instance"
 BINDING_BYTES = 32
 """Every query and answer begins with the SHA-256 of the manifest that it belongs to."""
