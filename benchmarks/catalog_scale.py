@@ -15,6 +15,7 @@ import itertools
 import random
 import time
 from pathlib import Path
+from unittest import mock
 
 from measuring import hideleaf
 
@@ -96,13 +97,15 @@ def search(path, count):
     def scanned(text, result):
         visited = np.zeros((len(index) + 7) // 8, np.uint8)
         for word in result.keywords:
-            visited |= ~index._postings(word).bits
+            visited |= ~index._keywords.postings(word).bits
         terms = index._parse(text).terms
         scan = Ranking(index._stored.numbers, terms, 10, 1.0, visited, len(terms) - 1)
         started = time.perf_counter()
         scan.offer(everything)
         seconds = time.perf_counter() - started
-        assert [hit.distance for hit in result.hits] == [best[0] for best in scan.best()], text
+        with mock.patch("hideleaf.catalog._finding.walk", lambda r, _: r.offer(everything)):
+            expected = index.search(text).hits
+        assert [hit.distance for hit in result.hits] == [hit.distance for hit in expected], text
         return seconds
 
     def report(name, searches, scans):

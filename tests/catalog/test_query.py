@@ -13,6 +13,7 @@ PIECES = [
     *"0159 .,-+/~xkMupe$\"'Ω½٣<>=:;()*_\\%\0\ud800İß长",
     *["  ", " to ", "between ", " and ", "under ", "1/2", "1,000", "4k7", "e99", "e-99", "9" * 15],
     *["GB", "°F", "kg", "ram", "Na", "Weight (kg)", "a*(b", " NEAR ", " OR "],
+    *[" or ", " not ", " -", "no ", " or more", "lightest ", "most ", "sorted by ", " desc"],
 ]
 
 
@@ -45,7 +46,8 @@ def test_any_query_is_answered_or_refused(index, query, p):
     json.dumps(dataclasses.asdict(result), allow_nan=False)
     for hit in result.hits:
         costs = [match.cost for match in hit.matches if match.found]
-        assert hit.distance == pytest.approx(sum(cost**p for cost in costs) ** (1 / p))
+        norm = 1 if result.order else p
+        assert hit.distance == pytest.approx(sum(cost**norm for cost in costs) ** (1 / norm))
 
 
 def test_a_long_query_is_refused(index):

@@ -11,9 +11,9 @@ from hideleaf.spec.headers import write_header
 FROZEN = Path(__file__).parents[1] / "frozen" / "catalog-1"
 
 
-@pytest.fixture(scope="module", params=["fresh", "frozen"])
+@pytest.fixture(scope="module", params=["fresh", "catalog-1", "catalog-2"])
 def shop_index(request, tmp_path_factory):
-    path = FROZEN / "shop.index"
+    path = FROZEN.with_name(request.param) / "shop.index"
     if request.param == "fresh":
         path = tmp_path_factory.mktemp("index") / "shop #1?.index"
         catalog.index(FROZEN / "documents.csv", output=path)
@@ -97,7 +97,7 @@ def test_what_cannot_be_answered_is_said(shop_index):
 
 
 @pytest.mark.parametrize(
-    "query", ['gift" OR "q', "gift NOT card*", "(gift) ^card:", "gift\0\ud800"]
+    "query", ['gift" OR "q', "gift NEAR card*", "(gift) ^card:", "gift\0\ud800"]
 )
 def test_a_query_is_never_keyword_syntax(shop_index, query):
     assert ids(shop_index, query) == ["n1"]
@@ -217,7 +217,7 @@ def test_a_cut_altered_or_newer_index_is_refused(tmp_path):
         path.write_bytes(bad)
         with pytest.raises(StoredFileError, match="altered"):
             catalog.search(path, "5")
-    path.write_bytes(resealed(*split(content), version=2))
+    path.write_bytes(resealed(*split(content), version=3))
     with pytest.raises(StoredFileError, match="newer hideleaf"):
         catalog.search(path, "5")
 
@@ -227,7 +227,7 @@ def test_the_commands(cli, tmp_path):
     made = cli("catalog", "index", FROZEN / "documents.csv", "-o", index, "--json").json
     assert (made["documents"], made["without_numbers"]) == (9, 1)
     (hit,) = cli("catalog", "search", index, "-40°C", "4A", "-k", 1, "--json").json["hits"]
-    assert list(hit) == ["id", "text", "distance", "matches"]
+    assert list(hit) == ["id", "text", "distance", "matches", "unmatched"]
     assert "12V → 5V~40V" in cli("catalog", "search", index, "12V").out
     for arguments, cause in [
         (["?"], "no number and no word"),

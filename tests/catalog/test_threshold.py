@@ -3,6 +3,7 @@
 import itertools
 import math
 import random
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -47,7 +48,7 @@ def exhaustive(numbers, terms, k, p):
         slots = numbers.slots[first:stop].view(np.recarray)
         options = [
             [(place, cost) for place, slot in enumerate(slots)
-             if (cost := pair_cost.py_func(term, slot)) < math.inf]
+             if (cost := pair_cost.py_func(term, slot, 0.0)) < math.inf]
             + [(None, 0.0)] * (not term.is_condition)
             for term in terms.view(np.recarray)
         ]  # fmt: skip
@@ -66,8 +67,12 @@ def fresh_ranking(index, query, k, p):
     return Ranking(index._stored.numbers, terms, k, p, visited, len(terms) - 1)
 
 
+def scan(ranking, lists):
+    ranking.offer(np.arange(len(ranking.numbers), dtype=np.uint32))
+
+
 def distances(ranking):
-    return [distance for distance, *_ in ranking.best()]
+    return [best.score ** (1 / ranking.p) for best in ranking.best()]
 
 
 a_term = st.tuples(
@@ -94,11 +99,10 @@ def test_the_walk_finds_the_distances_of_an_exhaustive_search(indexes, which, qu
 @given(queries, st.integers(1, 40), norms)
 def test_a_search_equals_a_scan_to_the_last_bit(indexes, query, k, p):
     index = indexes[-1]
-    scan = fresh_ranking(index, query, k, p)
-    scan.offer(np.arange(len(index), dtype=np.uint32))
     result = index.search(query, k=k, p=p)
-    if not result.keywords:
-        assert [hit.distance for hit in result.hits] == distances(scan)
+    with mock.patch("hideleaf.catalog._finding.walk", scan):
+        scanned = index.search(query, k=k, p=p)
+    assert [hit.distance for hit in result.hits] == [hit.distance for hit in scanned.hits]
 
 
 def test_the_walk_scores_few_documents(tmp_path):

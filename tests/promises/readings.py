@@ -320,9 +320,13 @@ def exact_answers():
 def arrays():
     """A search passes over lists and words that it does not know, so look at the bytes too."""
     hideleaf.catalog.index("documents.csv", output="new.index")
-    content = Path("new.index").read_bytes()
+    content = bytearray(Path("new.index").read_bytes())
     end = len(content) - 16 - int.from_bytes(content[-16:-8], "little")
     places = json.loads(content[end:-16])["arrays"]
+    # Format 1 has only the lowest bit of a slot's last byte.
+    first, count = places["slots"]
+    for last_byte in range(first + 42, first + 43 * count, 43):
+        content[last_byte] &= 1
     starts = sorted((start, name) for name, (start, _) in places.items())
     return {
         name: zlib.crc32(content[start:stop].rstrip(b"\0"))

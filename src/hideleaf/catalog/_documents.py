@@ -10,6 +10,7 @@ from hideleaf.catalog._columns import ColumnName, Names, listed, numbers_in, opt
 from hideleaf.catalog._extract import extract, pieces_of
 from hideleaf.catalog._hints import MAX_HINTS, hint_codes, names_attribute
 from hideleaf.catalog._quantities import Number, number_in
+from hideleaf.catalog._roles import Mention, roles, without_repeats
 from hideleaf.catalog._units import NO_UNIT, NONE
 from hideleaf.core.tables import Batch, ReadOptions, Table, TableLike
 from hideleaf.spec.canonical import fold
@@ -25,14 +26,15 @@ _MAX_VALUE = 1e200
 
 class ParsedDocument(NamedTuple):
     text: str
-    slots: list[tuple[Any, ...]]
-    """In the order of `SLOT`'s fields."""
-    shown: list[str]
-    """How a hit shows each slot."""
+    mentions: list[Mention]
     searchable: list[str]
 
+    def slots(self) -> list[tuple[Any, ...]]:
+        """Return each number in the order of `SLOT`'s fields."""
+        return list(map(_slot, self.mentions, roles(self.mentions)))
 
-class _Column(ColumnName):
+
+class IndexedColumn(ColumnName):
     def add(self, document: ParsedDocument, cell: str, value: float, decimal: str | None) -> None:
         nearby: list[tuple[str, ...]]
         if abs(value) < _MAX_VALUE and not _NOT_PLAIN.search(cell):
@@ -50,8 +52,8 @@ class _Column(ColumnName):
                 number = number_in(number.text, Fraction(repr(number.value)), self.unit)
                 number = number._replace(far=far)
             names = [word for word in words if names_attribute(word, number.dimension)]
-            document.slots.append(_slot(number, (*self.hints, *names), True))
-            document.shown.append(" ".join([f"{self.name}:", number.text, *names]))
+            shown, hints = " ".join([f"{self.name}:", number.text, *names]), (*self.hints, *names)
+            document.mentions.append(Mention(number, hints, hints or (self.name,), shown))
 
 
 class Documents:
@@ -71,7 +73,7 @@ class Documents:
         self._text = optional_column(table, text, "text")
         if not (named or self._text):
             named = [name for name in table.names if name != self.id]
-        self._columns = [_Column(name) for name in dict.fromkeys(map(table.find, named))]
+        self._columns = [IndexedColumn(name) for name in dict.fromkeys(map(table.find, named))]
         self._category = self._text and optional_column(table, None, "category")
         if not (self._columns or self._text):
             raise TableError("there is nothing but ids to index; add a `text` column", table.source)
@@ -104,24 +106,22 @@ class Documents:
             if len(whole) + len(category) > MAX_TEXT:
                 yield None
                 continue
-            document = _from_text(whole, text, decimal)
+            document = from_text(whole, text, decimal)
             document.searchable.extend(_category_words(category))
             for column, cell, value in cells:
                 column.add(document, cell, value, decimal)
             yield document
 
 
-def _from_text(whole: str, text: str, decimal: str | None) -> ParsedDocument:
-    extracted = extract(text, decimal)
-    document = ParsedDocument(whole, [], [], extracted.searchable)
+def from_text(whole: str, text: str, decimal: str | None) -> ParsedDocument:
+    extracted, mentions = extract(text, decimal), []
     for number, words in zip(extracted.numbers, extracted.hints, strict=True):
-        names = [word for word in words if names_attribute(word, number.dimension)]
-        document.slots.append(_slot(number, words, bool(names)))
-        document.shown.append(" ".join([number.text, *names]))
-    for code in extracted.codes:
-        document.slots.append(_slot(code, (), False))
-        document.shown.append(code.text)
-    return document
+        names = tuple([word for word in words if names_attribute(word, number.dimension)])
+        mentions.append(
+            Mention(number, words, names, " ".join([number.text, *dict.fromkeys(names)]))
+        )
+    codes = [Mention(code, (), (), code.text) for code in extracted.codes]
+    return ParsedDocument(whole, without_repeats(mentions) + codes, extracted.searchable)
 
 
 @functools.lru_cache(1 << 12)
@@ -129,6 +129,6 @@ def _category_words(category: str) -> list[str]:
     return [pieces_of(word) for word in extract(category).words]
 
 
-def _slot(number: Number, words: tuple[str, ...], named: bool) -> tuple[Any, ...]:
-    hints = (*hint_codes(words), *[0] * MAX_HINTS)[:MAX_HINTS]
-    return number.written, number.value, number.far, hints, number.dimension, number.prefixed, named
+def _slot(mention: Mention, role: int) -> tuple[Any, ...]:
+    number, hints = mention.number, (*hint_codes(mention.hints), *[0] * MAX_HINTS)[:MAX_HINTS]
+    return number.written, number.value, number.far, hints, number.dimension, number.prefixed, role

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from hideleaf.catalog._units import DIMENSIONS, NONE
 
-MAX_HINTS = 4
+MAX_HINTS, MAX_ATTRIBUTES = 4, 12
+"""Of one number; and known for one dimension."""
 
 # Words that name an attribute, under the dimensions that it can have. A slash joins synonyms.
 _ATTRIBUTES = {
@@ -48,10 +49,26 @@ def names_attribute(word: str, dimension: int) -> bool:
     return word in _MEANING and dimension in _MEANING[word][1]
 
 
+def dimensions_of(word: str) -> set[int]:
+    """Return the dimensions that a known attribute can have, and none for any other word."""
+    return set(_MEANING[word][1]) if word in _MEANING else set()
+
+
+def usual_name(word: str) -> str:
+    return _MEANING[word][0] if word in _MEANING else _singular(word)
+
+
+@functools.cache
+def attribute_codes(dimension: int) -> tuple[int, ...]:
+    """Return the codes of the attributes that are measured in this dimension."""
+    names = {usual_name(word) for word in _MEANING if names_attribute(word, dimension)}
+    return tuple(hint_codes((name,))[0] for name in sorted(names)) if dimension != NONE else ()
+
+
 @functools.lru_cache(1 << 16)
 def hint_codes(words: tuple[str, ...]) -> tuple[int, ...]:
     """Return what an index stores for these words: the CRC-32 of each one's usual form, never 0."""
-    usual = [_MEANING[word][0] if word in _MEANING else _singular(word) for word in words]
+    usual = list(map(usual_name, words))
     usual += [_BROADER[word] for word in usual if word in _BROADER]
     return tuple(zlib.crc32(word.encode()) or 1 for word in dict.fromkeys(usual))[:MAX_HINTS]
 

@@ -1,6 +1,7 @@
 """Build an index, or add to one."""
 
 import contextlib
+import itertools
 import sqlite3
 import tempfile
 from array import array
@@ -12,16 +13,26 @@ from typing import IO, Unpack
 import numpy as np
 
 from hideleaf.catalog._columns import Names
-from hideleaf.catalog._documents import MAX_TEXT, Documents
+from hideleaf.catalog._documents import MAX_TEXT, Documents, ParsedDocument
 from hideleaf.catalog._lists import sorted_lists
 from hideleaf.catalog._matching import SLOT
-from hideleaf.catalog._store import MAX_NUMBERS, NEW_DATABASE, SEPARATOR, StoredIndex, write_arrays
+from hideleaf.catalog._store import (
+    MAX_NUMBERS,
+    NEW_DATABASE,
+    SEPARATOR,
+    StoredIndex,
+    index_among,
+    write_arrays,
+)
+from hideleaf.catalog._upgrade import documents_of
 from hideleaf.core.arrays import Array
 from hideleaf.core.tables import Batch, ReadOptions, TableLike
 from hideleaf.spec.errors import HideleafError
-from hideleaf.spec.notices import report_progress
+from hideleaf.spec.notices import log, report_progress
 from hideleaf.spec.output import PathName, behind_link, check_output, replacing
 
+MAX_UPGRADED_BYTES = 20_000_000
+"""An older index with a larger database than this would take too long to read at each opening."""
 _ROWS_PER_BATCH, _DOCUMENTS_PER_CHUNK = 4096, 1 << 15
 _TOO_LONG = f"this document is over the limit of {MAX_TEXT:,} characters or {MAX_NUMBERS:,} numbers"
 
@@ -54,7 +65,7 @@ def index(
     """Write an index of documents, to search them by their numbers and words.
 
     Args:
-        documents: A table with a document in each row.
+        documents: A table with a document in each row; or an older index, to upgrade it.
         output: The index file.
         add: Add to the index at `output`, instead of replacing it.
         id: The column of ids, if not `id`. Without one, documents are numbered from 1.
@@ -75,22 +86,20 @@ def index(
         raise HideleafError(
             f"there is no index {output} to add to; leave out `add=True` to make it"
         )
-    source = Documents(documents, id, text, columns, reading)
+    older = index_among(documents)
+    if older and add:
+        raise HideleafError("`add=True` takes a table, and not another index")
+    source = None if older else Documents(documents, id, text, columns, reading)
     with replacing(path) as temporary, tempfile.TemporaryFile(dir=path.parent) as slots:
-        builder = _Builder(slots, reading.get("decimal"), source.columns)
-        if add:
-            builder.start_from(path, temporary)
-        before = len(builder)
+        builder = _Builder(temporary, slots, reading.get("decimal"))
         try:
-            with contextlib.closing(sqlite3.connect(temporary)) as database:
-                # The file is renamed into place only when whole, so it needs no journal.
-                database.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;")
-                database.executescript("" if add else NEW_DATABASE)
-                for batch in source.batches():
-                    for start in range(0, len(batch), _ROWS_PER_BATCH):
-                        rows = np.arange(start, min(start + _ROWS_PER_BATCH, len(batch)))
-                        builder.add(database, source, batch.take(rows))
-                database.commit()
+            with contextlib.closing(builder):
+                if older or add:
+                    with contextlib.closing(StoredIndex(older or path)) as old:
+                        builder.start_from(old)
+                before = len(builder) if add else 0
+                if source:
+                    builder.add_table(source)
         except sqlite3.OperationalError:
             raise HideleafError(
                 f"{output} could not be written: the disk is full, the folder is read-only, or "
@@ -98,9 +107,7 @@ def index(
             ) from None
         if len(builder) == before:
             raise HideleafError("every row was skipped, so there is nothing to index")
-        report_progress("sorting the numbers")
-        fields = {"decimal": builder.decimal, "columns": sorted(builder.columns)}
-        write_arrays(temporary, builder.arrays(), fields)
+        builder.finish()
     return IndexResult(
         documents=len(builder),
         added=len(builder) - before,
@@ -111,50 +118,116 @@ def index(
     )
 
 
+@contextlib.contextmanager
+def opened(path: PathName) -> Iterator[StoredIndex]:
+    """Open an index. One of an older format is left as it is, and read afresh into a copy."""
+    with contextlib.closing(StoredIndex(path)) as stored:
+        if not stored.is_outdated:
+            yield stored
+            return
+        is_small = stored.header["database_bytes"] <= MAX_UPGRADED_BYTES
+        log.warning(
+            "%s is of an older format, %s; `hideleaf catalog index OLD -o NEW` upgrades it",
+            path,
+            "and is read afresh each time" if is_small else "which misreads some codes, as X7R",
+        )
+        if not is_small:
+            yield stored
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            with tempfile.TemporaryFile() as slots:
+                with contextlib.closing(builder := _Builder(Path(folder, "index"), slots)):
+                    builder.start_from(stored)
+                builder.finish()
+            with contextlib.closing(StoredIndex(Path(folder, "index"))) as fresh:
+                yield fresh
+
+
 class _Builder:
     """Adds documents. Their numbers are spooled to a file, so memory holds only one list."""
 
-    def __init__(self, slots: IO[bytes], decimal: str | None, columns: set[str]) -> None:
-        self._slots, self.decimal, self.columns = slots, decimal, set(columns)
+    def __init__(self, path: Path, slots: IO[bytes], decimal: str | None = None) -> None:
+        self._path, self._slots, self._decimal = path, slots, decimal
+        self._columns: set[str] = set()
+        self._connection: sqlite3.Connection | None = None
         self.offsets, self.skipped = array("q", [0]), 0
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def start_from(self, existing: Path, temporary: Path) -> None:
-        with contextlib.closing(StoredIndex(existing)) as stored:
-            self.offsets = array("q", stored.numbers.offsets.tobytes())
-            self.decimal = self.decimal or stored.decimal
-            self.columns |= stored.columns
-            with existing.open("rb") as old, temporary.open("wb") as new:
-                _copy(old, new, stored.header["database_bytes"])
-                old.seek(stored.header["arrays"]["slots"][0])
-                _copy(old, self._slots, stored.numbers.slots.nbytes)
+    def _database(self) -> sqlite3.Connection:
+        if self._connection is None:
+            self._connection = sqlite3.connect(self._path)
+            # The file is renamed into place only when whole, so it needs no journal.
+            self._connection.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;")
+            self._connection.executescript("" if len(self) else NEW_DATABASE)
+        return self._connection
 
-    def add(self, database: sqlite3.Connection, source: Documents, batch: Batch) -> None:
+    def close(self) -> None:
+        if self._connection:
+            with contextlib.closing(self._connection):
+                self._connection.commit()
+
+    def finish(self) -> None:
+        report_progress("sorting the numbers")
+        fields = {"decimal": self._decimal, "columns": sorted(self._columns)}
+        write_arrays(self._path, self._arrays(), fields)
+
+    def start_from(self, stored: StoredIndex) -> None:
+        self._decimal = self._decimal or stored.decimal
+        self._columns |= stored.columns
+        if stored.is_outdated:
+            documents = documents_of(stored)
+            while some := list(itertools.islice(documents, _ROWS_PER_BATCH)):
+                self._add_keywords_and_slots([d for name, d in some if self._admit(name, d)])
+            return
+        self.offsets = array("q", stored.numbers.offsets.tobytes())
+        with stored.path.open("rb") as old, self._path.open("wb") as new:
+            _copy(old, new, stored.header["database_bytes"])
+            old.seek(stored.header["arrays"]["slots"][0])
+            _copy(old, self._slots, stored.numbers.slots.nbytes)
+
+    def add_table(self, source: Documents) -> None:
+        self._columns |= source.columns
+        for batch in source.batches():
+            for start in range(0, len(batch), _ROWS_PER_BATCH):
+                rows = np.arange(start, min(start + _ROWS_PER_BATCH, len(batch)))
+                self._add_batch(source, batch.take(rows))
+
+    def _add_batch(self, source: Documents, batch: Batch) -> None:
         ids = batch[source.id].to_pylist() if source.id else None
-        slots, keywords = [], []
-        for row, document in enumerate(source.read(batch, self.decimal)):
-            position = len(self)
-            name = ids[row].strip() if ids else str(position + 1)
+        admitted = []
+        for row, document in enumerate(source.read(batch, self._decimal)):
+            name = ids[row].strip() if ids else str(len(self) + 1)
             if batch.skipped[row]:
                 continue
-            if document is None or len(document.slots) > MAX_NUMBERS:
+            if document is None or len(document.mentions) > MAX_NUMBERS:
                 _reject(batch, row, None, _TOO_LONG)
             elif not name:
                 _reject(batch, row, source.id, "the id is empty")
-            elif not database.execute(
-                "INSERT OR IGNORE INTO documents VALUES (?, ?, ?, ?)",
-                (position, name, document.text, _joined(document.shown)),
-            ).rowcount:
+            elif not self._admit(name, document):
                 _reject(batch, row, source.id, "the index already has a document with this id")
             else:
-                slots += document.slots
-                keywords.append((position, " ".join(document.searchable)))
-                self.offsets.append(self.offsets[-1] + len(document.slots))
-        database.executemany("INSERT INTO keywords (rowid, words) VALUES (?, ?)", keywords)
-        self._slots.write(np.array(slots, SLOT).tobytes())
+                admitted.append(document)
+        self._add_keywords_and_slots(admitted)
         self.skipped += int(batch.skipped.sum())
+
+    def _admit(self, name: str, document: ParsedDocument) -> bool:
+        """Give a document the next position, unless its id is taken."""
+        row = len(self), name, document.text, _joined(document)
+        added = self._database().execute("INSERT OR IGNORE INTO documents VALUES (?, ?, ?, ?)", row)
+        if added.rowcount:
+            self.offsets.append(self.offsets[-1] + len(document.mentions))
+        return bool(added.rowcount)
+
+    def _add_keywords_and_slots(self, admitted: list[ParsedDocument]) -> None:
+        words = (" ".join(document.searchable) for document in admitted)
+        self._database().executemany(
+            "INSERT INTO keywords (rowid, words) VALUES (?, ?)",
+            enumerate(words, len(self) - len(admitted)),
+        )
+        slots = [slot for document in admitted for slot in document.slots()]
+        self._slots.write(np.array(slots, SLOT).tobytes())
         report_progress(f"indexed {len(self):,} documents")
 
     def _chunks(self) -> Iterator[tuple[Array, Array]]:
@@ -165,7 +238,7 @@ class _Builder:
             if len(owners):
                 yield np.frombuffer(self._slots.read(len(owners) * SLOT.itemsize), SLOT), owners
 
-    def arrays(self) -> Iterator[tuple[str, Iterable[Array]]]:
+    def _arrays(self) -> Iterator[tuple[str, Iterable[Array]]]:
         yield "offsets", [np.asarray(self.offsets)]
         yield "slots", (slots for slots, _ in self._chunks())
         used = (slots["hints"][slots["hints"] > 0] for slots, _ in self._chunks())
@@ -175,8 +248,8 @@ class _Builder:
             yield from ((f"{name}/{part}", [data]) for part, data in entries._asdict().items())
 
 
-def _joined(shown: list[str]) -> str:
-    return SEPARATOR.join([text.replace(SEPARATOR, " ") for text in shown])
+def _joined(document: ParsedDocument) -> str:
+    return SEPARATOR.join([each.shown.replace(SEPARATOR, " ") for each in document.mentions])
 
 
 def _reject(batch: Batch, row: int, column: str | None, cause: str) -> None:

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from hideleaf.catalog._hints import MAX_HINTS
-from hideleaf.catalog._units import CODE, NONE
+from hideleaf.catalog._hints import MAX_ATTRIBUTES, MAX_HINTS
+from hideleaf.catalog._roles import IN_SIZE, MINOR, NAMED, PLACE_SHIFT
+from hideleaf.catalog._units import CODE, LENGTH, NONE
 from hideleaf.core.arrays import Array
 from hideleaf.core.kernels import kernel
 
@@ -13,9 +14,11 @@ ZERO_SCALE = 1e-6
 """What a query of zero is divided by, in the unit that it is written in."""
 MAX_COST = 1e15
 NO_UNIT_COST, NO_UNIT_REACH = 0.2, 0.1
-"""A number with no unit answers one that has a unit at this cost, if it is this near or named."""
-COINCIDENCE_COST = 3.0
-"""The cost instead for a plain whole number that is not named: texts are full of those."""
+"""A number with no unit answers one that has a unit at this cost, if it is named or this near."""
+MINOR_COST, OTHER_KIND_COST = 1.0, 4.0
+"""When the best hits guide a search: for a part's length, and a wholly different mix of units."""
+EXACT_REACH = 0.01
+"""A number nearer than this pays those costs only in proportion, so an exact one pays none."""
 UNNAMED_COST, MISNAMED_COST = 0.1, 1.0
 """For a number that lacks the query's attribute words: with no name, or with another."""
 
@@ -27,7 +30,7 @@ SLOT = np.dtype(
         ("hints", "<u4", (MAX_HINTS,)),
         ("dimension", "u1"),
         ("prefixed", "u1"),
-        ("named", "u1"),
+        ("role", "u1"),
     ]
 )
 """A number of a document."""
@@ -43,6 +46,10 @@ TERM = np.dtype(
         ("is_condition", "?"),
         ("as_written", "?"),
         ("as_scaled", "?"),
+        ("attributes", "u4", (MAX_ATTRIBUTES,)),
+        ("unnamed_cost", "f8"),
+        ("minor_cost", "f8"),
+        ("place_costs", "f8", (8,)),
     ],
     align=True,
 )
@@ -50,11 +57,12 @@ TERM = np.dtype(
 
 With no dimension, it is compared with 4.7 kΩ `as_written` (4.7), `as_scaled` (4700), or both ways.
 With one, these say which of its own two values is compared with a number that has no unit.
+`attributes` are the names, ended by a 0, under which such a number is taken to be in this unit.
 """
 
 
 @kernel
-def pair_cost(term: Any, slot: Any) -> float:
+def pair_cost(term: Any, slot: Any, kind_cost: float) -> float:
     """Return the cost of answering a query's number by a document's: infinite if it cannot."""
     unit_is_missing = False
     if term.dimension == NONE:
@@ -80,22 +88,78 @@ def pair_cost(term: Any, slot: Any) -> float:
         return np.inf
     lacking = 0
     for place in range(term.hint_count):
-        found = False
-        for other in range(MAX_HINTS):
-            found |= term.hints[place] == slot.hints[other]
-        if not found:
+        if not _has_hint(slot, term.hints[place]):
             if place < term.column_hints:
                 return np.inf
             lacking += 1
+    guidance = kind_cost + term.place_costs[slot.role >> PLACE_SHIFT & 7]
+    guidance += term.minor_cost if slot.role & MINOR else 0.0
+    is_exact = cost < EXACT_REACH and slot.value == slot.far
+    extra = guidance * cost / EXACT_REACH if is_exact else guidance
     if unit_is_missing:
-        unnamed = lacking == term.hint_count
-        if unnamed and (term.is_condition or cost > NO_UNIT_REACH):
+        if lacking == term.hint_count and not _may_share_unit(term, slot, cost):
             return np.inf
-        plain = slot.value == np.floor(slot.value) and not slot.prefixed
-        cost += COINCIDENCE_COST if unnamed and plain else NO_UNIT_COST
+        extra += NO_UNIT_COST
     if lacking:
-        cost += (MISNAMED_COST if slot.named else UNNAMED_COST) * lacking / term.hint_count
-    return float(min(cost, MAX_COST))
+        each = MISNAMED_COST if slot.role & NAMED else term.unnamed_cost
+        extra += each * lacking / term.hint_count
+    return float(min(cost + extra, MAX_COST))
+
+
+@kernel
+def _has_hint(slot: Any, code: int) -> bool:
+    found = False
+    for place in range(MAX_HINTS):
+        found |= slot.hints[place] == code
+    return found
+
+
+@kernel
+def _may_share_unit(term: Any, slot: Any, gap: float) -> bool:
+    """Tell whether anything suggests that a number with no unit is in the query's."""
+    if slot.role & NAMED:
+        for code in term.attributes:
+            if code and _has_hint(slot, code):
+                return True
+    if term.is_condition or gap > NO_UNIT_REACH:
+        return False
+    # Writers leave the unit out of `4.7k`, of `8 x 10`, and of a screen's `15.6`.
+    if slot.prefixed:
+        return bool(abs(slot.value - term.low) <= NO_UNIT_REACH * term.scale)
+    if term.dimension == LENGTH and (slot.role & IN_SIZE != 0 or slot.value % 1 != 0):
+        return True
+    return bool(gap == 0 and not slot.hints[0] and not slot.role & IN_SIZE)
+
+
+@kernel
+def order_cost(order: Any, slot: Any) -> float:
+    """Return how unfit a number is to place its document in an order: least if it is so named.
+
+    The order is a term whose `scale` is 1 for rising and -1 for falling. Of several unnamed
+    numbers the nearest to its `low` is fittest, so `most ram` reads `16GB/2TB` as 16GB.
+    """
+    named = True
+    for place in range(order.hint_count):
+        named &= _has_hint(slot, order.hints[place])
+    if named:
+        fits = slot.dimension == order.dimension
+        fits |= slot.dimension == NONE or (order.dimension == NONE and slot.dimension != CODE)
+    else:
+        fits = order.dimension != NONE and slot.dimension == order.dimension
+        fits &= not slot.role & NAMED
+    if not fits:
+        return np.inf
+    if named:
+        return place_in_order(order, slot.value)
+    return 1 + abs(place_in_order(order, slot.value) - place_in_order(order, order.low))
+
+
+@kernel
+def place_in_order(order: Any, value: float) -> float:
+    """Return a cost under 0.001, which only settles ties."""
+    # The logarithm keeps picofarads apart, and terabytes in range.
+    size = np.sign(value) * np.log1p(abs(value) * 1e15)
+    return float((500 + order.scale * size) * 1e-6)
 
 
 @kernel

@@ -34,13 +34,23 @@ _LETTER_CODE = r"[0-9]{1,3}(?:[RrkKunpVv][0-9]{1,2}|M[013-9][0-9]?|(?<![0-9]{2})
 _LETTER_UNITS = {"r": "Ω", "k": "kΩ", "m": "MΩ", "u": "uF", "n": "nF", "p": "pF", "v": "V"}
 _ONE = rf"(?:{_LETTER_CODE}(?: ?(?:Ω|[Oo]hms?|[FH]))?{_END}|(?:[$€£¥₹] ?)?{_DIGITS}(?:{_UNIT})?)"
 _THROUGH = r" ?(?:~|–|\.\.\.?) ?|-| - | to | bis "
-_TIMES = r" ?[xX×*] ?"
+# An x that touches only the number after it more often starts a code: `50V X7R`, `8GB x64`.
+_TIMES = (
+    r"(?:[xX]| ?[×*]) ?| [xX] "
+    r"|(?<=[0-9\"']) x(?![0-9]+[A-Za-z]\b)| [xX](?=[0-9./]+ ?(?:[\"']|[cm]m|in|ft\b|[xX] ?[0-9]))"
+)
+# Part numbers and dates, and the generations of networks and buses.
+_CODE = (
+    r"[0-9]{3,}-[0-9]{4,}\"|[0-9]+(?:-[0-9]+){2}(?![0-9/])|[2-6]G\b"
+    rf"|[0-9]+[A-Z]{{1,3}}-(?=[0-9]{{3,}}[A-Z])(?!{_DIGITS}{UNIT_PATTERN}{_END})"
+)
 
 _SIGN = rf"(?<!{ALPHANUMERIC})(?<![)%+-])(?<![0-9'][\"'])(?<!\+/)[-+]"
 _START = rf"(?:(?<!{ALPHANUMERIC})(?=[0-9])|(?<![\w.])(?=\.)|(?=[$€£¥₹]))"
 
 QUANTITY_PATTERN = (
-    rf"(?:{_SIGN})?{_START}{_ONE}(?:(?:{_THROUGH})[-+]?{_ONE}|(?:{_TIMES}{_ONE}){{1,3}})?"
+    rf"(?:{_SIGN})?{_START}(?!{_CODE}){_ONE}"
+    rf"(?:(?:{_THROUGH})[-+]?{_ONE}|(?:(?:{_TIMES}){_ONE}){{1,3}})?"
     # A number may run into a word, as in `12pcs`, but not into the rest of an identifier.
     rf"(?:(?<![0-9])|(?!{ALPHANUMERIC}|\.[0-9]|-[A-Za-z]{{0,4}}[0-9])|(?=[a-z]{{3,20}}\b|[xX]\b))"
 )
@@ -66,6 +76,8 @@ class Number(NamedTuple):
     prefixed: bool = False
     size: float = 1.0
     """Of the unit in which the number is written."""
+    side: int = 0
+    """Its place, from 1, in a size such as `10 x 20 cm`."""
 
 
 def number_in(text: str, amount: Fraction, unit: Unit) -> Number:
@@ -81,13 +93,17 @@ def read_quantity(text: str, decimal: str | None) -> tuple[Number, ...]:
     parts = list(_PART.finditer(text))
     amounts, units = map(list, zip(*(_read_part(part, decimal) for part in parts), strict=True))
     joint = parts[0]["joint"] or ""
-    if len(parts) == 2 and joint and not re.fullmatch(_TIMES, joint):
+    is_size = joint.strip() in ("x", "X", "×", "*")
+    if len(parts) == 2 and joint and not is_size:
         if ends := _range(text, amounts, units, joint):
             return ends
     elif units[-1].dimension == LENGTH:
         units = [units[-1] if unit is NO_UNIT else unit for unit in units]
     texts = (part[0].removesuffix(part["joint"] or "") for part in parts)
-    return tuple(map(number_in, texts, amounts, units))
+    numbers = tuple(map(number_in, texts, amounts, units))
+    if is_size and all(unit.dimension in (NONE, LENGTH) for unit in units):
+        return tuple(number._replace(side=side) for side, number in enumerate(numbers, 1))
+    return numbers
 
 
 def _range(text: str, amounts: list[Fraction], units: list[Unit], joint: str) -> tuple[Number, ...]:

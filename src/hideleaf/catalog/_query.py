@@ -1,6 +1,6 @@
 """Read a query: its numbers and conditions, the words that describe them, and its keywords."""
 
-import functools
+import dataclasses
 import math
 import re
 from collections.abc import Callable, Collection
@@ -11,21 +11,26 @@ import numpy as np
 
 from hideleaf.catalog._columns import ColumnName
 from hideleaf.catalog._extract import CONJUNCTIONS, STOP_WORDS, extract
-from hideleaf.catalog._hints import MAX_HINTS, hint_codes, names_attribute
-from hideleaf.catalog._matching import TERM, ZERO_SCALE
+from hideleaf.catalog._hints import (
+    MAX_ATTRIBUTES,
+    MAX_HINTS,
+    attribute_codes,
+    hint_codes,
+    names_attribute,
+)
+from hideleaf.catalog._matching import TERM, UNNAMED_COST, ZERO_SCALE
 from hideleaf.catalog._quantities import Number
 from hideleaf.catalog._units import NONE
 from hideleaf.core.arrays import Array
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError
 
-MAX_QUERY, MAX_TERMS = 2000, 32
-_IN_WORDS = {
-    "at most": "<=", "up to": "<=", "at least": ">=", "under": "<", "below": "<", "less than": "<",
-    "over": ">", "above": ">", "more than": ">",
-}  # fmt: skip
-_RELATION = re.compile(rf"\b({'|'.join(_IN_WORDS)}) (?=[-+$€£¥₹]?\.?[0-9])", re.I | re.A)
-_BETWEEN = re.compile(r"\bbetween ([-+$€£¥₹]?[0-9]\S*(?: \S+)?) and (?=[-+$€£¥₹]?[0-9])", re.I)
+MAX_TERMS = 32
+ORDER_SLACK = 0.05
+"""When hits are put in an order, a quantity this near counts as exact."""
+_CHATTER = "i me my want need looking show find please that which has have but in on to than either"
+_FILLERS = STOP_WORDS | CONJUNCTIONS | frozenset(_CHATTER.split())
+_NAME = re.compile(r"(?<![^ (\"])(?=([^\W\d]\w*) ([1-9][0-9]{2,})(?![^ ,;)\"]))")
 _SHORTHAND = re.compile(
     r"(?<![^ <>=])(?P<whole>[0-9]{1,3})(?:(?P<decimals>[.,][0-9]{1,2})?(?P<last>[upUPN])"
     r"|(?P<point>[nupNUPµμ])(?P<fraction>[0-9]{1,2})(?: ?(?P<unit>[FH]))?)(?![^ ,;])"
@@ -38,12 +43,25 @@ class Query:
     """Conditions come first."""
     labels: list[tuple[int, str]]
     """For each term, its place in the query and how a hit shows it."""
+    values: list[float | None]
+    """For each term, the value asked for; None for a condition."""
     keywords: list[str]
+    names: list[str]
+    """Each keyword with a bare whole number after it, which may be a name, as `rtx 4060` is."""
 
-    @functools.cached_property
-    def values(self) -> list[float | None]:
-        pairs = self.terms[["low", "is_condition"]].tolist()
-        return [None if is_condition else low for low, is_condition in pairs]
+    @property
+    def is_empty(self) -> bool:
+        return not (len(self.terms) or self.keywords)
+
+    def loosened(self) -> "Query":
+        """Return the query with near numbers as good as exact ones, for an order to decide."""
+        terms = self.terms.copy()
+        slack = ORDER_SLACK * ((terms["dimension"] != NONE) & ~terms["is_condition"])
+        for face in ("", "written_"):
+            terms[f"{face}low"] -= slack * terms[f"{face}scale"]
+            terms[f"{face}high"] += slack * terms[f"{face}scale"]
+        terms["unnamed_cost"] = 0
+        return dataclasses.replace(self, terms=terms)
 
 
 class KnownColumns:
@@ -109,10 +127,6 @@ def parse_query(
 
     `has_word` tells whether any document has a word, and `has_forces` whether any has newtons.
     """
-    if len(text) > MAX_QUERY:
-        raise HideleafError(f"the query is over the limit of {MAX_QUERY:,} characters")
-    text = _BETWEEN.sub(r"\1 to ", " ".join(text.replace("_", " ").split()))
-    text = _RELATION.sub(lambda found: _IN_WORDS[found[1].lower()], text)
     text = _SHORTHAND.sub(lambda found: _in_full(found, has_word, has_forces), text)
     clauses, words = _clauses(known_columns.punctuated(text), decimal)
     if len(clauses) > MAX_TERMS:
@@ -129,10 +143,17 @@ def parse_query(
         terms.append(_term(clause, tuple(columns), tuple(hints)))
         labels.append((place, " ".join([clause.text, *dict.fromkeys(columns + known)])))
     keywords = [word for word in dict.fromkeys(words) if word not in attributes]
-    informative = [word for word in keywords if word not in STOP_WORDS | CONJUNCTIONS]
-    if not (terms or keywords):
-        raise HideleafError("the query has no number and no word; try one such as `16gb 1.4kg`")
-    return Query(np.array(terms, TERM), labels, informative if informative or terms else keywords)
+    informative = [word for word in keywords if word not in _FILLERS]
+    bare = {clause.text for clause in clauses}
+    names = [
+        f"{word} {number}"
+        for word, number in _NAME.findall(text.casefold())
+        if word in informative and number in bare
+    ]
+    array = np.array(terms, TERM)
+    pairs = array[["low", "is_condition"]].tolist()
+    values = [None if is_condition else low for low, is_condition in pairs]
+    return Query(array, labels, values, informative if informative or terms else keywords, names)
 
 
 def _in_full(found: re.Match[str], has_word: Callable[[str], bool], has_forces: bool) -> str:
@@ -209,4 +230,8 @@ def _term(clause: _Clause, columns: tuple[str, ...], hints: tuple[str, ...]) -> 
         is_condition,
         as_written,
         as_scaled,
+        (*attribute_codes(number.dimension), *[0] * MAX_ATTRIBUTES)[:MAX_ATTRIBUTES],
+        UNNAMED_COST,
+        0.0,
+        0.0,
     )

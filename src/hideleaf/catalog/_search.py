@@ -1,29 +1,30 @@
 """Search an index by numbers and keywords."""
 
-import functools
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+import contextlib
+import itertools
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
-from hideleaf.catalog._extract import pieces_of
-from hideleaf.catalog._hints import hint_codes
+from hideleaf.catalog._finding import Finder, RankedHit, answering
+from hideleaf.catalog._hints import dimensions_of, hint_codes
+from hideleaf.catalog._index import opened
+from hideleaf.catalog._keywords import Keywords
 from hideleaf.catalog._lists import values_of
+from hideleaf.catalog._order import Order, take_order, with_usual_value
 from hideleaf.catalog._query import KnownColumns, Query, parse_query
-from hideleaf.catalog._ranking import Ranking
-from hideleaf.catalog._store import SEPARATOR, StoredIndex
-from hideleaf.catalog._threshold import walk
-from hideleaf.catalog._units import FORCE
-from hideleaf.core.arrays import Array
+from hideleaf.catalog._store import SEPARATOR
+from hideleaf.catalog._syntax import choices, with_signs
+from hideleaf.catalog._units import DIMENSIONS, FORCE, NONE
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.headers import damaged
+from hideleaf.spec.notices import log
 from hideleaf.spec.options import require_range
 from hideleaf.spec.output import PathName
 
-MAX_HITS, MAX_P = 10_000, 16
+MAX_QUERY, MAX_HITS, MAX_P = 2000, 10_000, 16
 _MIN_HINT_SHARE = 0.8
-MAX_SCANNED_DOCUMENTS = 2000
-"""If keywords leave at most this many documents, scoring them all beats the threshold walk."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class SearchHit:
     text: str
     distance: float
     matches: list[NumberMatch]
+    unmatched: list[str] = field(default_factory=list)
+    """The query's words that it lacks."""
 
 
 @dataclass(frozen=True)
@@ -59,11 +62,10 @@ class SearchResult:
     """The words that every hit holds."""
     ignored: list[str]
     """The words that no document holds."""
-
-
-class _Postings(NamedTuple):
-    size: int
-    bits: Array
+    excluded: list[str] = field(default_factory=list)
+    """What the query ruled out, by `not` or a minus sign."""
+    order: str | None = None
+    """The words, such as `cheapest`, that set the order of the hits."""
 
 
 class Index:
@@ -81,9 +83,10 @@ class Index:
     """
 
     def __init__(self, path: PathName) -> None:
-        self._stored = StoredIndex(path)
+        self._closing = contextlib.ExitStack()
+        self._stored = self._closing.enter_context(opened(path))
         self._size = len(self._stored.numbers)
-        self._postings = functools.lru_cache(256)(self._read_postings)
+        self._keywords = Keywords(self._stored)
         self._columns = KnownColumns(self._stored.columns)
         self._closed = False
 
@@ -98,101 +101,118 @@ class Index:
 
     def close(self) -> None:
         self._closed = True
-        self._stored.close()
+        self._closing.close()
 
     def search(self, query: str, *, k: int = 10, p: float = 1.0) -> SearchResult:
         """Return the `k` nearest documents. `hideleaf.catalog.search` describes the arguments."""
         _check_options(k, p)
         if self._closed:
             raise HideleafError("this index has been closed; open it again")
+        if len(query) > MAX_QUERY:
+            raise HideleafError(f"the query is over the limit of {MAX_QUERY:,} characters")
         with self._stored.querying():
-            parsed = self._parse(query)
-            keywords = [word for word in parsed.keywords if self._has_word(word)]
-            if len(parsed.terms):
-                found = self._nearest(parsed, keywords, min(k, len(self)), float(p))
-            else:
-                found = [(0.0, document, [], []) for document in self._by_words(keywords, k)]
-            hits = [self._hit(parsed, *best) for best in found]
-        return SearchResult(hits, keywords, [w for w in parsed.keywords if w not in keywords])
+            text = with_signs(" ".join(query.replace("_", " ").split()))
+            text, order = take_order(text, self._columns.words, self._count_of, self._uses)
+            alternatives, ruled_out = choices(text, self._is_attribute, self._keywords.has)
+            wanted = list(map(self._parse, alternatives))
+            unwanted = {t: parsed for t in ruled_out if not (parsed := self._parse(t)).is_empty}
+            if not (unwanted or order):
+                wanted = [parsed for parsed in wanted if not parsed.is_empty]
+            if not wanted:
+                raise HideleafError(
+                    "the query has no number and no word; try one such as `16gb 1.4kg`"
+                )
+            p = 1.0 if order else float(p)
+            found = self._find(wanted, list(unwanted.values()), order, min(k, len(self)), p)
+            hits = [self._hit(each, order, p) for each in found]
+            words = list(dict.fromkeys(word for parsed in wanted for word in parsed.keywords))
+            ignored = [word for word in words if not self._keywords.has(word)]
+        held = [
+            word
+            for word in words
+            if word not in ignored
+            and all(word in each.query.keywords and word not in each.unmatched for each in found)
+        ]
+        if not hits:
+            self._explain_absence(wanted)
+        return SearchResult(hits, held, ignored, list(unwanted), order.text if order else None)
+
+    def _find(
+        self, wanted: list[Query], unwanted: list[Query], order: Order | None, k: int, p: float
+    ) -> list[RankedHit]:
+        allowed = self._keywords.everything
+        for query in unwanted:
+            allowed = allowed & ~answering(self._stored, self._keywords, query)
+        ordering = with_usual_value(order.term, self._stored.numbers.slots) if order else None
+        finder = Finder(self._stored, self._keywords, allowed, ordering, k, p)
+        each = [finder.find(query.loosened() if order else query) for query in wanted]
+        if len(each) == 1:
+            return each[0]
+        # Taking turns lets every alternative show, where they tie.
+        in_turns = filter(None, itertools.chain(*itertools.zip_longest(*each)))
+        found = sorted(in_turns, key=lambda hit: hit.rank)
+        # An alternative that can be met in full leaves no room for one that cannot.
+        fullest = min((hit.shortfall for hit in found), default=(0, 0))
+        first = {hit.best.document: hit for hit in found[::-1]}
+        return [
+            hit
+            for hit in found
+            if first[hit.best.document] is hit and (fullest[0] or hit.shortfall == fullest)
+        ][:k]
+
+    def _explain_absence(self, wanted: list[Query]) -> None:
+        asked = {int(dimension) for query in wanted for dimension in query.terms["dimension"]}
+        if absent := [DIMENSIONS[d] for d in sorted(asked - {NONE}) if not self._count_of(d)]:
+            log.warning("no document has a quantity of this kind: %s", ", ".join(absent))
 
     def _parse(self, query: str) -> Query:
-        forces = values_of(FORCE) in self._stored.lists
-        return parse_query(
-            query, self._stored.decimal, self._columns, self._is_hint, self._has_word, forces
-        )
+        decimal, forces = self._stored.decimal, self._count_of(FORCE) > 0
+        return parse_query(query, decimal, self._columns, self._is_hint, self._keywords.has, forces)
 
-    def _has_word(self, word: str) -> bool:
-        return self._postings(word).size > 0
+    def _count_of(self, dimension: int) -> int:
+        entries = self._stored.lists.get(values_of(dimension))
+        return len(entries.documents) if entries else 0
 
-    def _is_hint(self, word: str, known: bool) -> bool:
-        """An unknown word counts as an attribute if documents nearly always put it by a number."""
+    def _uses(self, word: str) -> int:
+        """Count the numbers that a word describes."""
         hints, counts = self._stored.hints, self._stored.hint_counts
         codes = np.array(hint_codes((word,)), np.uint32)
         places = zip(hints.searchsorted(codes), hints.searchsorted(codes, "right"), strict=True)
-        uses = sum(int(counts[first:stop].sum()) for first, stop in places)
-        return uses > 0 and (known or uses > _MIN_HINT_SHARE * self._postings(word).size > 0)
+        return sum(int(counts[first:stop].sum()) for first, stop in places)
 
-    def _read_postings(self, word: str) -> _Postings:
-        (joined,) = self._stored.database.execute(
-            "SELECT group_concat(rowid) FROM keywords WHERE keywords MATCH ?", [_phrase(word)]
-        ).fetchone()
-        documents = np.fromstring(joined or "", np.int64, sep=",")
-        if len(documents) and not 0 <= documents.min() <= documents.max() < len(self):
-            raise damaged(self._stored.source)
-        holds = np.zeros(len(self), bool)
-        holds[documents] = True
-        return _Postings(len(documents), np.packbits(holds, bitorder="little"))
-
-    def _by_words(self, keywords: list[str], k: int) -> list[int]:
-        if not keywords:
-            return []
-        rows = self._stored.database.execute(
-            "SELECT rowid FROM keywords WHERE keywords MATCH ? ORDER BY rank, rowid LIMIT ?",
-            [" ".join(map(_phrase, keywords)), k],
+    def _is_hint(self, word: str, known: bool) -> bool:
+        """An unknown word counts as an attribute if documents nearly always put it by a number."""
+        uses = self._uses(word)
+        return uses > 0 and (
+            known or uses > _MIN_HINT_SHARE * self._keywords.postings(word).size > 0
         )
-        return [document for (document,) in rows]
 
-    def _nearest(
-        self, query: Query, keywords: list[str], k: int, p: float
-    ) -> list[tuple[float, int, list[int], list[float]]]:
-        numbers, terms = self._stored.numbers, query.terms
-        if not keywords:
-            visited = np.zeros((len(self) + 7) // 8, np.uint8)
-            ranking = Ranking(numbers, terms, k, p, visited, len(terms) - 1)
-            walk(ranking, self._stored.lists)
-            return ranking.best()
-        allowed = functools.reduce(np.bitwise_and, (self._postings(w).bits for w in keywords))
-        ranking = Ranking(numbers, terms, k, p, ~allowed, len(terms))
-        if many := np.bitwise_count(allowed).sum() > MAX_SCANNED_DOCUMENTS:
-            walk(ranking, self._stored.lists)
-        # No walk meets a document that has the keywords but answers no number.
-        if not many or ranking.cutoff[0] == len(terms):
-            holds = np.unpackbits(allowed, bitorder="little").view(bool)
-            ranking.offer(np.flatnonzero(holds).astype(np.uint32))
-        return ranking.best()
+    def _is_attribute(self, word: str) -> bool:
+        return word in self._columns.words or bool(dimensions_of(word))
 
-    def _hit(
-        self, query: Query, distance: float, document: int, choices: list[int], costs: list[float]
-    ) -> SearchHit:
+    def _hit(self, found: RankedHit, order: Order | None, p: float) -> SearchHit:
+        best, query, numbers = found.best, found.query, self._stored.numbers
         row = self._stored.database.execute(
-            "SELECT id, text, numbers FROM documents WHERE position = ?", [document]
+            "SELECT id, text, numbers FROM documents WHERE position = ?", [best.document]
         ).fetchone()
         if row is None or not all(isinstance(cell, str) for cell in row):
             raise damaged(self._stored.source)
-        shown = row[2].split(SEPARATOR)
-        if len(shown) <= max(choices, default=0):
+        shown, first = row[2].split(SEPARATOR), numbers.offsets.item(best.document)
+        if len(shown) <= max([best.ordered_by, *best.slots]):
             raise damaged(self._stored.source)
-        matches = {}
-        for (place, label), asked, slot, cost in zip(
-            query.labels, query.values, choices, costs, strict=True
-        ):
+
+        def match(label: str, asked: float | None, slot: int, cost: float) -> NumberMatch:
             if slot < 0:
-                matches[place] = NumberMatch(label, None, asked, None, None)
-            else:
-                numbers = self._stored.numbers
-                value = numbers.slots["value"].item(numbers.offsets.item(document) + slot)
-                matches[place] = NumberMatch(label, shown[slot], asked, value, cost)
-        return SearchHit(row[0], row[1], distance, [matches[place] for place in sorted(matches)])
+                return NumberMatch(label, None, asked, None, None)
+            value = numbers.slots["value"].item(first + slot)
+            return NumberMatch(label, shown[slot], asked, value, cost)
+
+        parts = sorted(zip(query.labels, query.values, best.slots, best.costs, strict=True))
+        matches = [match(label, asked, slot, cost) for (_, label), asked, slot, cost in parts]
+        if order:
+            matches.append(match(order.text, None, best.ordered_by, 0.0))
+        distance = best.score ** (1 / p) if best.slots and not order else float(sum(best.costs))
+        return SearchHit(row[0], row[1], distance, matches, found.unmatched)
 
 
 def search(index: PathName | Index, query: str, *, k: int = 10, p: float = 1.0) -> SearchResult:
@@ -200,7 +220,8 @@ def search(index: PathName | Index, query: str, *, k: int = 10, p: float = 1.0) 
 
     Each number q of the query is answered by a different number n of the document, at a cost of |q
     - n| / |q|. The distance is the least p-norm of these costs, as in Agrawal and Srikant,
-    "Searching with Numbers" (WWW 2002). Hits hold the query's keywords and meet its conditions.
+    "Searching with Numbers" (WWW 2002). Hits meet the query's conditions, and hold all of its
+    words if any document does. A query may use `or`, `not`, `-word` and an order, as `cheapest` is.
 
     Args:
         index: An index file, or an open `Index`.
@@ -217,15 +238,10 @@ def search(index: PathName | Index, query: str, *, k: int = 10, p: float = 1.0) 
     if isinstance(index, Index):
         return index.search(query, k=k, p=p)
     _check_options(k, p)
-    with Index(index) as opened:
-        return opened.search(query, k=k, p=p)
+    with Index(index) as ready:
+        return ready.search(query, k=k, p=p)
 
 
 def _check_options(k: int, p: float) -> None:
     require_range("p", p, 1, MAX_P)
     require_range("k", k, 1, MAX_HITS)
-
-
-def _phrase(word: str) -> str:
-    """Quote a word, so that FTS5 reads none of it as an operator."""
-    return '"' + pieces_of(word).replace('"', '""') + '"'

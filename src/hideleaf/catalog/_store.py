@@ -19,12 +19,13 @@ from hideleaf.spec.errors import StoredFileError
 from hideleaf.spec.headers import damaged, read_header, write_header
 from hideleaf.spec.output import PathName
 
-KIND, FORMAT = "catalogue index", 1
+KIND, FORMAT = "catalogue index", 2
 MAX_NUMBERS = 100_000
 SEPARATOR = "\x1f"
-SCHEMA = """
+TOKENIZER = "porter unicode61"
+SCHEMA = f"""
     CREATE TABLE documents (position INTEGER PRIMARY KEY, id TEXT UNIQUE, text TEXT, numbers TEXT);
-    CREATE VIRTUAL TABLE keywords USING fts5(words, content='', tokenize='porter unicode61');
+    CREATE VIRTUAL TABLE keywords USING fts5(words, content='', tokenize='{TOKENIZER}');
 """
 _START, _END = b"SQLite format 3\0", b"hideleaf"
 _APPLICATION_ID = b"hlix"
@@ -65,14 +66,26 @@ def _type_of(name: str) -> np.dtype[Any]:
     return _TYPES[name.rpartition("/")[2]]
 
 
+def index_among(source: object) -> Path | None:
+    """Return the path of an index that was given in a table's place."""
+    (only, *others) = source if isinstance(source, list) and source else [source]
+    if others or not isinstance(only, str | os.PathLike) or not Path(only).is_file():
+        return None
+    with Path(only).open("rb") as file:
+        return Path(only) if _starts_as_index(file.read(72)) else None
+
+
+def _starts_as_index(start: bytes) -> bool:
+    return start.startswith(_START) and start[68:] == _APPLICATION_ID
+
+
 class StoredIndex:
     """A checked index file. Close it when done."""
 
     def __init__(self, path: PathName) -> None:
         self.path, self.source = Path(path), str(path)
         with self.path.open("rb") as file:
-            start = file.read(72)
-            if not start.startswith(_START) or start[68:] != _APPLICATION_ID:
+            if not _starts_as_index(file.read(72)):
                 raise StoredFileError(
                     f"{path} is not a catalogue index, or is altered; `hideleaf catalog index` "
                     "makes one"
@@ -95,6 +108,10 @@ class StoredIndex:
             kinds = {kind for (kind,) in self.database.execute("SELECT type FROM sqlite_master")}
             if kinds != {"table", "index"}:
                 raise damaged(self.source)
+
+    @property
+    def is_outdated(self) -> bool:
+        return bool(self.header["format"] < FORMAT)
 
     def _checked_header(self, file: Any) -> dict[str, Any]:
         size = file.seek(-16, os.SEEK_END)

@@ -81,7 +81,8 @@ class _Cursor:
 
 def _cursors(term: Any, lists: Mapping[str, SortedList]) -> list[_Cursor]:
     """Return cursors that meet every number that can answer a term, at no more than its cost."""
-    low, high, scale, *as_written, _, hints, _, dimension, is_condition, _, as_scaled = term
+    low, high, scale, *as_written, _, hints, _, dimension, is_condition, _, as_scaled = term[:13]
+    may_be_named = hints or term[13][0]
     reach = 0.0 if is_condition else math.inf
     if dimension == NONE:
         routes = [(BARE, low, high, scale, 0.0, reach)]
@@ -90,11 +91,17 @@ def _cursors(term: Any, lists: Mapping[str, SortedList]) -> list[_Cursor]:
             (values_of(dimension), low, high, scale, 0.0, reach),
             (ranges_of(dimension), -math.inf, high, scale, 0.0, 0.0),
         ]
-        if hints or not is_condition:
-            reach = reach if hints else NO_UNIT_REACH
+        if may_be_named or not is_condition:
+            reach = reach if may_be_named else NO_UNIT_REACH
             for start, end, size in [as_written] + [[low, high, scale]] * as_scaled:
                 routes.append((values_of(NONE), start, end, size, NO_UNIT_COST, reach))
     return [_Cursor(lists[name], *route) for name, *route in routes if name in lists]
+
+
+def meeting(condition: Array, lists: Mapping[str, SortedList]) -> Array:
+    """Return every document that may meet a condition, some more than once."""
+    parts = [part for w in _cursors(condition.item(0), lists) for part in w.ahead(MAX_COST)]
+    return np.concatenate([np.zeros(0, np.uint32), *parts])
 
 
 def walk(ranking: Ranking, lists: Mapping[str, SortedList], stride: int = FIRST_STRIDE) -> None:

@@ -99,7 +99,7 @@ def _describe_merge(result: "hideleaf.catalog.MergeResult") -> Iterator[str]:
 @app.command()
 @reads_tables
 def index(
-    documents: Annotated[list[str], argument("DOCS...", "Tables of free text or named values.")],
+    documents: Annotated[list[str], argument("DOCS...", "Tables, or an older index to upgrade.")],
     output: Output,
     add: Annotated[bool, switch("--add", "Add to the index that is there.")] = False,
     id: Id = None,
@@ -126,8 +126,9 @@ def index(
 
 class _TakesNegatives(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Keep a query such as `-40°C` from being read as a flag."""
-        return super().parse_args(ctx, [re.sub(r"^(?=-\.?[0-9])", " ", word) for word in args])
+        """Keep `-40°C` and `-msi` from being read as flags."""
+        start = r'^(?=-(?:\.?[0-9]|[^\W\d]{2}|[^\W\dk]\d|["(]))'
+        return super().parse_args(ctx, [re.sub(start, " ", word) for word in args])
 
 
 @app.command(cls=_TakesNegatives)
@@ -142,7 +143,7 @@ def search(
 ) -> None:
     """Find the documents whose numbers are nearest to a query's.
 
-    Example: `hideleaf catalog search laptops.index "thinkpad 16gb ram <2kg"`
+    Example: `hideleaf catalog search laptops.index "cheapest 16gb ram <2kg -msi"`
     """
     result = call(hideleaf.catalog.search, locals(), query=" ".join(query))
     show(result, as_json, _describe_hits(result))
@@ -151,14 +152,16 @@ def search(
 def _describe_hits(result: "hideleaf.catalog.SearchResult") -> Iterator[str]:
     if result.ignored:
         yield f"Ignored, because no document has it: {listed(result.ignored)}."
+    if result.excluded:
+        yield f"Left out: {listed(result.excluded)}."
     if not result.hits:
         yield "No document matches."
-        if len(result.keywords) > 1:
-            yield f"A hit must have all of these words: {listed(result.keywords)}."
     for rank, hit in enumerate(result.hits, 1):
         yield f"{rank:2}. {hit.id}  {_brief(hit.text, 160)}"
         if pairs := [f"{match.query} → {match.found or 'nothing'}" for match in hit.matches]:
             yield f"    distance {hit.distance:.3g}: {', '.join(pairs)}"
+        if lacking := [word for word in hit.unmatched if word not in result.ignored]:
+            yield f"    not matched: {listed(lacking)}"
 
 
 @app.command()
