@@ -11,14 +11,16 @@ from datetime import date, timedelta
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from collector_samples import WEEKLY, answers
+from collector_samples import WEEKLY, answers, published
 from page_samples import finish, posted, survey
 from playwright.sync_api import expect
 
 import hideleaf
 from hideleaf.client.accounting import Account, Response
+from hideleaf.client.link import Link
 from hideleaf.core import periods
 from hideleaf.core.mechanisms import randomness
+from hideleaf.core.plans import SealedPlan
 
 # At these epsilons a report is its truth, but for the string's random coefficients.
 EXACT = """format = 1
@@ -108,11 +110,16 @@ def test_the_page_asks_again_in_each_period_and_says_what_the_cap_held_back(page
 
 
 @pytest.mark.slow
-def test_a_reworded_question_is_drawn_and_paid_for_anew(page, in_turn, clock):
-    plan = """format = 1
-    period = "week"
-    columns.answer = {method = "randomize", epsilon = 2, values = ["no", "yes"], question = "Q"}
-    """
+@pytest.mark.parametrize(
+    "column",
+    [
+        'method = "randomize", values = ["no", "yes"], question = "Q"',
+        'method = "basket", size = 1, items = ["no", "yes"], names = ["Neither", "Q"]',
+    ],
+    ids=["question", "item"],
+)
+def test_a_reworded_question_is_drawn_and_paid_for_anew(page, in_turn, clock, column):
+    plan = f'format = 1\nperiod = "week"\ncolumns.answer = {{epsilon = 2, {column}}}'
     for question, spent in [("Human?", 2), ("Smoke?", 4), ("Smoke?", 4)]:
         clock.pass_days(7)
         page.clock.set_fixed_time(clock.now)
@@ -208,6 +215,33 @@ def test_the_cap_counts_every_survey_and_a_refused_table_costs_nothing(start, cl
         hideleaf.send([bo, ada], server=second, **options)
     assert hideleaf.send([bo], server=first, **options).spent == 2
     assert b"elltale" not in options["memory"].read_bytes()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [("smokes", "Smokes"), ("smokes", "drinks"), ('"no", "yes"', '"yes", "no"')],
+    ids=["letter case", "column", "values"],
+)
+def test_a_changed_plan_is_paid_for_though_the_collector_keeps_its_fingerprint(
+    clock, tmp_path, monkeypatch, change
+):
+    fingerprint = published(WEEKLY).sealed.public.fingerprint
+    monkeypatch.setattr(Link, "post", lambda *_: 1)
+
+    def spent_under(plan):
+        public = published(plan).sealed.stored["public"] | {"fingerprint": fingerprint}
+        offered = SealedPlan.from_stored({"public": public, "sealed": None}, "the plan")
+        monkeypatch.setattr(Link, "plan", lambda _: offered)
+        clock.pass_days(7)
+        with hideleaf.Sender("http://127.0.0.1", memory=tmp_path / "m", max_epsilon=4) as sender:
+            sender.add({"smokes": "yes", "drinks": "no"})
+        return sender.spent
+
+    assert spent_under(WEEKLY) == 2
+    assert spent_under(WEEKLY.replace("epsilon", 'question = "Smoke?", epsilon')) == 2
+    assert spent_under(WEEKLY.replace(*change)) == 4
+    with pytest.raises(hideleaf.TableError, match="would pass"):
+        spent_under(WEEKLY.replace("smokes", "SMOKES"))
 
 
 def test_reports_that_missed_their_period_do_not_block_later_ones(start, clock, tmp_path):

@@ -1,5 +1,6 @@
 """Pass protected rows through a memory, which decides what each device reports."""
 
+import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,14 +11,18 @@ import pyarrow as pa
 from hideleaf.client.accounting import Account
 from hideleaf.client.memory import DeviceMemory
 from hideleaf.client.responses import Responses
+from hideleaf.core.plans import SealedPlan
 from hideleaf.core.protected import ID_FIELD
 from hideleaf.core.tables import Batch
 from hideleaf.owner.protecting import ProtectedTable
 from hideleaf.owner.sealing import KeyedPlan
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError
+from hideleaf.spec.headers import canonical_json
 from hideleaf.spec.notices import log
 from hideleaf.spec.output import PathName
+
+_WORDING = "question", "names"
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,7 +46,8 @@ class Recall:
         self._terms, self._period, self._responses = terms, period, Responses(keyed.plan)
         public = keyed.sealed.public
         self._fields = public.release_schema().names
-        self._survey = f"{public.fingerprint} {collection}"
+        self._store = f"{public.fingerprint} {collection}"
+        self._survey = f"{_digest_of(keyed.sealed)} {collection}"
         self._cost = public.guarantee.epsilon if public.guarantee else 0.0
         self._seen: set[bytes] = set()
         self._again = self.held_back = 0
@@ -103,6 +109,19 @@ class Recall:
 
     def _ids(self, keys: list[bytes], memory: DeviceMemory) -> pa.Array:
         """An id is the same all through a period, and tells nothing of that in another."""
-        occasion = json.dumps([self._survey, self._period])
+        occasion = json.dumps([self._store, self._period])
         start = memory.derive(occasion)[:8].hex()
         return pa.array([start + memory.derive(occasion + key.hex())[:8].hex() for key in keys])
+
+
+def _digest_of(plan: SealedPlan) -> str:
+    """Name a plan by all that it says but its wording, which a sender never reads.
+
+    The fingerprint would not do: a collector could keep it, and change what is asked.
+    """
+    public = plan.stored["public"]
+    columns = {
+        name: {setting: value for setting, value in column.items() if setting not in _WORDING}
+        for name, column in public["columns"].items()
+    }
+    return hashlib.sha256(canonical_json({**public, "columns": columns})).hexdigest()

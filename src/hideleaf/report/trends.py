@@ -23,7 +23,7 @@ def draw_trend(output: PathName, title: str, periods: Sequence[GroupDistribution
     means = [(p.mean.value, p.mean.interval) if p.mean else None for p in periods]
     shares, room = _shares(periods), MAX_PANELS - any(means)
     ranked = sorted(shares, key=lambda name: -max(each[0] for each in shares[name] if each))
-    panels = [("Mean", means)] * any(means)
+    panels: list[tuple[str, _Points]] = [("Mean", means)] if any(means) else []
     panels += [(name, points) for name, points in shares.items() if name in ranked[:room]]
     panels = panels or [("Nothing was found", means)]
     across = min(3, len(panels)) if len(panels) != 4 else 2

@@ -52,8 +52,8 @@ class Survey {
       throw new Refusal(`The plan costs epsilon ${this.epsilon}, over this page's cap of ${maxEpsilon}.`);
     }
     if (offer.needs_token) throw new Refusal("This collector takes no reports from browsers.");
-    const wordingOf = (/** @type {string} */ name) => columns[name].question;
-    this.#identity = { root, collection: offer.collection, fingerprint, title: this.title, wordingOf };
+    const columnOf = (/** @type {string} */ name) => columns[name];
+    this.#identity = { root, collection: offer.collection, fingerprint, title: this.title, columnOf };
   }
 
   /** What was spent on this site, each remembered report as text, and whether it was sent. */

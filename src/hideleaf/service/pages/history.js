@@ -6,7 +6,7 @@
  * @typedef {import("./plan.js").Part} Part
  * @typedef {import("./memory.js").Memory} Memory
  * @typedef {{root: URL, collection: string, fingerprint: string, title: string | null,
- *   wordingOf: (column: string) => string | undefined}} Identity
+ *   columnOf: (name: string) => import("./plan.js").Column}} Identity
  */
 
 const PERIODS_KEPT = 4;
@@ -25,8 +25,8 @@ export class FirstReports {
 
   /** An edited plan needs a new store, and is the same survey if it has the same title. @param {Part} part */
   #key({ name, settings, columns }) {
-    const { root, collection, title, wordingOf } = this.identity;
-    return JSON.stringify([root, name, settings, title || [collection], columns.map(wordingOf)]);
+    const { root, collection, title, columnOf } = this.identity;
+    return JSON.stringify([root, name, settings, title || [collection], columns.map(columnOf)]);
   }
 
   /** A report that was kept with no wording is known to be this survey's by its receipt. @param {Memory} memory @param {Part[]} parts */
@@ -67,13 +67,13 @@ export class RepeatedReports {
   }
 
   /**
-   * Wording counts. If a reworded question shared its reports with the old one, they would show
-   * whether the two answers are equal, and a collector can choose a question whose answer it knows.
+   * All of a column counts, its wording too. If a changed question shared the old one's reports, they
+   * would show whether the two answers are equal, and a collector can choose one whose answer it knows.
    * @param {Part} part
    */
   #key({ name, settings, columns }) {
-    const { root, collection, title, wordingOf } = this.identity;
-    return JSON.stringify([root, collection, name, settings, title, columns.map(wordingOf)]);
+    const { root, collection, title, columnOf } = this.identity;
+    return JSON.stringify([root, collection, name, settings, title, columns.map(columnOf)]);
   }
 
   /** Such reports have always been kept by survey. */
