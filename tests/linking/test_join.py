@@ -132,7 +132,8 @@ def test_every_kind_of_field_comes_through_and_the_epsilons_add_up(caplog):
         bank = release("bank", rows, {"default": randomized(["no", "yes"], 0.25), "pet": KEEP})
         shop = release("shop", rows[:30], columns)
         result = hideleaf.join([bank, shop], output="both.parquet", keep_unmatched=True)
-    assert (result.privacy.epsilon, len(result.privacy.uncovered)) == (33.75, 3)
+    assert (result.privacy.epsilon, len(result.privacy.uncovered)) == (33.75, 4)
+    assert "which people the owners share" in result.privacy.uncovered
     both, own = pq.read_table("both.parquet"), pq.read_table(shop).drop_columns("(link)")
     (renamed,) = (name for name in both.column_names if name.startswith("pet_"))
     for name in own.column_names:

@@ -104,6 +104,13 @@ def test_a_draft_leaves_the_id_out_unless_it_is_named(caplog):
         hideleaf.plan({"id": ["a"]}, link="id")
 
 
+def test_keeping_the_whole_id_gets_a_notice(caplog):
+    release("shop", people(9), {"pet": KEEP}, link='email = "text"\npet = "text"')
+    assert "kept in the clear" not in caplog.text
+    release("bank", people(9), {"Email": KEEP})
+    assert "kept in the clear" in caplog.text
+
+
 def test_a_linked_draft_is_never_sampled_and_says_what_epsilon_leaves_out():
     drafted = hideleaf.plan(people(600), label="default", link="email", epsilon=1)
     assert drafted.design == "split"

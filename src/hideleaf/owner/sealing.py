@@ -15,6 +15,7 @@ from hideleaf.spec.errors import HideleafError, MismatchError
 from hideleaf.spec.headers import canonical_json
 from hideleaf.spec.keys import Key
 from hideleaf.spec.links import link_check
+from hideleaf.spec.notices import log
 from hideleaf.spec.seal import seal, unseal
 from hideleaf.spec.tokens import HashedColumn
 from hideleaf.spec.vocabulary import read_vocabulary
@@ -86,6 +87,11 @@ class KeyedPlan:
             raise HideleafError(
                 "`key=` and `link_key=` are one key, so the other owners could read your columns; "
                 "make a key of your own with `hideleaf keygen`"
+            )
+        if set(map(fold, self.plan.link)) <= set(map(fold, self.plan.showing("text"))):
+            log.warning(
+                "the linked id is also kept in the clear, so the analyst can name each person in "
+                "the other owners' columns too; to bring scores home, keep a number of your own"
             )
         link = {"check": link_check(shared), "as": list(self.plan.link.values())}
         keyed.sealed = replace(self.sealed, link=link)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +22,7 @@ from hideleaf.spec.notices import log, report_progress
 from hideleaf.spec.wording import listed, percent
 
 LOW_MATCH_RATE = 0.2
+SHARED_PEOPLE = "which people the owners share"
 _LIKELY_CAUSES = (
     "the owners may have linked different ids, named an id's columns in another order, or left "
     'many empty; or they write ids differently, as 007 and 7 or 555-0100 and 5550100, which "code" '
@@ -49,7 +50,10 @@ def join_sides(
     ]
     public = plan.public
     held = public.columns if lead.labelled else {n: public.columns[n] for n in public.features}
-    return JoinResult(rows, owners, output, guarantee_of(held))
+    if privacy := guarantee_of(held):
+        # The tokens are gone, but they chose the rows.
+        privacy = replace(privacy, uncovered=[*privacy.uncovered, SHARED_PEOPLE])
+    return JoinResult(rows, owners, output, privacy)
 
 
 def _load(engine: JoinEngine, number: int, side: Side, repeats: str | None) -> int:
