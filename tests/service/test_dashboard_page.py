@@ -59,6 +59,12 @@ def test_every_value_can_be_seen_and_told_apart_and_arrows_point_forward(page, w
     rule = page.locator("th", has_text=f"{TEA} → {CAKE}")
     given, then = (rule.get_by_text(name).bounding_box()["x"] for name in (TEA, CAKE))
     assert given < then and fits_a_phone(page)
+    lines = """(cell) => {
+      const text = new Range();
+      text.selectNodeContents(cell);
+      return text.getClientRects().length;
+    }"""
+    assert page.get_by_role("columnheader", name="Confidence").evaluate(lines) == 1
 
     more = [{"town": "t1", "depth": 1000, "order": ["i3"]}] * 100
     hideleaf.send(more, server=wide.url, max_epsilon=20)
