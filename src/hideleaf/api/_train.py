@@ -8,14 +8,13 @@ from typing import Unpack
 
 from hideleaf.core.tables import ReadOptions, TableLike
 from hideleaf.models.base import Job, Options
-from hideleaf.models.training import TrainResult, kinds_taking, train_model
+from hideleaf.models.training import TrainResult, kind_taking, train_model
 from hideleaf.owner.drafting import Goal
 from hideleaf.owner.keys import KeyLike
 from hideleaf.owner.sources import Source
 from hideleaf.spec.output import PathName, check_output
 from hideleaf.spec.temporary import locked
 from hideleaf.workers.cluster import ClusterLike
-from hideleaf.workers.training import rounds_on
 
 
 def train(
@@ -90,13 +89,17 @@ def train(
     started = time.perf_counter()
     online = pairs, passes, bits, rate, l1, resume, checkpoint_every
     options = Options(model, method, *online, epsilon, delta, person, ledger, budget, validate)
-    kinds = kinds_taking(options, on_cluster=cluster is not None)
+    kind = kind_taking(options, on_cluster=cluster is not None)
     path, opened = (
         check_output(output, [source, plan], beside=[ledger]),
         Source(source, reading, plan, key),
     )
-    rounds = None if cluster is None else partial(rounds_on, cluster, opened, key)
+    rounds = None
+    if cluster is not None:
+        from hideleaf.workers.training import rounds_on
+
+        rounds = partial(rounds_on, cluster, opened, key)
     job = Job(opened, options, path, Goal(label, task, weight), plan, key, rounds)
     # A resumed model is often changed in place, so it is read only once the output is locked.
     with locked(path) if resume else contextlib.nullcontext():
-        return train_model(kinds, job, started)
+        return train_model(kind, job, started)

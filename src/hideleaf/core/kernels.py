@@ -22,6 +22,7 @@ from hideleaf.core import machine_code
 from hideleaf.core.arrays import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
 
 # An unsigned index spares numba its test for negative ones, which would stop vectorization.
 unsigned = np.uint64
@@ -44,6 +45,11 @@ def bare_kernel(function: Function) -> Function:
     Where Python calls it, it returns what its annotation says: `int`, `float` or None.
     """
     return cast(Function, _BareKernel(function))
+
+
+def given(function: Callable[..., Result], *first: Any) -> Callable[..., Result]:
+    """Like `functools.partial`, for a bare kernel: these arguments are unpacked only once."""
+    return cast(_BareKernel, function).given(*first)
 
 
 def inlined(function: Function) -> Function:
@@ -103,13 +109,14 @@ class _Inlined(_Deferred):
             (code.co_code, code.co_names, [c for c in code.co_consts if type(c) is not type(code)])
             for code in _codes(self.py_func.__code__)
         ]
-        constants = [_described(value) for value in self._globals().values()]
+        constants = [*map(_described, self._globals().values()), self.py_func.__defaults__]
         return hashlib.sha256(repr((parts, constants, _shared_digest())).encode()).hexdigest()
 
     def _globals(self) -> dict[str, Any]:
         known = self.py_func.__globals__
         names = (name for code in _codes(self.py_func.__code__) for name in code.co_names)
-        return {name: known[name] for name in names if name in known}
+        # These names include attributes, and one of those may be spelled as the kernel is.
+        return {name: known[name] for name in names if known.get(name, self) is not self}
 
     def _jitted(self, **options: Any) -> Any:
         from hideleaf.core.intrinsics import numba
@@ -132,11 +139,12 @@ class _Kernel(_Inlined):
 
     @functools.cached_property
     def _dispatcher(self) -> Any:
-        try:
-            return self._jitted(nogil=True, cache=True)
-        except RuntimeError:
-            # No folder can be written, as in a read-only container.
-            return self._jitted(nogil=True)
+        with _PREPARING:
+            dispatcher = self._jitted(nogil=True)
+        # This fails where no folder can be written, as in a read-only container.
+        with contextlib.suppress(RuntimeError):
+            dispatcher.enable_caching()
+        return dispatcher
 
 
 class _BareKernel(_Kernel):
@@ -145,16 +153,28 @@ class _BareKernel(_Kernel):
         self._loaded: dict[machine_code.Signature, machine_code.Entry | None] = {}
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        words: list[Any] = []
-        signature = machine_code.flatten(arguments, words)
-        if signature not in self._loaded:
-            with _PREPARING:
-                if signature not in self._loaded:
-                    self._loaded[signature] = machine_code.entry_of(
-                        self.py_func, self.digest, signature, lambda: self.for_numba
-                    )
-        entry = None if keywords else self._loaded[signature]
-        return entry(words) if entry else self._dispatcher(*arguments, **keywords)
+        return self._dispatcher(*arguments, **keywords) if keywords else self.given(*arguments)()
+
+    def given(self, *first: Any) -> Callable[..., Any]:
+        first_words: list[Any] = []
+        first_types = machine_code.flatten(first, first_words)
+
+        def call(*others: Any) -> Any:
+            words = first_words.copy()
+            entry = self._entry(first_types + machine_code.flatten(others, words))
+            return entry(words) if entry else self._dispatcher(*first, *others)
+
+        return call
+
+    def _entry(self, signature: machine_code.Signature) -> machine_code.Entry | None:
+        with contextlib.suppress(KeyError):
+            return self._loaded[signature]
+        with _PREPARING:
+            if signature not in self._loaded:
+                self._loaded[signature] = machine_code.entry_of(
+                    self.py_func, self.digest, signature, lambda: self.for_numba
+                )
+        return self._loaded[signature]
 
     @functools.cached_property
     def for_numba(self) -> Any:
@@ -243,7 +263,7 @@ def _mapped(size: int) -> mmap.mmap:
     return block
 
 
-_BLOCKS, _LARGE, _SPARE_BLOCKS = _Blocks(), 1 << 19, 7
+_BLOCKS, _LARGE, _SPARE_BLOCKS = _Blocks(), 1 << 19, 5
 
 
 def read_only(array: Array) -> Array:
@@ -264,5 +284,8 @@ def text_buffers(cells: pa.Array) -> tuple[Array, Array]:
 
 def as_arrow(numbers: Array) -> pa.Array:
     """Return a flat array of numbers as Arrow's, without copying."""
-    kind = pa.from_numpy_dtype(numbers.dtype)
-    return pa.Array.from_buffers(kind, len(numbers), [None, pa.py_buffer(numbers)])
+    buffers = [None, pa.py_buffer(numbers)]
+    return pa.Array.from_buffers(_arrow_type(numbers.dtype), len(numbers), buffers, 0)
+
+
+_arrow_type = functools.cache(pa.from_numpy_dtype)

@@ -9,7 +9,7 @@ import contextlib
 import ctypes
 import functools
 import hashlib
-import importlib.metadata
+import importlib.util
 import json
 import os
 import stat
@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hideleaf.core.arrays import Array
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.temporary import temporary_beside
 
@@ -54,9 +55,8 @@ def flatten(arguments: tuple[Any, ...], words: list[Any]) -> Signature:
     signature: list[Any] = []
     for each in arguments:
         if isinstance(each, np.ndarray):
-            words += 0, 0, each.size, each.itemsize, each.ctypes.data, *each.shape, *each.strides
-            layout = "C" if each.flags.c_contiguous else "A"
-            signature.append(_ArrayType(each.dtype.str, each.ndim, layout))
+            words += 0, 0, each.size, each.itemsize, address_of(each), *each.shape, *each.strides
+            signature.append(_array_type(each.dtype, each.ndim, each.flags.c_contiguous))
         elif isinstance(each, tuple):
             kind: Any = type(each)
             signature.append(_TupleType(kind, kind._fields, flatten(each, words)))
@@ -64,6 +64,19 @@ def flatten(arguments: tuple[Any, ...], words: list[Any]) -> Signature:
             words.append(each.item() if isinstance(each, np.generic) else each or 0)
             signature.append(None if each is None else type(each))
     return tuple(signature)
+
+
+def address_of(array: Array) -> int:
+    try:
+        # This takes a third of the time, but only for an array that can be written.
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return array.ctypes.data
+
+
+@functools.cache
+def _array_type(dtype: np.dtype[Any], dimensions: int, contiguous: bool) -> _ArrayType:
+    return _ArrayType(dtype.str, dimensions, "C" if contiguous else "A")
 
 
 class Entry:
@@ -145,7 +158,14 @@ def _target() -> tuple[Any, ...]:
         host = [llvm.get_host_cpu_name()]
         with contextlib.suppress(RuntimeError):
             host.append(llvm.get_host_cpu_features().flatten())
-    versions = sys.version, importlib.metadata.version("numba"), llvmlite.__version__
+    # Asking the installer's records for numba's version would take as long as a small job.
+    numba: Any = importlib.util.find_spec("numba")
+    versions = (
+        sys.version,
+        np.__version__,
+        llvmlite.__version__,
+        Path(numba.origin).with_name("_version.py").read_bytes(),
+    )
     return versions, llvm.get_process_triple(), host, sorted(settings.items())
 
 
@@ -163,9 +183,11 @@ def _folders(source: Path) -> list[Path]:
 def _read(path: Path, source: Path) -> _Compiled | None:
     """This code will run, so only root, this user or the owner of its source may have made it."""
     try:
-        with path.open("rb") as file:
+        # In a shared folder, a pipe with this name would otherwise hold the job up for ever.
+        with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
             found, trusted = os.fstat(file.fileno()), (0, os.geteuid(), source.stat().st_uid)
-            if found.st_uid not in trusted or found.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+            open_to_others = found.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+            if found.st_uid not in trusted or open_to_others or not stat.S_ISREG(found.st_mode):
                 return None
             digest, content = file.read(_DIGEST_BYTES), file.read()
     except OSError:

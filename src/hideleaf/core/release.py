@@ -3,13 +3,13 @@
 import contextlib
 import dataclasses
 import functools
+import importlib
 import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from hideleaf.core.locations import absolute, open_file
 from hideleaf.core.manifest import CompleteFolders
@@ -61,7 +61,7 @@ def write_release(
     rows = 0
     with (
         replacing(output) as temporary,
-        pq.ParquetWriter(
+        _parquet().ParquetWriter(
             temporary,
             schema,
             compression="none",
@@ -90,6 +90,11 @@ def _row_groups(schema: pa.Schema, batches: Iterable[Batch]) -> Iterator[pa.Tabl
             waiting = waiting.slice(min(GROUP_ROWS, len(waiting)))
     if len(waiting):
         yield waiting
+
+
+def _parquet() -> Any:
+    """This module loads Arrow's file systems and TLS too, which a job on a CSV does not need."""
+    return importlib.import_module("pyarrow.parquet")
 
 
 @contextlib.contextmanager
@@ -127,7 +132,7 @@ class ReleaseFile:
             return None
         location = absolute(opened.path) if opened.path else opened.file
         with _intact(opened.name):
-            metadata = pq.read_metadata(_reopened(location))
+            metadata = _parquet().read_metadata(_reopened(location))
             found = {field.name: field.type for field in metadata.schema.to_arrow_schema()}
         if (text := (metadata.metadata or {}).get(METADATA_KEY.encode())) is None:
             return None
@@ -151,7 +156,7 @@ class ReleaseFile:
     def cut(self, places: Sequence[float]) -> list["ReleaseFile"]:
         """Cut the file near these rising shares of its rows. Some spans may be empty."""
         with _intact(self.source):
-            bounds = cut_groups(pq.read_metadata(_reopened(self.location)), places)
+            bounds = cut_groups(_parquet().read_metadata(_reopened(self.location)), places)
         return [
             dataclasses.replace(self, rows=after - before, span=range(start, stop))
             for (start, before), (stop, after) in itertools.pairwise(bounds)
@@ -161,7 +166,7 @@ class ReleaseFile:
         """Yield for each row group a function that reads it, on any thread."""
         with _intact(self.source):
             file = _reopened(self.location)
-            metadata = pq.read_metadata(file)
+            metadata = _parquet().read_metadata(file)
         fields = [name for name in self.fields if only is None or name in only]
         # Every field, a list too, is one leaf. A dot in a name would be read as a path.
         schema = metadata.schema.to_arrow_schema()
@@ -178,7 +183,7 @@ class ReleaseFile:
                 if tokens and len(rows) >= WORTH_COMPILING:
                     arrays = read_token_fields(file, metadata.row_group(group), [*tokens.values()])
                     found.update(zip(tokens, arrays or (), strict=False))
-                reader = pq.ParquetFile(
+                reader = _parquet().ParquetFile(
                     file,
                     metadata=metadata,
                     page_checksum_verification=True,

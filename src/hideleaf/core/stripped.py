@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from hideleaf.core.plans import PublicPlan
 from hideleaf.core.tables import Batch, Input, Table
@@ -16,6 +15,8 @@ from hideleaf.spec.tokens import HASHED_FIELD
 
 def header_of(opened: Input) -> str:
     if opened.is_parquet:
+        import pyarrow.parquet as pq
+
         return " ".join(pq.read_schema(opened.file).names)
     return opened.start.decode("latin-1")
 

@@ -9,11 +9,9 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from hideleaf.analyst.explanation import ExplainResult
 from hideleaf.analyst.learning.held_rows import HeldRows
-from hideleaf.analyst.learning.rounds import Replicas
 from hideleaf.analyst.learning.stream import ExampleStream
 from hideleaf.analyst.learning.validation import Validation
 from hideleaf.core.guarantee import Guarantee
@@ -30,6 +28,10 @@ from hideleaf.owner.sources import Source
 from hideleaf.owner.training_rows import training_rows
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.output import PathName
+
+if TYPE_CHECKING:
+    from hideleaf.analyst.explanation import ExplainResult
+    from hideleaf.analyst.learning.rounds import Replicas
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ class Job:
     goal: Goal = field(default_factory=Goal)
     plan: PathName | None = None
     key: KeyLike = None
-    cluster: Callable[[ProtectedRows], AbstractContextManager[Replicas]] | None = None
+    cluster: Callable[[ProtectedRows], AbstractContextManager["Replicas"]] | None = None
     """Connects to the workers."""
 
     @cached_property
@@ -163,6 +165,7 @@ class ModelKind(ABC):
         return None
 
     def is_default_for(self, public: PublicPlan) -> bool:
+        """Under a plan that randomizes, say whether it suits better than the earliest kind."""
         return False
 
     @abstractmethod
@@ -171,7 +174,7 @@ class ModelKind(ABC):
     @abstractmethod
     def load(self, file: ModelFile, source: str) -> TrainedModel: ...
 
-    def explain(self, model: Any, question: Question) -> ExplainResult:
+    def explain(self, model: Any, question: Question) -> "ExplainResult":
         raise HideleafError(
             f"{question.source} holds a {self.name} model, which cannot be explained; train one "
             "with `model='linear'`, or with `model='tree'`, which gives its rules"

@@ -3,12 +3,10 @@
 import math
 from collections.abc import Collection
 from dataclasses import replace
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from hideleaf.analyst.explanation import ExplainResult
-from hideleaf.analyst.learning.corrections import corrected
 from hideleaf.analyst.learning.examples import FEW_ROWS
 from hideleaf.analyst.learning.held_rows import HeldRows
 from hideleaf.analyst.learning.model import OnlineModel
@@ -19,8 +17,6 @@ from hideleaf.analyst.learning.validation import Validation
 from hideleaf.core.model_file import ModelFile
 from hideleaf.core.release import Release
 from hideleaf.models.base import Job, ModelKind, Options, Question, Trained, loss_lines
-from hideleaf.owner.attribution import Explainer, TokenModel
-from hideleaf.owner.explanations import explain_rows
 from hideleaf.owner.sealing import KeyedPlan, own_part
 from hideleaf.owner.training_rows import released_pairs
 from hideleaf.spec.errors import HideleafError, MismatchError
@@ -28,6 +24,10 @@ from hideleaf.spec.model_shape import loading
 from hideleaf.spec.notices import log
 from hideleaf.spec.options import require_range
 from hideleaf.spec.wording import listed
+
+if TYPE_CHECKING:
+    from hideleaf.analyst.explanation import ExplainResult
+    from hideleaf.owner.attribution import TokenModel
 
 # Past this share of used slots, collisions begin to cost accuracy.
 MAX_LOAD = 0.5
@@ -83,6 +83,8 @@ class Online(ModelKind):
         if not (held or resumed):
             stream.warn_if_too_few()
         if isinstance(rows, Release) and rows.plan.public.showing("reports"):
+            from hideleaf.analyst.learning.corrections import corrected
+
             model, gain = corrected(run.model, rows)
             loss = run.held_out_loss and max(0.0, run.held_out_loss - gain)
             run = replace(run, model=model, skipped=run.skipped + rows.skipped, held_out_loss=loss)
@@ -106,7 +108,7 @@ class Online(ModelKind):
     def load(self, file: ModelFile, source: str) -> OnlineModel:
         return OnlineModel.from_file(file, source)
 
-    def explain(self, model: OnlineModel, question: Question) -> ExplainResult:
+    def explain(self, model: OnlineModel, question: Question) -> "ExplainResult":
         return explain_tokens(model, question)
 
     def _hyperparameters(self, asked: Options) -> Hyperparameters:
@@ -119,7 +121,10 @@ class Pairs(Online):
     options: ClassVar = (*Online.options, "pairs")
 
 
-def explain_tokens(model: TokenModel, question: Question) -> ExplainResult:
+def explain_tokens(model: "TokenModel", question: Question) -> "ExplainResult":
+    from hideleaf.owner.attribution import Explainer
+    from hideleaf.owner.explanations import explain_rows
+
     owner = own_part(model.plan, question.key, question.source) if model.plan.owners else None
     keyed = KeyedPlan.of_sealed(model.plan, question.key, question.source)
     if not (explainer := Explainer(model, keyed, owner)).columns:
@@ -163,7 +168,7 @@ def _described(run: TrainingRun, validation: Validation, ordered: bool) -> Train
     model, bits = run.model, run.model.weights.bits
     loss = run.progressive_loss if run.held_out_loss is None else run.held_out_loss
     measured_on = "progressive" if run.held_out_loss is None else "held-out"
-    weights = int(np.count_nonzero(model.weights.table[:, 0]))
+    weights = int(np.count_nonzero(model.weights.table[:, 0] != 0))
     details = {
         "passes": run.passes,
         "rate": model.recipe.rate,

@@ -2,11 +2,11 @@
 
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from hideleaf.analyst.distributions.choosing import warn_of_unused
 from hideleaf.analyst.distributions.limits import too_many_columns
 from hideleaf.core.guarantee import Guarantee
 from hideleaf.core.plans import PublicPlan
@@ -56,20 +56,28 @@ class TrainResult:
     """The mean loss of each row in the first pass, taken before it was learned from."""
 
 
-def kinds_taking(options: Options, on_cluster: bool = False) -> list[ModelKind]:
-    """Return the kind that was named or, if none was, all that take these options."""
+def kind_taking(options: Options, on_cluster: bool = False) -> ModelKind:
+    """Return the kind that was named or, if none was, the earliest that takes these options."""
     require_choice("model", options.model, KINDS)
-    kinds = [kind_named(name) for name in KINDS if options.model in (None, name)]
-    for option in options.given:
-        if not (kinds := [kind for kind in kinds if option in kind.options]):
-            takers = (f"`model={name!r}`" for name in KINDS if option in kind_named(name).options)
+    for count, option in enumerate(options.given, 1):
+        if not next(_kinds(options.model, options.given[:count]), None):
+            takers = (f"`model={kind.name!r}`" for kind in _kinds(None, [option]))
             raise HideleafError(f"`{option}=` goes with {' or '.join(takers)}")
-    kinds[0].check(options, on_cluster)
-    return kinds
+    kind = next(_kinds(options.model, options.given))
+    kind.check(options, on_cluster)
+    return kind
 
 
-def _suited(kinds: list[ModelKind], public: PublicPlan) -> ModelKind:
-    kind = next((kind for kind in kinds if kind.is_default_for(public)), kinds[0])
+def _kinds(named: str | None, options: list[str]) -> Iterator[ModelKind]:
+    """Each kind is imported only when it is reached."""
+    kinds = map(kind_named, [named] if named else KINDS)
+    return (kind for kind in kinds if all(option in kind.options for option in options))
+
+
+def _suited(kind: ModelKind, options: Options, public: PublicPlan) -> ModelKind:
+    if public.showing("reports", "answers"):
+        others = _kinds(options.model, options.given)
+        kind = next((other for other in others if other.is_default_for(public)), kind)
     if public.questionnaire and "answers" not in kind.reads:
         log.warning("sampled questions give an additive model of bands, which is saved as `boost`")
         kind = kind_named("boost")
@@ -79,12 +87,14 @@ def _suited(kinds: list[ModelKind], public: PublicPlan) -> ModelKind:
         raise HideleafError(f"`model={kind.name!r}` {cause}")
     for name in public.features:
         if public.columns[name].shows not in kind.reads:
+            from hideleaf.analyst.distributions.choosing import warn_of_unused
+
             warn_of_unused(name, public.columns[name])
     return kind
 
 
-def train_model(kinds: list[ModelKind], job: Job, started: float) -> TrainResult:
-    kind = _suited(kinds, job.rows.plan.public) if kinds[0].reads else kinds[0]
+def train_model(kind: ModelKind, job: Job, started: float) -> TrainResult:
+    kind = _suited(kind, job.options, job.rows.plan.public) if kind.reads else kind
     if job.cluster and not kind.uses_cluster:
         log.warning("`model=%r` is trained here; the cluster is not used", kind.name)
     trained = kind.train(job)

@@ -10,7 +10,7 @@ from typing import Any
 from hideleaf.core.guarantee import Guarantee
 from hideleaf.models import KINDS
 from hideleaf.models.base import Job, Options
-from hideleaf.models.training import kinds_taking, train_model
+from hideleaf.models.training import kind_taking, train_model
 from hideleaf.ocean._release import open_labelled
 from hideleaf.ocean._table import TableOffer
 from hideleaf.owner.drafting import Goal
@@ -128,7 +128,7 @@ def _table_job(table: TableOffer, path: Path, asked: dict[str, Any]) -> Callable
 
 def _train(path: Path, options: Options, goal: Goal, outputs: Path) -> RunResult:
     job = Job(Source(path, {}), options, check_output(outputs / "model.safetensors"), goal)
-    trained = train_model(kinds_taking(options), job, 0.0)
+    trained = train_model(kind_taking(options), job, 0.0)
     # The time that training took is not among them, since it depends on the rows.
     shared = [each.name for each in fields(RunResult) if each.name not in ("output", "notes")]
     figures = {name: getattr(trained, name) for name in shared}

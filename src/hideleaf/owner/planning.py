@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hideleaf.analyst.distributions.limits import too_many_columns
 from hideleaf.core.guarantee import Guarantee
 from hideleaf.core.kinds import SAMPLE_ROWS
 from hideleaf.core.plans import read_plan
 from hideleaf.core.tables import Batch, Table, TableLike, even_sample
-from hideleaf.owner.budgeting import Spending, draft_randomized
 from hideleaf.owner.drafting import Goal, draft, with_link
 from hideleaf.owner.keys import KeyLike
 from hideleaf.owner.link_drafting import draft_link, without_columns
@@ -20,6 +20,9 @@ from hideleaf.spec.errors import HideleafError, TableError
 from hideleaf.spec.notices import log, report_progress
 from hideleaf.spec.options import require_choice
 from hideleaf.spec.output import replacing
+
+if TYPE_CHECKING:
+    from hideleaf.owner.budgeting import Spending
 
 # Training drafts from the start of a big table only, so that drafting has a bounded cost.
 ROWS_SCANNED_BEFORE_TRAINING = 1 << 20
@@ -48,7 +51,7 @@ class PlanResult:
 def draft_table(
     source: Source,
     goal: Goal,
-    spending: Spending | None,
+    spending: "Spending | None",
     columns: Sequence[str] | None,
     path: Path | None,
     link: Sequence[str] = (),
@@ -110,11 +113,15 @@ def _as_spelled(table: Table, goal: Goal) -> Goal:
 
 
 def _draft(
-    table: Table, sample: list[Batch], goal: Goal, spending: Spending | None = None, rows: int = 0
+    table: Table, sample: list[Batch], goal: Goal, spending: "Spending | None" = None, rows: int = 0
 ) -> str:
     if not sample:
         raise TableError("every row was skipped, so there is nothing to draft from", table.source)
-    return draft_randomized(sample, goal, spending, rows) if spending else draft(sample, goal)
+    if not spending:
+        return draft(sample, goal)
+    from hideleaf.owner.budgeting import draft_randomized
+
+    return draft_randomized(sample, goal, spending, rows)
 
 
 def _with_progress(batches: Iterable[Batch], sizes: list[int]) -> Iterator[Batch]:

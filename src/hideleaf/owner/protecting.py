@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -19,10 +20,12 @@ from hideleaf.core.parallel import WORKERS, ordered_map
 from hideleaf.core.protected import ID_FIELD, Result
 from hideleaf.core.tables import Batch, Table
 from hideleaf.owner.basket_protecting import BasketTable
-from hideleaf.owner.pooling import PoolingWatch
 from hideleaf.owner.sealing import KeyedPlan
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.notices import log, report_progress
+
+if TYPE_CHECKING:
+    from hideleaf.owner.pooling import PoolingWatch
 
 
 def needed_columns(keyed: KeyedPlan, labelled: bool) -> list[str]:

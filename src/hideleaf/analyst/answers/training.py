@@ -9,9 +9,9 @@ from hideleaf.analyst.answers.tables import cross_tables, tally_answers
 from hideleaf.analyst.answers.variables import Answered
 from hideleaf.analyst.distributions.choosing import warn_of_unused
 from hideleaf.analyst.distributions.classifier import Classifier
+from hideleaf.analyst.distributions.limits import MAX_VARIABLES
 from hideleaf.analyst.distributions.marginals import marginal_of
 from hideleaf.analyst.distributions.mixture import Mixture
-from hideleaf.analyst.distributions.reports import MAX_VARIABLES
 from hideleaf.analyst.distributions.training import MIN_DRAWN, ClassifierFit, tree_of
 from hideleaf.analyst.distributions.trees import LEAF, Forest, softmax
 from hideleaf.analyst.distributions.variables import Banded

@@ -1,7 +1,8 @@
 """What a plan must keep within, to be learned from."""
 
-from hideleaf.analyst.distributions.reports import MAX_VARIABLES
 from hideleaf.core.plans import Plan, PublicPlan
+
+MAX_VARIABLES = 200
 
 
 def too_many_columns(plan: Plan | PublicPlan) -> str | None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hideleaf.analyst.distributions.choosing import thinned
+from hideleaf.analyst.distributions.limits import MAX_VARIABLES
 from hideleaf.analyst.distributions.mixture import Evidence, distinct_rows
 from hideleaf.analyst.distributions.variables import Variable
 from hideleaf.core.arrays import Array
@@ -20,7 +21,7 @@ from hideleaf.spec.errors import TableError
 from hideleaf.spec.notices import log, report_progress
 
 MAX_ROWS, MAX_MEMBERS = 1_000_000, 32_000_000
-MAX_VARIABLES, MAX_CLASSES = 200, 32
+MAX_CLASSES = 32
 FEW_ROWS = 200
 
 

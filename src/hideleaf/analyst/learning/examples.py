@@ -1,5 +1,6 @@
 """Rows as the learner holds them: runs of 32-bit features, each with a target and a weight."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -96,9 +97,7 @@ class Windows:
 
     def rest(self) -> Iterator[Examples]:
         """Yield what no window has taken, as it comes."""
-        if self._waiting is not None:
-            yield self._waiting
-        yield from self._stream
+        return itertools.chain(filter(None, [self._waiting]), self._stream)
 
     def __iter__(self) -> "Windows":
         return self

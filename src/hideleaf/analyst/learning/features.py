@@ -1,6 +1,7 @@
 """Turn released fields into the learner's features."""
 
 import bisect
+import functools
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -12,7 +13,15 @@ from hideleaf.analyst.learning.examples import Examples
 from hideleaf.analyst.learning.weights import Layout
 from hideleaf.core.arrays import Array
 from hideleaf.core.cells.tokens import Tokenizer
-from hideleaf.core.kernels import bare_kernel, prefetch_many, scratch, transpose, unsigned, words_at
+from hideleaf.core.kernels import (
+    as_arrow,
+    bare_kernel,
+    prefetch_many,
+    scratch,
+    transpose,
+    unsigned,
+    words_at,
+)
 from hideleaf.core.kinds import SAMPLE_ROWS, guess_kinds
 from hideleaf.core.plans import PublicPlan
 from hideleaf.core.protected import ProtectedRows
@@ -20,7 +29,7 @@ from hideleaf.core.tables import Batch
 from hideleaf.spec.tokens import FEATURE_MULTIPLIER, OPEN_KEY, HashedColumn, field_salt
 
 _CONSTANT_FIELD = " constant"
-_SIDE, _TILE = 8, 128
+_SIDE, _TILE, _UINT32 = 8, 128, pa.uint32()
 
 Views = Mapping[str, Mapping[str, Any]]
 """For each kept column, the hash settings under which the learner reads it."""
@@ -63,6 +72,12 @@ class Featurizer:
     @property
     def fields(self) -> list[str]:
         return [*self.layout.singles, *self.layout.lists]
+
+    @functools.cached_property
+    def _mixing(self) -> Array:
+        """The salt of each single token, and below it the multiplier."""
+        salts = [self._salts[field] for field in self.layout.singles]
+        return np.array([salts, [FEATURE_MULTIPLIER] * len(salts)], np.uint64)
 
     def lengths_of(self, examples: Examples, field: str) -> Array:
         return examples.lengths[:, self.layout.lists.index(field)]
@@ -109,20 +124,23 @@ class Featurizer:
     def _singles(self, tokens: Batch, starts: Array) -> Array:
         """Return room for the rows' features, with those of single tokens in place."""
         singles = self.layout.singles
-        columns = [np.from_dlpack(tokens[field]) for field in singles]
-        salts = np.array([self._salts[field] for field in singles], np.uint64)
-        multipliers = np.full(len(singles), FEATURE_MULTIPLIER, np.uint64)
+        columns, salts, multipliers = [tokens[field] for field in singles], *self._mixing.copy()
         for place, column in enumerate(columns):
-            if column.dtype != np.uint32:
+            if len(column) != len(tokens) or column.null_count:
+                raise ValueError("a field lacks tokens")
+            if column.type != _UINT32:
                 # The kernel takes 32 bits, and with these settings leaves them as they are.
-                columns[place] = _mixed(column, salts[place])
+                columns[place] = as_arrow(_mixed(np.from_dlpack(column), salts[place]))
                 salts[place], multipliers[place] = 0, 1 << 32
-        assert all(len(column) == len(tokens) for column in columns)
-        addresses = np.array([column.ctypes.data for column in columns], np.int64)
+        addresses = np.array([_address(column) for column in columns], np.int64)
         features = scratch(starts[-1] + len(singles) + _SIDE, np.uint32)
         padded, tile = np.append(starts, [starts[-1]] * _SIDE), np.empty(_SIDE * _TILE, np.uint32)
         _mix_into_rows(addresses, salts, multipliers, len(tokens), padded, tile, features)
         return features[: starts[-1]]
+
+
+def _address(tokens: pa.Array) -> int:
+    return int(tokens.buffers()[1].address + 4 * tokens.offset) if len(tokens) else 0
 
 
 def _mixed(tokens: Array, salt: np.uint64) -> Array:

@@ -2,10 +2,10 @@
 
 import dataclasses
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hideleaf.analyst.distributions.effects import Effects
 from hideleaf.analyst.learning.features import Featurizer
 from hideleaf.analyst.learning.metrics import in_sorted_order, sorted_places
 from hideleaf.analyst.learning.ordered import Position
@@ -18,6 +18,9 @@ from hideleaf.core.tables import Batch
 from hideleaf.spec.errors import StoredFileError
 from hideleaf.spec.learner import FACTORS, Recipe
 from hideleaf.spec.model_settings import model_type, read_recipe, stored_recipe
+
+if TYPE_CHECKING:
+    from hideleaf.analyst.distributions.effects import Effects
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,7 +35,7 @@ class OnlineModel:
     """Set in a checkpoint."""
     unshrunk: Array | None = None
     """Under L1, the whole table as training left it, which only a checkpoint stores."""
-    effects: Effects | None = None
+    effects: "Effects | None" = None
     """What the plan's randomized features add."""
     range: list[float] | None = None
     """For a number, the lowest and the highest prediction."""
@@ -135,10 +138,16 @@ class OnlineModel:
             recipe,
             stopped_at,
             tensors.get("unshrunk"),
-            Effects.from_file(file, source) if "variables" in settings else None,
+            _effects(file, source) if "variables" in settings else None,
             settings.get("range"),
             Profile.from_stored(settings.get("profile"), featurizer.fields, source),
         )
+
+
+def _effects(file: ModelFile, source: str) -> "Effects":
+    from hideleaf.analyst.distributions.effects import Effects
+
+    return Effects.from_file(file, source)
 
 
 def _well_shaped(file: ModelFile, recipe: Recipe) -> bool:

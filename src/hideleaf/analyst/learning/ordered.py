@@ -8,6 +8,7 @@ import numpy as np
 from hideleaf.analyst.learning.examples import Examples
 from hideleaf.analyst.learning.progress import Progress
 from hideleaf.analyst.learning.weights import Weights
+from hideleaf.core.parallel import ordered_map
 from hideleaf.spec.errors import MismatchError
 
 
@@ -53,15 +54,25 @@ class OrderedLearner:
         )
 
     def learn(self, stream: Iterable[Examples]) -> None:
+        # Learning has its own thread, so that this one can read on. Checkpoints are saved here.
+        runs = self._runs(stream) if self._every else self._runs_beside_reading(stream)
+        for run, loss in runs:
+            self._progress.add(run.rows, float(run.weights.sum()), loss)
+            if self._every:
+                self._position = self._position.after(run)
+                if self._position.rows % self._every == 0:
+                    self._checkpoint(self._position)
+
+    def _runs(self, stream: Iterable[Examples]) -> Iterator[tuple[Examples, float]]:
         for examples in stream:
             while examples.rows:
                 run = examples.slice(0, self._rows_until_a_change(examples))
-                self._progress.add(run.rows, float(run.weights.sum()), self._weights.learn(run))
+                yield run, self._weights.learn(run)
                 examples = examples.slice(run.rows)
-                if self._every:
-                    self._position = self._position.after(run)
-                    if self._position.rows % self._every == 0:
-                        self._checkpoint(self._position)
+
+    def _runs_beside_reading(self, stream: Iterable[Examples]) -> Iterator[tuple[Examples, float]]:
+        for runs in ordered_map(lambda examples: list(self._runs([examples])), stream, 1):
+            yield from runs
 
     def _rows_until_a_change(self, examples: Examples) -> int:
         """A class gets its output at its first row, however the rows are batched."""

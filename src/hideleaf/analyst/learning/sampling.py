@@ -5,7 +5,8 @@ import numpy as np
 from hideleaf.analyst.learning.examples import Examples
 from hideleaf.core.arrays import Array
 
-MAX_PARTS = 256
+# Parts that have shrunk below this many features each are joined.
+SMALL_PART = 1 << 16
 
 
 class Sampler:
@@ -24,7 +25,8 @@ class Sampler:
         """`keys` holds a number for each row, which stays with it."""
         self._keep(examples, keys, self._generator.random(examples.rows))
         while self._used > self._size and sum(part.rows for part, _, _ in self._parts) > 100:
-            waiting = [self._joined()] if len(self._parts) > MAX_PARTS else self._parts[::-1]
+            many = len(self._parts) > max(4, self._size // SMALL_PART)
+            waiting = [self._joined()] if many else self._parts[::-1]
             self._parts, self._used, self._share = [], 0, self._share * 0.75
             while waiting:
                 self._keep(*waiting.pop())

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +25,6 @@ from hideleaf.analyst.learning.recipes import (
     prior_biases,
     suits_poisson,
 )
-from hideleaf.analyst.learning.rounds import Replica, Replicas
 from hideleaf.analyst.learning.shuffled import SHUFFLE_FEATURES, ShuffledLearner
 from hideleaf.analyst.learning.stream import ExampleStream
 from hideleaf.analyst.learning.tuning import Choice
@@ -34,6 +34,9 @@ from hideleaf.core.arrays import Array
 from hideleaf.spec.errors import HideleafError, MismatchError
 from hideleaf.spec.label_range import widened
 from hideleaf.spec.notices import log
+
+if TYPE_CHECKING:
+    from hideleaf.analyst.learning.rounds import Replicas
 
 ORDERED_TUNING_FEATURES = 1 << 22
 MAX_PASSES_OVER_BIG_INPUT = 3
@@ -76,7 +79,9 @@ class Training:
             windows = Windows(stream, ORDERED_TUNING_FEATURES)
             first = self._first(windows, shuffles_all=False)
             weights = self._for_ordered_pass(first, windows.exhausted)
-            stream = itertools.chain([first], windows.rest())
+            stream = itertools.chain(iter([first]), windows.rest())
+            # The window's memory is free again once it has been learned.
+            del first, windows
 
         def checkpoint(position: Position) -> None:
             if save and (self._regress or len(self._stream.class_names) > 1):
@@ -145,8 +150,10 @@ class Training:
         learner.keep_average()
         return self._finished(weights, passes, held_out_loss)
 
-    def in_rounds(self, replicas: Replicas, ordered: bool) -> TrainingRun:
+    def in_rounds(self, replicas: "Replicas", ordered: bool) -> TrainingRun:
         """Tune here, on the first rows, and learn elsewhere."""
+        from hideleaf.analyst.learning.rounds import Replica
+
         windows = Windows(self._stream, ORDERED_TUNING_FEATURES if ordered else SHUFFLE_FEATURES)
         first = self._first(windows, shuffles_all=True)
         if windows.exhausted:

@@ -106,7 +106,7 @@ class Weights:
 
     def load(self) -> float:
         """Return the share of the table's slots that training has touched."""
-        return np.count_nonzero(self.table[:, 1]) / len(self.table)
+        return np.count_nonzero(self.table[:, 1] != 0) / len(self.table)
 
     def shrunk(self) -> "Weights":
         """Return the weights that an L1 penalty leaves, as a model that scores without one."""

@@ -18,7 +18,7 @@ Value = TypeVar("Value")
 _OR_MISSING = "name it in `missing=` if it stands for no value, "
 _OR_HEADING = "count its row in `header_rows=` if it is a heading, "
 _FEW = 4
-_WORTH_COMPILING = 16_000
+_WORTH_COMPILING = 8_000
 
 
 def distinct(cells: pa.Array) -> tuple[list[str], NDArray[Any]]:

@@ -5,8 +5,9 @@ a notice or an error. A column that holds any other is copied out for its `Token
 tokens, notices and errors are always that one's.
 """
 
+import threading
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,7 @@ from hideleaf.core.kernels import (
     as_arrow,
     bare_kernel,
     float_bits,
+    given,
     inlined,
     lower_and_mask,
     match_16,
@@ -30,10 +32,10 @@ from hideleaf.core.kernels import (
 from hideleaf.core.tables import Batch, Cells, Grid, GridColumns, find_tile, note_spans
 from hideleaf.spec.tokens import BUCKET_WIDTHS
 
-# The blocks of one run stay in the second-level cache from being packed to being cut.
-BLOCKS_IN_A_RUN = 40_000
+# The blocks of one run stay in cache from being packed to being cut.
+BLOCKS_IN_A_RUN = 80_000
 # A column that was handed over is not tried again for this many batches.
-PAUSE = 16
+PAUSE = 32
 _TEXT, _DIGITS, _BY_VALUE, _NUMBER = range(4)
 _ENDING_WORDS, _WIDTHS = 4 * (BLOCK + 1), len(BUCKET_WIDTHS)
 
@@ -70,84 +72,91 @@ class FusedTokenizer:
             if each.column.kind in ("text", "number") and each.column.bits <= 32
         ]
         self._prepared: tuple[dict[Tokenizer, _Job], _Lookups] | None = None
-        self._paused = dict.fromkeys(self._tokenizers, 0)
+        # Threads may race on these counts, which changes only the speed.
+        self._batches, self._paused_until = 0, dict.fromkeys(self._tokenizers, 0)
+        self._own = threading.local()
 
     def __call__(self, batch: Batch) -> dict[Any, dict[str, pa.Array]]:
         """Return the released fields of each tokenizer whose column it could take."""
         columns: Any = batch.columns
         if not isinstance(columns, GridColumns):
             return {}
-        taken = [each for each in self._tokenizers if self._may_take(each, batch)]
-        positions = [columns.positions[each.name] for each in taken]
-        others = columns.grid.lacking(set(columns.positions.values()) - set(positions))
+        self._batches += 1
+        taken = {
+            each: columns.positions[each.name]
+            for each, until in self._paused_until.items()
+            if until < self._batches and each.has_seen(batch.source)
+        }
+        others = columns.grid.lacking(set(columns.positions.values()) - set(taken.values()))
         if not taken:
             columns.grid.columns(others)
             return {}
-        decimal = batch.options.get("decimal")
-        levels, spellings = self._tokens(columns.grid, taken, positions, others, decimal)
+        decimal, sweep = batch.options.get("decimal"), self._sweep(taken)
+        tokens, spellings = sweep.run(columns.grid, others, decimal)
         fields, handed_over = {}, []
-        for each, position, own, seen in zip(taken, positions, levels, spellings, strict=True):
+        for each, rows, seen in zip(taken, sweep.levels, spellings, strict=True):
             # 1.234 is beyond doubt only beside other fractions.
             doubtful = not decimal and seen >> GROUP_LIKE & 1 and not seen >> FRACTION & 1
             if seen >> OTHER or doubtful:
-                self._paused[each] = PAUSE
-                handed_over.append(position)
+                self._paused_until[each] = self._batches + PAUSE
+                handed_over.append(taken[each])
             else:
-                fields[each] = each.released([as_arrow(tokens) for tokens in own])
+                fields[each] = each.released([as_arrow(tokens[row]) for row in rows])
         columns.grid.columns(handed_over)
         return fields
 
-    def _may_take(self, tokenizer: Tokenizer, batch: Batch) -> bool:
-        # Threads may race on this count, which changes only the speed.
-        paused = self._paused[tokenizer]
-        self._paused[tokenizer] = max(0, paused - 1)
-        return not paused and tokenizer.has_seen(batch.source)
+    def _sweep(self, taken: dict[Tokenizer, int]) -> "_Sweep":
+        """Each thread keeps its last one, since threads cannot share an encryptor."""
+        if getattr(self._own, "taken", None) != taken:
+            self._prepared = self._prepared or _prepare(self._tokenizers)
+            self._own.taken, self._own.sweep = taken, _Sweep(taken, *self._prepared)
+        return cast(_Sweep, self._own.sweep)
 
-    def _tokens(
-        self,
-        grid: Grid,
-        taken: list[Tokenizer],
-        positions: list[int],
-        others: list[int],
-        decimal: str | None,
-    ) -> tuple[list[list[Array]], list[int]]:
-        """Return each column's levels, and a bit for each spelling that it holds. The columns at
-        `others` are copied out on the way."""
-        jobs, lookups = self._prepared = self._prepared or _prepare(self._tokenizers)
+
+class _Sweep:
+    """One pass over a grid, for the tokenizers of the columns at these positions."""
+
+    def __init__(
+        self, taken: dict[Tokenizer, int], jobs: dict[Tokenizer, _Job], lookups: _Lookups
+    ) -> None:
         hashed = [each for each in taken if _is_hashed_by_row(each)]
         slots = {each: slot for slot, each in enumerate(hashed)}
-        # The padding keeps the fields of one row from sharing a cache set.
-        stride = (grid.rows | 31) + 17
-        count = len(hashed) + _WIDTHS * sum(each.column.kind == "number" for each in taken)
-        tokens = scratch(count * stride, np.uint32).reshape(count, stride)
-        table, levels, row = [], [], len(hashed)
-        for each, position in zip(taken, positions, strict=True):
-            table.append((*jobs[each][:-3], position, slots.get(each, -1), row))
-            rows = [
-                *range(row, row + len(each.bucket_tokens)),
-                *[slots.get(each)] * (each in slots),
-            ]
-            levels.append([tokens[at, : grid.rows] for at in rows])
-            row += _WIDTHS * (each.column.kind == "number")
+        self.levels: list[list[int]] = []
+        """For each column, the rows of the result that hold its levels."""
+        table, self._fields = [], len(hashed)
+        for each, position in taken.items():
+            table.append((*jobs[each][:-3], position, slots.get(each, -1), self._fields))
+            buckets = range(self._fields, self._fields + len(each.bucket_tokens))
+            self.levels.append([*buckets, slots[each]] if each in slots else [*buckets])
+            self._fields += _WIDTHS * (each.column.kind == "number")
+        self._jobs, self._lookups = np.array(table), lookups
+        self._encrypt = [each.cmacs[-1].encryptor().update_into for each in hashed]
+        self._shifts = np.array([32 - each.column.bits for each in hashed], np.uint32)
 
+    def run(self, grid: Grid, others: list[int], decimal: str | None) -> tuple[Array, list[int]]:
+        """Return each field's tokens, and for each column a bit for each spelling that it holds.
+        The columns at `others` are copied out on the way."""
+        # The padding keeps the fields of one row from sharing a cache set.
+        stride, slots = (grid.rows | 31) + 17, len(self._encrypt) + 1
+        tokens = scratch(self._fields * stride, np.uint32).reshape(-1, stride)
         cells, spans = grid.cells(), grid.room_for_spans(len(others))
-        run = max(4, BLOCKS_IN_A_RUN // (len(hashed) + 1) // cells.tile_rows) * cells.tile_rows
+        run = max(4, BLOCKS_IN_A_RUN // slots // cells.tile_rows) * cells.tile_rows
         # Each slot is encrypted into the one before it, which is still in cache.
-        blocks = scratch((len(hashed) + 1) * (2 * run + 8), np.uint64).reshape(len(hashed) + 1, -1)
-        views = [each.view(np.uint8).data for each in blocks]
-        encryptors = [each.cmacs[-1].encryptor() for each in hashed]
-        shifts = np.array([64 - each.column.bits for each in hashed], np.uint64)
-        spellings, begin = np.zeros(len(taken), np.int64), 0
-        work = cells, np.array(table), lookups, ord(decimal or "."), np.array(others, np.int64)
+        blocks = scratch(slots * (2 * run + 8), np.uint64).reshape(slots, -1)
+        targets = [each.data for each in blocks.view(np.uint8)]
+        spellings, begin = np.zeros(len(self._jobs), np.int64), 0
+        work = cells, self._jobs, self._lookups, ord(decimal or "."), np.array(others, np.int64)
+        read = given(_read_cells, *work, blocks, tokens, spans, spellings)
+        cut = given(_cut_tokens, blocks.view(np.uint32), self._shifts, tokens)
         for first in range(0, grid.rows, run):
             stop = min(first + run, grid.rows)
-            begin = _read_cells(*work, begin, first, stop, blocks, tokens, spans, spellings)
-            for slot, encryptor in enumerate(encryptors):
-                encryptor.update_into(views[slot + 1][: BLOCK * (stop - first)], views[slot])
-            _cut_tokens(blocks, shifts, first, stop, tokens)
+            begin, size = read(begin, first, stop), BLOCK * (stop - first)
+            for encrypt, source, target in zip(self._encrypt, targets[1:], targets, strict=False):
+                encrypt(source[:size], target)
+            cut(first, stop)
         if others:
             grid.copy_out(others, spans)
-        return levels, spellings.tolist()
+        return tokens[:, : grid.rows], spellings.tolist()
 
 
 def _is_hashed_by_row(tokenizer: Tokenizer) -> bool:
@@ -188,13 +197,13 @@ def _read_cells(
     lookups: _Lookups,
     mark: int,
     others: Array,
-    begin: int,
-    first: int,
-    stop: int,
     blocks: Array,
     tokens: Array,
     spans: Array,
     spellings: Array,
+    begin: int,
+    first: int,
+    stop: int,
 ) -> int:
     """Do every job for a run of rows, whose text is from byte `begin` on. Return where it ends."""
     row = first
@@ -306,8 +315,9 @@ def _read_numbers(
 
 
 @bare_kernel
-def _cut_tokens(macs: Array, shifts: Array, first: int, stop: int, tokens: Array) -> None:
+def _cut_tokens(macs: Array, shifts: Array, tokens: Array, first: int, stop: int) -> None:
     for slot in range(len(shifts)):
         own, target, shift = macs[slot], tokens[slot], shifts[slot]
         for row in range(stop - first):
-            target[unsigned(first + row)] = swap_bytes(own[unsigned(2 * row)]) >> shift
+            word = np.uint32(swap_bytes(own[unsigned(4 * row)]) >> np.uint64(32))
+            target[unsigned(first + row)] = word >> shift

@@ -3,6 +3,7 @@
 import csv
 import functools
 import io
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -26,8 +27,8 @@ from hideleaf.core.tables._part import Block, Part, row_numbers
 from hideleaf.core.tables._separator import DELIMITERS, likeliest_separator
 from hideleaf.spec.errors import TableError
 
-# A few large pieces are faster than many small ones, as threads swap the GIL less often.
-PIECE_BYTES, PARSERS = 6 << 20, max(1, WORKERS - 1)
+# Smaller pieces would swap the GIL more often, and larger ones would leave the processor's cache.
+PIECE_BYTES, PARSERS = 3 << 20, max(1, WORKERS - 1)
 _UNREAD = "\0"
 
 
@@ -167,7 +168,7 @@ def whole_rows(
         if ended and text[-1:] not in (b"", b"\n"):
             piece[length], length = ord("\n"), length + 1
         # In a small file, compiling the grid's kernels would cost more than they save.
-        large = large or length > PIECE_BYTES // 2
+        large = large or length >= PIECE_BYTES
         grid = Grid(buffer, length, ord(grammar.delimiter), width) if width and large else None
         regular = grid.end if grid else 0
         rest = bytearray(piece[regular:length])
@@ -190,10 +191,16 @@ def _blocks(
     widths: Widths,
     first: int,
 ) -> Iterator[Block]:
+    def parse(piece: bytearray | Grid | None) -> Block | None:
+        return _parse(piece, grammar, widths) if piece else None
+
+    # A grid leaves too little to do for a thread to pay.
+    runs = (
+        map(parse, run) if kind is Grid else ordered_map(parse, run, PARSERS)
+        for kind, run in itertools.groupby(pieces, type)
+    )
     with reading(source):
-        for parsed in ordered_map(
-            lambda piece: piece and _parse(piece, grammar, widths), pieces, PARSERS
-        ):
+        for parsed in itertools.chain.from_iterable(runs):
             if not parsed:
                 raise TableError(f"{TOO_LONG} (the file may be cut off); mend it", source, first)
             yield replace(

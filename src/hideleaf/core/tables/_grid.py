@@ -71,6 +71,8 @@ class Grid(Sequence[pa.Array]):
 
     def __getitem__(self, at: Any) -> Any:
         chosen = range(self._width)[at]
+        if chosen in self._columns:
+            return self._columns[chosen]
         return self.columns(chosen) if isinstance(chosen, range) else self.columns([chosen])[0]
 
     def __iter__(self) -> Iterator[pa.Array]:
@@ -260,6 +262,7 @@ def _copy_cells(text: Array, spans: Array, starts: Array, data: Array, offsets: 
             base, used = starts[column], np.int64(offsets[column, first])
             for row in range(first, min(first + 256, rows)):
                 start, length = spans[column, 0, unsigned(row)], spans[column, 1, unsigned(row)]
+                prefetch_many(text, spans[column, 0, unsigned(row + 16 * (row + 16 < rows))])
                 copy_bytes(data, base + used, text, start, _SLACK)
                 if length > _SLACK:
                     copy_bytes(data, base + used, text, start, length)
