@@ -1,6 +1,6 @@
 """Generate click logs shaped like Criteo's: a label, 13 counts and 26 eight-character codes."""
 
-import sys
+import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -53,6 +53,13 @@ def chunks(rows: int, seed: int) -> Iterator[pa.Table]:
         yield pa.table({"Label": label.astype(np.int8), **columns})
 
 
+def untidy(table: pa.Table) -> pa.Table:
+    """Make the counts decimal numbers, and write é for e in every fourth column of codes."""
+    changed = {name: pc.divide(table[name], 4.0) for name in COUNTS}
+    changed |= {name: pc.replace_substring(table[name], "e", "é") for name in CODES[::4]}
+    return pa.table({name: changed.get(name, table[name]) for name in table.column_names})
+
+
 def vw_lines(table: pa.Table) -> bytes:
     """Spell rows for Vowpal Wabbit, with counts in the floor(ln(v)^2) buckets of Juan et al."""
     parts = [pc.if_else(pc.equal(table["Label"], 1), "1 |", "-1 |")]
@@ -60,7 +67,7 @@ def vw_lines(table: pa.Table) -> bytes:
         cells = table[name]
         if name in COUNTS:
             bucket = pc.add(pc.floor(pc.power(pc.ln(pc.max_element_wise(cells, 1)), 2)), 2)
-            cells = pc.if_else(pc.greater(cells, 2), bucket.cast(pa.int64()), cells)
+            cells = pc.if_else(pc.greater(cells, 2), bucket.cast(cells.type), cells)
         # One letter for each column keeps the peer's file as short as it can be.
         prefix = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLM"[index]
         parts.append(pc.binary_join_element_wise(prefix, cells.cast(pa.string()), ""))
@@ -68,20 +75,26 @@ def vw_lines(table: pa.Table) -> bytes:
     return ("\n".join(lines.to_pylist()) + "\n").encode()
 
 
-def write(stem: Path, rows: int, seed: int = 0) -> None:
+def write(stem: Path, rows: int, seed: int = 0, tidy: bool = True) -> None:
     """Write the same rows as STEM.csv and as Vowpal Wabbit's STEM.vw, unless they are there."""
     table_path, vw_path = stem.with_suffix(".csv"), stem.with_suffix(".vw")
     if not vw_path.exists():
         stem.parent.mkdir(parents=True, exist_ok=True)
         unfinished = vw_path.with_suffix(".part")
-        options = csv.WriteOptions(include_header=False, quoting_style="none")
+        options = csv.WriteOptions(include_header=False, quoting_style="none" if tidy else "needed")
         with table_path.open("wb") as table_file, unfinished.open("wb") as vw_file:
             table_file.write(",".join(["Label", *COUNTS, *CODES]).encode() + b"\n")
             for table in chunks(rows, seed):
+                table = table if tidy else untidy(table)
                 csv.write_csv(table, table_file, options)
                 vw_file.write(vw_lines(table))
         unfinished.rename(vw_path)
 
 
 if __name__ == "__main__":
-    write(Path(sys.argv[1]), int(sys.argv[2]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("stem", type=Path)
+    parser.add_argument("rows", type=int)
+    parser.add_argument("--untidy", action="store_true", help="with quotes, accents and decimals")
+    asked = parser.parse_args()
+    write(asked.stem, asked.rows, tidy=not asked.untidy)

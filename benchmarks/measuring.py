@@ -26,12 +26,17 @@ class Run:
     cpu_seconds: float
 
 
-def run(*command: object) -> Run:
+def run(*command: object, **environment: str) -> Run:
     """Run a command that prints one JSON object. Call it from a process that is still small:
     Linux starts a child's peak memory at its parent's."""
     with tempfile.TemporaryFile() as errors:
         started = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=errors)
+        process = subprocess.Popen(
+            list(map(str, command)),
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            env=os.environ | environment,
+        )
         assert process.stdout
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
@@ -43,8 +48,8 @@ def run(*command: object) -> Run:
     return Run(seconds, usage.ru_maxrss * 1024 / 1e6, json.loads(output), cpu_seconds)
 
 
-def hideleaf(*arguments: object) -> Run:
-    return run(sys.executable, "-m", "hideleaf", *arguments, "--json")
+def hideleaf(*arguments: object, **environment: str) -> Run:
+    return run(sys.executable, "-m", "hideleaf", *arguments, "--json", **environment)
 
 
 def vowpal_wabbit(*arguments: object) -> Run:

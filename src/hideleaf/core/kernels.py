@@ -150,7 +150,7 @@ class _Kernel(_Inlined):
 class _BareKernel(_Kernel):
     def __init__(self, function: Any) -> None:
         super().__init__(function)
-        self._loaded: dict[machine_code.Signature, machine_code.Entry | None] = {}
+        self._loaded: dict[machine_code.Signature, machine_code.LinkedKernel | None] = {}
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         return self._dispatcher(*arguments, **keywords) if keywords else self.given(*arguments)()
@@ -166,12 +166,12 @@ class _BareKernel(_Kernel):
 
         return call
 
-    def _entry(self, signature: machine_code.Signature) -> machine_code.Entry | None:
+    def _entry(self, signature: machine_code.Signature) -> machine_code.LinkedKernel | None:
         with contextlib.suppress(KeyError):
             return self._loaded[signature]
         with _PREPARING:
             if signature not in self._loaded:
-                self._loaded[signature] = machine_code.entry_of(
+                self._loaded[signature] = machine_code.linked(
                     self.py_func, self.digest, signature, lambda: self.for_numba
                 )
         return self._loaded[signature]

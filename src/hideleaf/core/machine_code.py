@@ -2,7 +2,7 @@
 
 numba compiles, LLVM links the result into this process, and ctypes calls it by numba's calling
 convention: a place for the result, a place for an exception, then every argument flattened.
-Where any of that may not hold, `entry_of` gives None, and numba runs the kernel as it does others.
+Where any of that may not hold, `linked` gives None, and numba runs the kernel as it does others.
 """
 
 import contextlib
@@ -79,7 +79,7 @@ def _array_type(dtype: np.dtype[Any], dimensions: int, contiguous: bool) -> _Arr
     return _ArrayType(dtype.str, dimensions, "C" if contiguous else "A")
 
 
-class Entry:
+class LinkedKernel:
     """A kernel's code for one signature, linked into this process."""
 
     def __init__(self, compiled: _Compiled, function: Any, signature: Signature) -> None:
@@ -102,9 +102,9 @@ class Entry:
         return self._returns and slots[0]
 
 
-def entry_of(
+def linked(
     function: Any, digest: str, signature: Signature, jitted: Callable[[], Any]
-) -> Entry | None:
+) -> LinkedKernel | None:
     """Load the function's code or, failing that, compile and store it."""
     # On Windows, only numba can tell LLVM where the C library is.
     if os.name != "posix" or sys.maxsize < 2**32:
@@ -120,7 +120,7 @@ def entry_of(
         any(_write(path, compiled) for path in paths)
     if not all(map(llvm.address_of_symbol, compiled.needs)):
         return None
-    return Entry(compiled, function, signature)
+    return LinkedKernel(compiled, function, signature)
 
 
 def _c_types(signature: Signature) -> Iterator[Any]:

@@ -29,7 +29,7 @@ from hideleaf.core.kernels import (
     swap_bytes,
     unsigned,
 )
-from hideleaf.core.tables import Batch, Cells, Grid, GridColumns, find_tile, note_spans
+from hideleaf.core.tables import Batch, Grid, GridCells, GridColumns, find_tile, note_spans
 from hideleaf.spec.tokens import BUCKET_WIDTHS
 
 # The blocks of one run stay in cache from being packed to being cut.
@@ -41,7 +41,7 @@ _ENDING_WORDS, _WIDTHS = 4 * (BLOCK + 1), len(BUCKET_WIDTHS)
 
 
 class _Lookups(NamedTuple):
-    """What the kernel knows of all columns. A `_Job` says where each one's part is."""
+    """What the kernel knows of all columns. A `_ColumnJob` says where each one's part is."""
 
     endings: Array
     edges: Array
@@ -50,7 +50,7 @@ class _Lookups(NamedTuple):
     """For each bucket, its token at each width."""
 
 
-class _Job(NamedTuple):
+class _ColumnJob(NamedTuple):
     """One column's work. The kernel takes these as the rows of an array."""
 
     kind: int
@@ -71,7 +71,7 @@ class FusedTokenizer:
             for each in tokenizers
             if each.column.kind in ("text", "number") and each.column.bits <= 32
         ]
-        self._prepared: tuple[dict[Tokenizer, _Job], _Lookups] | None = None
+        self._prepared: tuple[dict[Tokenizer, _ColumnJob], _Lookups] | None = None
         # Threads may race on these counts, which changes only the speed.
         self._batches, self._paused_until = 0, dict.fromkeys(self._tokenizers, 0)
         self._own = threading.local()
@@ -117,7 +117,7 @@ class _Sweep:
     """One pass over a grid, for the tokenizers of the columns at these positions."""
 
     def __init__(
-        self, taken: dict[Tokenizer, int], jobs: dict[Tokenizer, _Job], lookups: _Lookups
+        self, taken: dict[Tokenizer, int], jobs: dict[Tokenizer, _ColumnJob], lookups: _Lookups
     ) -> None:
         hashed = [each for each in taken if _is_hashed_by_row(each)]
         slots = {each: slot for slot, each in enumerate(hashed)}
@@ -163,14 +163,14 @@ def _is_hashed_by_row(tokenizer: Tokenizer) -> bool:
     return len(tokenizer.bucket_tokens) < len(tokenizer.column.levels)
 
 
-def _prepare(tokenizers: Sequence[Tokenizer]) -> tuple[dict[Tokenizer, _Job], _Lookups]:
+def _prepare(tokenizers: Sequence[Tokenizer]) -> tuple[dict[Tokenizer, _ColumnJob], _Lookups]:
     endings, edges = [np.zeros(0, np.uint64)], [np.zeros(0)]
     small, bucket_tokens = [np.zeros(0, np.uint16)], [np.zeros(0, np.uint32)]
     jobs, edge_count, token_count = {}, 0, 0
     for each in tokenizers:
         column, is_number = each.column, each.column.kind == "number"
         kind = _BY_VALUE if column.by_value else _DIGITS if column.digits else _TEXT
-        jobs[each] = _Job(
+        jobs[each] = _ColumnJob(
             _NUMBER if is_number else kind,
             (len(endings) - 1) * _ENDING_WORDS,
             edge_count,
@@ -192,7 +192,7 @@ def _prepare(tokenizers: Sequence[Tokenizer]) -> tuple[dict[Tokenizer, _Job], _L
 
 @bare_kernel
 def _read_cells(
-    cells: Cells,
+    cells: GridCells,
     jobs: Array,
     lookups: _Lookups,
     mark: int,
@@ -228,7 +228,7 @@ def _read_cells(
 
 @bare_kernel
 def _pack_texts(
-    cells: Cells, gap: int, rows: int, job: Array, endings: Array, blocks: Array
+    cells: GridCells, gap: int, rows: int, job: Array, endings: Array, blocks: Array
 ) -> int:
     """Lay out each cell's canonical form as the one block of its CMAC."""
     text, bounds, kind, ending, cell = cells.text, cells.bounds, job[0], job[1], job[6]
@@ -276,7 +276,7 @@ def _canonical_span(text: Array, start: Any, length: Any, kind: int) -> tuple[An
 
 @bare_kernel
 def _read_numbers(
-    cells: Cells,
+    cells: GridCells,
     gap: int,
     rows: int,
     job: Array,

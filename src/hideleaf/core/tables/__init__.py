@@ -2,7 +2,7 @@
 
 from hideleaf.core.tables._batch import Batch, joined
 from hideleaf.core.tables._blanks import Blanks
-from hideleaf.core.tables._grid import Cells, Grid, GridColumns, find_tile, note_spans
+from hideleaf.core.tables._grid import Grid, GridCells, GridColumns, find_tile, note_spans
 from hideleaf.core.tables._input import Input, open_input
 from hideleaf.core.tables._lines import CELLS, Lines, open_lines, split_cells
 from hideleaf.core.tables._options import ReadOptions, Request, checked
@@ -18,8 +18,8 @@ __all__ = [
     "CELLS",
     "Batch",
     "Blanks",
-    "Cells",
     "Grid",
+    "GridCells",
     "GridColumns",
     "Input",
     "Lines",

@@ -37,7 +37,7 @@ _ONE, _LAST = np.uint64(1), np.uint64(63)
 _END, _WRAPPED, _DOUBLED_QUOTES, _BEYOND_ASCII, _BLANK_ROWS = range(5)
 
 
-class Cells(NamedTuple):
+class GridCells(NamedTuple):
     """A grid as kernels take it. They work on tiles: a few rows, which fit the fastest cache."""
 
     text: Array
@@ -90,11 +90,11 @@ class Grid(Sequence[pa.Array]):
             except pa.ArrowInvalid:
                 raise UnicodeError from None
 
-    def cells(self) -> Cells:
+    def cells(self) -> GridCells:
         tile_rows = max(4, _TILE_CELLS // self._width)
         bounds = np.empty(2 * (tile_rows * self._width + 128), np.int32)
         wrapped = bool(self._wrapped)
-        return Cells(self._text, self._separators, self._width, wrapped, tile_rows, bounds)
+        return GridCells(self._text, self._separators, self._width, wrapped, tile_rows, bounds)
 
     def columns(self, positions: Sequence[int]) -> list[pa.Array]:
         """Copying several at once costs one pass over the text."""
@@ -204,7 +204,7 @@ def _scan(
 
 
 @bare_kernel
-def find_tile(cells: Cells, begin: int, rows: int) -> tuple[int, int]:
+def find_tile(cells: GridCells, begin: int, rows: int) -> tuple[int, int]:
     """Bound the cells of the rows from byte `begin` on. Return where the next row begins, and a
     `gap`: cell `n` lies between the positions `bounds[n]` and `bounds[n + gap]`."""
     text, bounds, count = cells.text, cells.bounds, rows * cells.width
@@ -232,7 +232,7 @@ def find_tile(cells: Cells, begin: int, rows: int) -> tuple[int, int]:
 
 @bare_kernel
 def note_spans(
-    cells: Cells, gap: int, first: int, rows: int, positions: Array, spans: Array
+    cells: GridCells, gap: int, first: int, rows: int, positions: Array, spans: Array
 ) -> None:
     """List the start and the length of a tile's cells in some columns. `first` is its first row."""
     for place in range(len(positions)):
@@ -245,7 +245,7 @@ def note_spans(
 
 
 @bare_kernel
-def _find_spans(cells: Cells, positions: Array, spans: Array) -> None:
+def _find_spans(cells: GridCells, positions: Array, spans: Array) -> None:
     begin = first = 0
     while first < spans.shape[2]:
         rows = min(cells.tile_rows, spans.shape[2] - first)
