@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from hideleaf.analyst.distributions.trends import warn_of_repeats
 from hideleaf.core.plans import SealedPlan, read_plan
 from hideleaf.core.protected import ProtectedRows
 from hideleaf.core.release import Release
@@ -53,6 +52,9 @@ def training_rows(
     _check_goal(rows, goal)
     if source.release:
         source.release.require_label()
+    if source.release and rows.plan.public.period:
+        from hideleaf.analyst.distributions.trends import warn_of_repeats
+
         warn_of_repeats(source.release)
     return rows
 

@@ -97,13 +97,13 @@ def descend(
     bits: int,
     bias: Array,
     examples: Examples,
-    order: Array,
     step: Step,
     general: bool | None,
     crossing: Crossing | None,
     factors: Array | None,
     l1: np.float32 | None,
     space: Workspace,
+    order: Array,
     margins: Array,
 ) -> float:
     """Score the rows in `order` into `margins`, or learn from them and return their summed loss.

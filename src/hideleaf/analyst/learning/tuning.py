@@ -141,11 +141,12 @@ def margins_of(choice: Choice, examples: Examples, fold: Fold) -> Array:
 def _held_out_margins(weights: Weights, examples: Examples, fold: Fold) -> Iterator[Array]:
     """Yield, after each pass, the held rows' margins under that pass's averaged weights."""
     shuffler = np.random.default_rng(0)
+    learn, margins = weights.learner(examples), weights.scorer(examples)
     while True:
         total = np.zeros(())
         for number, step in enumerate(shuffled_steps(fold.learned, shuffler), 1):
-            weights.learn(examples, step)
-            total = total + number * weights.margins(examples, fold.held)
+            learn(step)
+            total = total + number * margins(fold.held)
         yield weights.in_label_units(total / sum(range(STEPS_PER_PASS + 1)))
 
 

@@ -1,6 +1,6 @@
 """A learner's state: a hashed table of weights, a bias for each output, and perhaps factors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from hideleaf.analyst.learning.descent import DAMPING, Crossing, Step, Workspace
 from hideleaf.analyst.learning.examples import Examples
 from hideleaf.analyst.learning.many_classes import MANY_CLASSES, descend_by_term
 from hideleaf.core.arrays import Array
+from hideleaf.core.kernels import given
 from hideleaf.spec.learner import FACTORS, MAX_LOG, PAIRED_WORDS, Recipe
 
 FIRST_FACTOR_SIZE = 0.05
@@ -78,13 +79,29 @@ class Weights:
 
     def learn(self, examples: Examples, order: Array | None = None) -> float:
         """Learn from the rows in `order`. Return their summed loss, each before its update."""
-        return self._descend(examples, order, np.zeros((0, 0)), learns=True)
+        return self.learner(examples)(np.arange(examples.rows) if order is None else order)
 
     def margins(self, examples: Examples, order: Array | None = None) -> Array:
         """Return a column for each class in the order met, or one for a standardized number."""
-        margins = np.empty((examples.rows if order is None else len(order), len(self.bias)))
-        self._descend(examples, order, margins, learns=False)
-        return np.pad(margins, ((0, 0), (int(self.recipe.baseline), 0)))
+        return self.scorer(examples)(np.arange(examples.rows) if order is None else order)
+
+    def learner(self, examples: Examples) -> Callable[[Array], float]:
+        """Return `learn` for these rows. On a few rows, setting out costs more than the work."""
+        run, no_margins = self._descent(examples, learns=True), np.zeros((0, 0))
+        return lambda order: run(order, no_margins) if len(order) else 0.0
+
+    def scorer(self, examples: Examples) -> Callable[[Array], Array]:
+        """Return `margins` for these rows."""
+        run = self._descent(examples, learns=False)
+
+        def score(order: Array) -> Array:
+            margins = np.empty((len(order), len(self.bias)))
+            if len(order):
+                run(order, margins)
+            first = np.zeros((len(order), int(self.recipe.baseline)))
+            return np.concatenate([first, margins], axis=1) if first.shape[1] else margins
+
+        return score
 
     def in_label_units(self, margins: Array) -> Array:
         """Turn a standardized number into the label's own. Log odds stay as they are."""
@@ -126,12 +143,8 @@ class Weights:
         thresholds: Array = penalty / np.sqrt(self.table[:, 1] + DAMPING)
         return thresholds
 
-    def _descend(
-        self, examples: Examples, order: Array | None, margins: Array, learns: bool
-    ) -> float:
-        order = np.arange(examples.rows) if order is None else order
-        if not len(order):
-            return 0.0
+    def _descent(self, examples: Examples, learns: bool) -> Callable[[Array, Array], float]:
+        """Return the kernel, lacking only the rows' order and room for their margins."""
         recipe = self.recipe
         step = Step(
             np.float32(recipe.rate),
@@ -147,25 +160,26 @@ class Weights:
             recipe.log_link,
         )
         slots = self.table.reshape(-1).view(np.uint64)
-        widest = int(self.terms_per_row(examples).max())
+        widest = int(self.terms_per_row(examples).max(initial=0))
         if MANY_CLASSES <= len(self.bias) <= len(slots) and not (recipe.factored or recipe.l1):
             flat = self.table.reshape(-1), self.bias.reshape(-1)
-            return descend_by_term(*flat, examples, order, self._crossing, step, widest, margins)
+            return lambda order, margins: descend_by_term(
+                *flat, examples, order, self._crossing, step, widest, margins
+            )
         two_classes = recipe.baseline and len(self.bias) == 1
         fields = len(self.layout.singles) + len(self.layout.lists)
-        return descend(
+        return given(
+            descend,
             slots,
             self.bits,
             self.bias,
             examples,
-            order,
             step,
             None if two_classes and not self.noise_rate else True,
             self._crossing if recipe.pairs or recipe.factored else None,
             self.factors.reshape(-1) if recipe.factored else None,
             step.l1 if recipe.l1 else None,
             Workspace.of(widest, len(self.bias), fields),
-            margins,
         )
 
 
