@@ -31,9 +31,9 @@ def library(total, longest):
 
 
 @contextlib.contextmanager
-def serving(database):
+def serving(database, *flags):
     command = [sys.executable, "-m", "hideleaf", "pir", "serve", database, "--port", "0", "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen([*command, *flags], stdout=subprocess.PIPE) as process:
         try:
             yield json.loads(process.stdout.readline())["url"]
         finally:

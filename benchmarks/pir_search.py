@@ -7,7 +7,8 @@ The corpus is Debian's package descriptions. After `apt-get update -o Acquire::L
     /usr/lib/apt/apt-helper cat-file /var/lib/apt/lists/*m_main_i18n_Translation-en* >Translation-en
 
 Each query is two to six words of a random description: a run of its first line, a run of its text,
-or words picked from all over it. Common words stay in.
+or words picked from all over it. Common words stay in. The first 30 are also typed into the
+reader's page, which needs Debian's chromium and Playwright.
 """
 
 import argparse
@@ -16,15 +17,31 @@ import heapq
 import math
 import random
 import re
+import shutil
 import statistics
 import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
 
 from pir_fetch import serving, timed
+from playwright.sync_api import sync_playwright
 
 import hideleaf
 from hideleaf.pir._sizes import in_units
+
+OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
+# From pressing the button until the hits are painted.
+SEARCH = """async (query) => {
+  const [bar, started] = [document.querySelector("#bar"), performance.now()];
+  document.querySelector("#query").value = query;
+  document.querySelector("#searching button").click();
+  await new Promise((done) => new MutationObserver(() => bar.hidden && done()).observe(bar, {
+    attributes: true,
+  }));
+  await new Promise(requestAnimationFrame);
+  const ids = [...document.querySelectorAll("li bdi")].map((each) => each.textContent);
+  return [(performance.now() - started) / 1000, ids];
+}"""
 
 
 def descriptions(path):
@@ -73,6 +90,35 @@ def queries(documents, count):
     return made
 
 
+def in_chromium(servers, asked, results):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+        page, requests = browser.new_page(), []
+        page.on("request", lambda sent: requests.append(sent))
+        page.goto(servers[0])
+        for second in servers[1:]:
+            page.fill("#second", second)
+            page.click("#pairing button")
+        page.wait_for_selector("#query")
+        cold, _ = page.evaluate(SEARCH, "no such wordsqx")
+        sizes = [sent.sizes() for sent in requests]
+        received = sum(each["responseBodySize"] + each["responseHeadersSize"] for each in sizes)
+        page.reload()
+        page.wait_for_selector("#query")
+        seconds, same, traffic = [], 0, set()
+        for query, result in zip(asked, results, strict=False):
+            requests.clear()
+            spent, ids = page.evaluate(SEARCH, query)
+            seconds.append(spent)
+            same += ids == [hit.id for hit in result.hits]
+            traffic.add(tuple((each.url, len(each.post_data_buffer or b"")) for each in requests))
+    return (
+        f"  Chromium: the page and a first search receive {in_units(received)}, in {cold:.2f} s. "
+        f"Later: median {statistics.median(seconds):.2f} s, slowest {max(seconds):.2f} s; "
+        f"{len(traffic)} pattern(s) of requests; Python's hits for {same} of {len(asked)}."
+    )
+
+
 def measure(documents, asked, clear, scheme, scratch):
     database = scratch / f"{scheme}.pir"
     source = {name: text.encode() for name, text in documents.items()}
@@ -80,11 +126,14 @@ def measure(documents, asked, clear, scheme, scratch):
         hideleaf.pir.build, source, output=database, scheme=scheme, search=True, size_classes=True
     )
     with contextlib.ExitStack() as stack:
-        servers = [stack.enter_context(serving(database)) for _ in range(built.servers)]
+        servers = [stack.enter_context(serving(database))]
+        if built.servers == 2:
+            servers.append(stack.enter_context(serving(database, "--allow-origin", servers[0])))
         options = {"server": servers, "cache": scratch / scheme, "publisher": built.publisher}
         first = hideleaf.pir.search("no such wordsqx", **options)
         runs = [timed(hideleaf.pir.search, query, **options) for query in asked]
-    seconds, results = zip(*runs, strict=True)
+        seconds, results = zip(*runs, strict=True)
+        browsing = in_chromium(servers, asked[:30], results)
     (traffic,) = {(each.requests, each.upload_bytes, each.download_bytes) for each in results}
     shared, as_good = [], []
     for result, scores in zip(results, clear, strict=True):
@@ -99,6 +148,7 @@ def measure(documents, asked, clear, scheme, scratch):
         f"  First search receives {in_units(first.download_bytes)}. Each later one: {traffic[0]} "
         f"requests, sends {in_units(traffic[1])}, receives {in_units(traffic[2])}, median "
         f"{statistics.median(seconds):.2f} s, slowest {max(seconds):.2f} s.\n"
+        f"{browsing}\n"
         f"  To fetch: {in_units(built.hint_bytes + built.index_bytes)} once, then for each class"
     )
     for each in built.size_classes:

@@ -25,6 +25,7 @@ EXTRAS = {
     "hideleaf.joint.mine": ["joint", "psi"],
     "hideleaf.joint.tree": ["joint"],
     "hideleaf.pir.get": ["pir"],
+    "hideleaf.pir.page": ["pir"],
     "hideleaf.pir.search": ["pir"],
     "hideleaf.pir.serve": ["pir"],
 }

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from browsers import browser, page  # noqa: F401
 from pir_samples import links_to
 
 import hideleaf

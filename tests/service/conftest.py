@@ -1,30 +1,17 @@
 import contextlib
 import os
 import secrets
-import shutil
 import time
 from datetime import UTC, datetime, timedelta
 
 import httpx
 import psycopg
 import pytest
+from browsers import browser, page  # noqa: F401
 from collector_samples import SURVEY, bearer, require
-from playwright.sync_api import sync_playwright
 
 import hideleaf
 from hideleaf.core import periods
-
-OFFLINE_CHROMIUM = [
-    "--disable-background-networking",
-    "--disable-breakpad",
-    "--disable-component-update",
-    "--disable-domain-reliability",
-    "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    "--metrics-recording-only",
-    "--no-pings",
-    "--no-proxy-server",
-]
 
 
 @pytest.fixture(autouse=True)
@@ -115,23 +102,3 @@ def public_plan(shop, tmp_path_factory):
     path = tmp_path_factory.mktemp("public") / "public.json"
     hideleaf.plan(shop.plan, public=True, key=shop.key, output=path)
     return path
-
-
-# Playwright runs an event loop in this thread, which must be gone before other modules' tests.
-@pytest.fixture(scope="module")
-def browser():
-    program = require(shutil.which("chromium"), "Debian's chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=OFFLINE_CHROMIUM)
-
-
-@pytest.fixture
-def page(browser):
-    """A page in a browser that remembers nothing. `page.posts` has what it posted."""
-    with browser.new_context() as context:
-        page, errors = context.new_page(), []
-        page.posts = []
-        context.on("request", lambda sent: sent.method == "POST" and page.posts.append(sent))
-        page.on("pageerror", lambda error: errors.append(error))
-        yield page
-    assert not errors

@@ -1,50 +1,27 @@
 """The collector in Firefox, and behind nginx with TLS. Only .ci/check-collector runs these."""
 
 import contextlib
-import json
 import os
-import queue
 import re
 import shutil
 import socket
 import ssl
 import subprocess
 import time
-from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
 
 import httpx
 import pyarrow.parquet as pq
 import pytest
+from browsers import firefox_at_a_site, running
 from collector_samples import THOROUGH, report, require, submission, visitors
-from page_samples import TEXT, another_site, fill_in, finish
+from page_samples import TEXT, fill_in, finish
 from playwright.sync_api import expect
 
 import hideleaf
 
 pytestmark = pytest.mark.skipif(not THOROUGH, reason="slow; .ci/check-collector runs it")
 
-OFF = """
-app.normandy.enabled app.shield.optoutstudies.enabled app.update.auto app.update.enabled
-browser.aboutwelcome.enabled browser.newtabpage.enabled browser.preonboarding.enabled
-browser.region.update.enabled browser.safebrowsing.blockedURIs.enabled
-browser.safebrowsing.downloads.enabled browser.safebrowsing.malware.enabled
-browser.safebrowsing.phishing.enabled browser.search.update browser.shell.checkDefaultBrowser
-browser.topsites.contile.enabled datareporting.healthreport.uploadEnabled
-datareporting.policy.dataSubmissionEnabled datareporting.usage.uploadEnabled
-dom.push.connection.enabled extensions.blocklist.enabled extensions.getAddons.cache.enabled
-extensions.systemAddon.update.enabled extensions.update.enabled media.gmp-manager.updateEnabled
-network.captive-portal-service.enabled network.connectivity-service.enabled
-toolkit.telemetry.enabled toolkit.telemetry.unified
-"""
-OFFLINE_FIREFOX = dict.fromkeys(OFF.split(), False) | {
-    "browser.region.network.url": "",
-    "browser.startup.homepage_override.mstone": "ignore",
-    "network.dns.disabled": True,
-    "network.proxy.type": 0,
-    "network.trr.mode": 5,
-    "services.settings.server": "data:,#remote-settings-dummy/v1",
-}
 # Firefox needs no driver: the page fills the survey in by itself, reloads, and tells its own site.
 RESPONDENT = """
 const tell = (what) => fetch("/", {method: "POST", body: JSON.stringify(what)});
@@ -73,30 +50,8 @@ if (first) location.reload();
 """
 
 
-@contextlib.contextmanager
-def running(*command, **options):
-    with subprocess.Popen(list(map(str, command)), **options) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
-
-
 def test_firefox_takes_a_weekly_survey_on_another_site_and_remembers_it(start, tmp_path):
-    firefox, told = require(shutil.which("firefox-esr"), "Debian's firefox-esr"), queue.Queue()
-
-    class Listening(SimpleHTTPRequestHandler):
-        def do_POST(self):
-            told.put(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(204)
-            self.end_headers()
-
-    (profile := tmp_path / "profile").mkdir()
-    settings = (f"user_pref({json.dumps(pair)[1:-1]});\n" for pair in OFFLINE_FIREFOX.items())
-    (profile / "user.js").write_text("".join(settings))
-    quiet = {"MOZ_DISABLE_NONLOCAL_CONNECTIONS": "1", "MOZ_CRASHREPORTER_DISABLE": "1"}
-    environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), **quiet}
-    with another_site(tmp_path, Listening) as origin:
+    with firefox_at_a_site(tmp_path) as (origin, visit):
         plan = TEXT.replace("format = 1", 'format = 1\nperiod = "week"')
         collector = start(plan, allow_origin=origin, min_batch=1)
         (tmp_path / "index.html").write_text(
@@ -104,8 +59,7 @@ def test_firefox_takes_a_weekly_survey_on_another_site_and_remembers_it(start, t
             f'<script type="module" src="{collector.url}/v1/survey.js"></script>'
             f'<script type="module">{RESPONDENT}</script>'
         )
-        flags = "--headless", "--no-remote", "--profile", profile
-        with running(firefox, *flags, origin, env=environment):
+        with visit() as told:
             first = told.get(timeout=180)
             assert first.get("truth") == ["41.5", "Every week", "Tea"], first
             assert told.get(timeout=60) == first | {"truth": ["(not shown)"] * 3}

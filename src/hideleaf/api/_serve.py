@@ -61,7 +61,7 @@ def serve(
         (True, 6.0)
     """
     require_extra("serve", "fastapi", "uvicorn", "sqlalchemy")
-    from hideleaf.service.guarding import origin_of
+    from hideleaf.core.network import origin_of
     from hideleaf.service.learning import BITS, DEFAULT_BITS, require_learnable
     from hideleaf.service.routes import AccessPolicy
     from hideleaf.service.running import Collector

@@ -1,4 +1,4 @@
-"""`hideleaf pir`: build, update, serve, search and get."""
+"""`hideleaf pir`: build, update, serve, search, get and page."""
 
 import sys
 from collections.abc import Iterator
@@ -16,6 +16,8 @@ app = typer.Typer(
 )
 
 ABSENT = 1
+_PAIRED = " and asks for the other server, which must name this one in --allow-origin."
+_PAGE_ADVICE = {"lwe": "", "xor": _PAIRED, "dpf": _PAIRED}
 
 
 _SOURCE_HELP = "A folder of files, or a table with a document in each row; `-` is standard input."
@@ -166,9 +168,12 @@ def serve(
     trust_proxy: Annotated[
         list[str] | None, option("ADDRESS", "A proxy whose X-Forwarded-For is believed.")
     ] = None,
+    allow_origin: Annotated[
+        list[str] | None, option("SITE", "Another site whose reader's page may ask. Repeatable.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Serve a database over HTTP until Ctrl-C. It follows `pir update` without a restart.
+    """Serve a database and its reader's page until Ctrl-C. Updates need no restart.
 
     Example: `hideleaf pir serve books.pir --port 8000`
     """
@@ -177,9 +182,30 @@ def serve(
         f"Serving {database} (scheme {result.scheme}, version {result.version}) at {result.url}",
         f"Publisher fingerprint: {result.publisher}",
     ]
+    if result.scheme in _PAGE_ADVICE and not result.symmetric:
+        lines.append(f"A reader's page is at {result.url}/{_PAGE_ADVICE[result.scheme]}")
     show(result, as_json, lines)
     sys.stdout.flush()
     result.wait()
+
+
+@app.command()
+def page(
+    server: Servers,
+    publisher: Annotated[str, option("FINGERPRINT", "Who must have signed.")],
+    output: Annotated[str, option("DIR", "The folder to write.", "--output", "-o")],
+    as_json: Json = False,
+) -> None:
+    """Write the reader's page as static files, for a site that the library does not control.
+
+    Example: `hideleaf pir page --server https://books.example --publisher FINGERPRINT -o site`
+    """
+    result = call(hideleaf.pir.page, locals())
+    lines = [
+        f"Wrote the reader's page to {result.output}. Host the folder over HTTPS.",
+        f"Name that site in `pir serve --allow-origin` at {' and '.join(result.servers)}.",
+    ]
+    show(result, as_json, lines)
 
 
 @app.command()

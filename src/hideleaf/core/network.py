@@ -6,6 +6,7 @@ import socket
 import ssl
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.notices import log
@@ -65,6 +66,24 @@ def server_url(server: str) -> "httpx.URL":
             "and change the traffic; use https"
         )
     return url
+
+
+def origin_of(text: str) -> str:
+    """Return an origin as browsers spell it."""
+    if text == "*":
+        return text
+    try:
+        parts = urlsplit(text.strip())
+        host, port = (parts.hostname or "").encode("idna").decode(), parts.port
+        usual_port = {"http": 80, "https": 443}[parts.scheme]
+        if not host or "*" in host or parts.path not in ("", "/") or parts.query:
+            raise ValueError
+    except (ValueError, KeyError):
+        raise HideleafError(
+            "`allow_origin=` takes a site with no path, such as https://shop.example, or * for all"
+        ) from None
+    host = f"[{host}]" if ":" in host else host
+    return f"{parts.scheme}://{host}{'' if port in (None, usual_port) else f':{port}'}"
 
 
 def raise_if_untrusted(server: str, error: BaseException | None) -> None:

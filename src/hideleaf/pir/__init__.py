@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hideleaf.pir._build import BuildResult, SearchCost, SizeClass, build
     from hideleaf.pir._get import GetResult, get
+    from hideleaf.pir._page import PageResult, page
     from hideleaf.pir._search import SearchHit, SearchResult, search
     from hideleaf.pir._serve import ServeResult, serve
     from hideleaf.pir._update import UpdateResult, update
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 __all__ = [
     "BuildResult",
     "GetResult",
+    "PageResult",
     "SearchCost",
     "SearchHit",
     "SearchResult",
@@ -21,6 +23,7 @@ __all__ = [
     "UpdateResult",
     "build",
     "get",
+    "page",
     "search",
     "serve",
     "update",

@@ -25,13 +25,16 @@ class Ranking(NamedTuple):
 
 
 def plan(index: SearchIndex, keys: Sequence[bytes]) -> list[tuple[bytes, int]]:
-    """Return WORD_BLOCKS pairs of key and block: the keys take turns, and dummies fill the rest."""
-    lists = [(key, index.blocks_of(key)) for key in keys]
+    """Return WORD_BLOCKS pairs of key and block: the keys take turns, and dummies fill the rest.
+
+    Dummies are looked up too, so that the work does not follow the number of words.
+    """
+    lists = [(key, index.blocks_of(key)) for key in [*keys, *[b""] * WORD_BLOCKS][:WORD_BLOCKS]]
     turns = [
         (key, blocks[depth])
         for depth in range(WORD_BLOCKS)
         for key, blocks in lists
-        if depth < len(blocks)
+        if depth < len(blocks) and key
     ]
     return (turns + [(b"", 0)] * WORD_BLOCKS)[:WORD_BLOCKS]
 

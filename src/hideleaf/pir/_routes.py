@@ -1,16 +1,18 @@
-"""The HTTP routes that serve a database."""
+"""The HTTP routes that serve a database, and the reader's page."""
 
 import asyncio
 import os
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
 from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import JSONResponse, StreamingResponse
 
 from hideleaf.core.serving import RateLimit, bare_app, read_body
 from hideleaf.pir._database import file_stamp
+from hideleaf.pir._page import ASSETS, INDEX, page_files
 from hideleaf.pir._schemes import BadRequestError
 from hideleaf.pir._service import Service, StaleRequestError
 from hideleaf.pir._wire import INSTANCE_HEADER, MANIFEST, OPRF, PARTS, QUERY, SEARCH
@@ -20,6 +22,13 @@ from hideleaf.spec.notices import log
 _BINARY = "application/octet-stream"
 _CHUNK_BYTES = 1 << 20
 _MAX_WAITING = 64
+_PAGE_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+# The rest of the policy is in the page itself, so that it holds wherever the page is hosted.
+_PAGE_HEADERS = {
+    "Cache-Control": "no-cache",
+    "Content-Security-Policy": "frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+}
 
 
 class Reloader:
@@ -47,8 +56,11 @@ class Reloader:
             return self.service
 
 
-def make_app(current: Reloader, rate_limit: RateLimit) -> FastAPI:
-    app, instance = bare_app(), secrets.token_hex(16)
+def make_app(current: Reloader, rate_limit: RateLimit, origins: Sequence[str]) -> FastAPI:
+    app, instance, files = bare_app(), secrets.token_hex(16), page_files()
+    app.add_middleware(
+        CORSMiddleware, origins, allow_methods=["GET", "POST"], expose_headers=[INSTANCE_HEADER]
+    )
     cores, waiting = asyncio.Semaphore(os.cpu_count() or 1), 0
 
     async def answered(route: str, request: Request) -> Response:
@@ -74,6 +86,19 @@ def make_app(current: Reloader, rate_limit: RateLimit) -> FastAPI:
 
     app.add_exception_handler(BadRequestError, refuse)
     app.add_exception_handler(StaleRequestError, refuse)
+
+    def page_file(name: str) -> Response:
+        if name not in files:
+            raise HTTPException(404, "the reader's page has no such file")
+        return Response(files[name], 200, _PAGE_HEADERS, _PAGE_TYPES[Path(name).suffix])
+
+    @app.get("/")
+    async def index() -> Response:
+        return page_file(INDEX)
+
+    @app.get(f"/{ASSETS}/{{name}}")
+    async def asset(name: str) -> Response:
+        return page_file(f"{ASSETS}/{name}")
 
     @app.get(MANIFEST)
     async def manifest() -> Response:

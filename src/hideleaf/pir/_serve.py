@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from hideleaf.core.network import is_loopback
+from hideleaf.core.network import is_loopback, origin_of
 from hideleaf.spec.extras import require_extra
 from hideleaf.spec.notices import log
-from hideleaf.spec.options import require_range
+from hideleaf.spec.options import require_range, split_commas
 from hideleaf.spec.output import PathName
 
 if TYPE_CHECKING:
@@ -49,8 +49,9 @@ def serve(
     tls_cert: PathName | None = None,
     tls_key: PathName | None = None,
     trust_proxy: Sequence[str] | str = (),
+    allow_origin: Sequence[str] | str = (),
 ) -> ServeResult:
-    """Check a database, and start to serve it in the background.
+    """Check a database, and start to serve it in the background, with a reader's page at `/`.
 
     Use the result in `with`, or call its `wait` or `close`. Updates need no restart.
 
@@ -62,6 +63,7 @@ def serve(
         tls_cert: A PEM certificate chain, to serve HTTPS.
         tls_key: Its private key, if that is in a file of its own.
         trust_proxy: The addresses, networks or names of proxies whose X-Forwarded-For is believed.
+        allow_origin: Other sites whose reader's pages may use this server.
 
     Example:
         >>> import hideleaf
@@ -75,10 +77,11 @@ def serve(
     from hideleaf.pir._routes import Reloader, make_app
 
     require_range("rate_limit", rate_limit, 1)
+    origins = [origin_of(origin) for origin in split_commas(allow_origin)]
     current = Reloader(Path(database))
     manifest = current.service.database.manifest
     server = Server(
-        make_app(current, RateLimit(rate_limit, seconds=3600)),
+        make_app(current, RateLimit(rate_limit, seconds=3600), origins),
         host,
         port,
         tls_cert=tls_cert,

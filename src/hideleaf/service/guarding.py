@@ -1,7 +1,6 @@
 """What surrounds every route: allowed origins, protective headers, and errors as plain JSON."""
 
 from collections.abc import Sequence
-from urllib.parse import urlsplit
 
 from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import JSONResponse
@@ -72,21 +71,3 @@ def _response_to(error: Exception) -> JSONResponse:
 
 def log_failure(error: Exception) -> None:
     log.warning("%s", error if isinstance(error, HideleafError) else internal_error(error))
-
-
-def origin_of(text: str) -> str:
-    """Return an origin as browsers spell it."""
-    if text == "*":
-        return text
-    try:
-        parts = urlsplit(text.strip())
-        host, port = (parts.hostname or "").encode("idna").decode(), parts.port
-        usual_port = {"http": 80, "https": 443}[parts.scheme]
-        if not host or "*" in host or parts.path not in ("", "/") or parts.query:
-            raise ValueError
-    except (ValueError, KeyError):
-        raise HideleafError(
-            "`allow_origin=` takes a site with no path, such as https://shop.example, or * for all"
-        ) from None
-    host = f"[{host}]" if ":" in host else host
-    return f"{parts.scheme}://{host}{'' if port in (None, usual_port) else f':{port}'}"
