@@ -1,6 +1,6 @@
 """Accuracy of `catalog merge` on pairs of real catalogues.
 
-python benchmarks/catalog_merge.py --data DIR [--tasks NAME...] [--parts methods paper labels trees]
+python benchmarks/catalog_merge.py --data DIR [--tasks NAME...] [--parts methods paper ...]
 
 DIR/catalog/NAME/ holds master, incoming and truth, each a .csv.gz.
 """
@@ -77,8 +77,33 @@ def trees(master, incoming, truth):
             yield f"{result.method}, w = {w}", accuracy(result, truth)
 
 
+def nowhere(master, incoming, truth, data):
+    """Add real offers from another department to the incoming catalogue."""
+    offers = read(data / "catalog" / "specs" / "wdc_offers.csv.gz")[["id", "text", "category"]]
+    for name in ("Jewelry", "Grocery And Gourmet Food", "Home And Garden"):
+        strange = offers[offers.category == name].assign(id=lambda rows: "offer " + rows.id)
+        both = pd.concat([incoming, strange])
+        for case, table in ((name, both), (f"{name[:7]}, no categories", both[["id", "text"]])):
+            aside = catalog.merge(master, table).table["fits_nowhere"].to_numpy()
+            yield f"set aside: {case}", 100 * aside[len(incoming) :].mean()
+            yield "  and of the others", 100 * aside[: len(incoming)].mean()
+
+
+def duplicates(master, incoming, truth, whole):
+    """`whole` is the master with its twins of incoming items put back."""
+    marks = catalog.merge(whole, incoming).table.to_pandas().dropna(subset="duplicate_of")
+    listed = marks.id.isin(truth.id) & ~marks.duplicate_of.isin(master.id)
+    yield "duplicates marked, count", len(marks)
+    yield "  that the data lists as twins", 100 * listed.mean()
+    yield "  twins found", 100 * listed.sum() / len(truth)
+
+
+def read(path):
+    return pd.read_csv(path, dtype=str, keep_default_na=False)
+
+
 def main():
-    parts = {part.__name__: part for part in (methods, paper, labels, trees)}
+    parts = {part.__name__: part for part in (methods, paper, labels, trees, nowhere, duplicates)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--tasks", nargs="+")
@@ -88,12 +113,15 @@ def main():
     for task in sorted((options.data / "catalog").glob("*_to_*")):
         if options.tasks and task.name not in options.tasks:
             continue
-        tables = [
-            pd.read_csv(task / f"{name}.csv.gz", dtype=str, keep_default_na=False)
-            for name in ("master", "incoming", "truth")
-        ]
+        tables = [read(task / f"{name}.csv.gz") for name in ("master", "incoming", "truth")]
+        reverse = task.with_name("_to_".join(task.name.split("_to_")[::-1])) / "incoming.csv.gz"
+        more = {"nowhere": [options.data]}
+        if reverse.exists():
+            more["duplicates"] = [read(reverse)]
         for part in options.parts:
-            for name, figure in parts[part](*tables):
+            if part == "duplicates" and part not in more:
+                continue
+            for name, figure in parts[part](*tables, *more.get(part, [])):
                 print(f"{task.name:24}{name:44}{figure:6.1f}", flush=True)
 
 

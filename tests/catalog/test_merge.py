@@ -77,7 +77,8 @@ def test_a_merge_shows_its_progress():
     catalog.merge(MASTER, INCOMING)
     progress_listener.reset(token)
     assert "learning the master's categories: 5 of 5" in shown
-    assert shown[-1] == "filing: 0 of 600 incoming items"
+    assert "filing: 0 of 600 incoming items" in shown
+    assert shown[-1] == "looking for items that fit nowhere"
 
 
 def test_enhanced_bayes_follows_the_papers_formula():

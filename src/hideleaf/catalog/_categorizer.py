@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from hideleaf.catalog._classifiers import TextModel
+from hideleaf.catalog._fit import fits_nowhere
 from hideleaf.catalog._priors import (
     ItemScores,
     best_categories,
@@ -58,6 +59,13 @@ class Categorizer:
             sizes = np.bincount(self._answers, minlength=len(self._names))
             without_text = np.log(np.maximum(sizes, 1))
         return w, *best_categories(scores, factors, without_text, count)
+
+    def fits_nowhere(self) -> Array:
+        """Tell which items are strange to the master, its categories' names and the labels."""
+        labelled = np.flatnonzero(self._given >= 0)
+        examples = self._examples + self._names + [self._texts[row] for row in labelled]
+        answers = np.r_[self._answers, np.arange(len(self._names)), self._given[labelled]]
+        return fits_nowhere(examples, answers.astype(np.int64), self._texts, self._groups)
 
     def _tuned(self) -> float:
         if (self._given < 0).all():

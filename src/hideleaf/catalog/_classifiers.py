@@ -37,9 +37,12 @@ def words(text: str) -> list[str]:
     return _WORD.findall(fold(text))
 
 
-def _words_and_stems(text: str) -> list[str]:
-    found = words(text)
+def with_stems(found: list[str]) -> list[str]:
     return found + [word[:_STEM] for word in found if len(word) > _STEM]
+
+
+def _words_and_stems(text: str) -> list[str]:
+    return with_stems(words(text))
 
 
 class TextModel:

@@ -124,13 +124,13 @@ def read_labels(
     return given, skipped
 
 
-def write_merged(output: PathName, master: Items, incoming: Items, categories: list[str]) -> int:
+def write_merged(output: PathName, master: Items, incoming: Items) -> int:
     """Write both catalogues, with all their columns. Return how many ids had to be changed."""
     ids = list(_free_ids(incoming.ids, set(master.ids)))
     columns = {
         "id": pa.chunked_array([master.ids, ids], pa.string()),
         "text": pa.chunked_array([master.texts, incoming.texts], pa.string()),
-        "category": pa.chunked_array([master.categories, categories], pa.string()),
+        "category": pa.chunked_array([master.categories, incoming.categories], pa.string()),
     }
     sides = [{fold(name): cells for name, cells in i.others.items()} for i in (master, incoming)]
     spellings = {fold(name): name for name in [*master.others, *incoming.others]}
@@ -141,7 +141,7 @@ def write_merged(output: PathName, master: Items, incoming: Items, categories: l
         ]
         while fold(name) in columns or (fold(name) != key and fold(name) in spellings):
             name = f"original_{name}"
-        columns[name] = pa.chunked_array(parts[0] + parts[1])
+        columns[name] = pa.chunked_array(parts[0] + parts[1], pa.string())
     table = pa.table(columns)
     write_table(output, table.schema, table.to_batches())
     return sum(new != old for new, old in zip(ids, incoming.ids, strict=True))

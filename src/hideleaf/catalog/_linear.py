@@ -35,7 +35,7 @@ def bayes_scorers(
         # Every word counts as unseen in a category, and those that it has seen add the rest.
         unseen = np.log(alpha / (seen.sum(axis=0) + alpha * seen.shape[0]))
         rest = (seen / alpha).log1p()
-        return lambda new: _added(priors + np.asarray(new.sum(axis=1)) * unseen, new, rest)
+        return lambda new: add_products(priors + np.asarray(new.sum(axis=1)) * unseen, new, rest)
 
     return list(map(scorer, smoothings))
 
@@ -60,7 +60,7 @@ def svm_scorer(
         (np.concatenate(values), np.concatenate(words), ends), (rows.shape[1], classes)
     ).tocsr()
     first = np.array(biases, np.float32)
-    return lambda new: _added(np.tile(first, (new.shape[0], 1)), new, weights)
+    return lambda new: add_products(np.tile(first, (new.shape[0], 1)), new, weights)
 
 
 @dataclass(frozen=True, repr=False)
@@ -97,7 +97,8 @@ def _arrays(matrix: Any) -> tuple[Array, Array, Array]:
     return matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data
 
 
-def _added(scores: Array, features: Any, weights: Any) -> Array:
+def add_products(scores: Array, features: Any, weights: Any) -> Array:
+    """Add `features @ weights`, both sparse by rows, to `scores` in place."""
     _add_products(
         *(features.indptr, features.indices, features.data.astype(scores.dtype)),
         *(weights.indptr, weights.indices, weights.data),

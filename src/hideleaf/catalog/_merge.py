@@ -8,6 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 import pyarrow as pa
 
+from hideleaf.catalog._duplicates import duplicates
 from hideleaf.catalog._items import Categories, Items, read_items, read_labels, write_merged
 from hideleaf.catalog._outcome import RUNNERS_UP, CategoryFlow, Outcome, ReviewItem, review_form
 from hideleaf.core.arrays import Array
@@ -41,7 +42,11 @@ class MergeResult:
     output: Path | None
     merged: Path | None
     table: pa.Table = field(repr=False)
-    """What `output` holds: `id`, `category`, `confidence` and the runners-up."""
+    """What `output` holds: `id`, `category`, `confidence`, the runners-up and the two marks."""
+    fits_nowhere: int = 0
+    """Items that are like nothing in the master. They have no category in `merged`."""
+    duplicates: int = 0
+    """Items that the master already has. `merged` lists only the master's."""
 
 
 def merge(
@@ -54,6 +59,7 @@ def merge(
     w: float | None = None,
     labels: TableLike | None = None,
     merged: PathName | None = None,
+    keep_all: bool = False,
     review: int = 0,
     review_output: PathName | None = None,
     id: str | None = None,
@@ -77,7 +83,9 @@ def merge(
         w: The weight of the incoming categories; 0 ignores them. By default 1 for `svm`, and for
             `enb` tuned on `labels`, or else 10.
         labels: A table of ids and categories, which override the classifier and also train it.
-        merged: A table to write both catalogues to, under the master's categories.
+        merged: A table to write both catalogues to, under the master's categories. It leaves out
+            items that the master already has, and gives no category to those that fit nowhere.
+        keep_all: Put every incoming item in `merged`, in its nearest category.
         review: How many low-confidence items to list.
         review_output: A table to write that list to. Once filled in, it can be passed as `labels`.
         id: The column of ids, if not `id`. Without one, items are numbered from 1.
@@ -119,12 +127,24 @@ def merge(
 
     categorizer = Categorizer(ours.texts, filed, categories.names, theirs.texts, grouped, given)
     w, best, proba = categorizer.run(method, classifier, w, 1 + RUNNERS_UP)
-    outcome = Outcome(theirs, grouped, groups.names, categories.names, best, proba)
-    table, to_review = outcome.table(), outcome.review(review, given >= 0)
+    twins = duplicates(ours, theirs)
+    twin_categories = np.where(twins >= 0, filed[twins], -1)
+    # A label that differs from the master's category says that this is another item.
+    twins[(given >= 0) & (given != twin_categories)] = -1
+    settled = np.where(given >= 0, given, twin_categories)
+    nowhere = categorizer.fits_nowhere() & (settled < 0) & (twins < 0)
+    known = settled >= 0
+    best[known], proba[known | nowhere] = -1, 0.0
+    best[known, 0], proba[known, 0] = settled[known], 1.0
+    twin_ids = [ours.ids[place] if place >= 0 else None for place in twins.tolist()]
+    outcome = Outcome(
+        theirs, grouped, groups.names, categories.names, best, proba, nowhere, twin_ids
+    )
+    table, to_review = outcome.table(), outcome.review(review, known)
     for path, content in ((output, table), (review_output, review_form(to_review))):
         if path:
             write_table(path, content.schema, content.to_batches())
-    renamed = write_merged(merged, ours, theirs, table["category"].to_pylist()) if merged else 0
+    renamed = write_merged(merged, ours, outcome.to_merge(keep_all)) if merged else 0
     return MergeResult(
         items=len(table),
         method=method if classifier is None else type(classifier).__name__,
@@ -140,6 +160,8 @@ def merge(
         output=Path(output) if output else None,
         merged=Path(merged) if merged else None,
         table=table,
+        fits_nowhere=int(nowhere.sum()),
+        duplicates=int((twins >= 0).sum()),
     )
 
 

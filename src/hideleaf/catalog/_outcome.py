@@ -1,7 +1,7 @@
 """What a merge tells its user: where categories went, and which items to look at."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -29,6 +29,8 @@ class CategoryFlow:
     """None stands for the items that had no category."""
     items: int
     went_to: list[CategoryShare]
+    fits_nowhere: int = 0
+    """How many of the items fit nowhere. `went_to` has them under their nearest category."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class Outcome:
     names: list[str]
     best: Array
     proba: Array
+    fits_nowhere: Array
+    duplicate_of: list[str | None]
 
     def _group(self, number: int) -> str | None:
         return self.group_names[number] if number >= 0 else None
@@ -63,26 +67,41 @@ class Outcome:
             columns[name] = pa.array(self.names).take(pa.array(self.best[:, place], mask=absent))
             proba = pa.array(self.proba[:, place].round(4), mask=absent)
             columns[f"{name}_confidence" if place else "confidence"] = proba
+        columns["fits_nowhere"] = pa.array(self.fits_nowhere)
+        columns["duplicate_of"] = pa.array(self.duplicate_of, pa.string())
         return pa.table(columns)
+
+    def to_merge(self, keep_all: bool) -> Items:
+        """Return the items that join the master, under its categories."""
+        rows = [row for row, twin in enumerate(self.duplicate_of) if keep_all or twin is None]
+        items, is_aside = self.items, self.fits_nowhere & (not keep_all)
+        return replace(
+            items,
+            ids=[items.ids[row] for row in rows],
+            texts=[items.texts[row] for row in rows],
+            categories=["" if is_aside[row] else self.names[self.best[row, 0]] for row in rows],
+            others={name: c.take(np.array(rows, np.int64)) for name, c in items.others.items()},
+        )
 
     def summary(self) -> list[CategoryFlow]:
         counts: dict[int, Counter[int]] = defaultdict(Counter)
         for group, category in zip(self.groups.tolist(), self.best[:, 0].tolist(), strict=True):
             counts[group][category] += 1
-        flows = []
+        flows, aside = [], Counter(self.groups[self.fits_nowhere].tolist())
         for group, tally in counts.items():
             total = tally.total()
             went_to = [CategoryShare(self.names[c], n, n / total) for c, n in tally.most_common()]
-            flows.append(CategoryFlow(self._group(group), total, went_to))
+            flows.append(CategoryFlow(self._group(group), total, went_to, aside[group]))
         return sorted(flows, key=lambda flow: -flow.items)
 
-    def review(self, count: int, labelled: Array) -> list[ReviewItem]:
+    def review(self, count: int, settled: Array) -> list[ReviewItem]:
         """Return the least confident items, discounting repeats of one pair of categories."""
-        rows = np.flatnonzero(~labelled)
+        rows = np.flatnonzero(~settled)
         rows = rows[np.argsort(self.proba[rows, 0], kind="stable")]
         alike: Counter[tuple[int, int]] = Counter()
         priority = 1 - self.proba[rows, 0]
-        kinds = zip(self.groups[rows].tolist(), self.best[rows, 0].tolist(), strict=True)
+        chosen = np.where(self.fits_nowhere[rows], -1, self.best[rows, 0])
+        kinds = zip(self.groups[rows].tolist(), chosen.tolist(), strict=True)
         for place, kind in enumerate(kinds if count else ()):
             alike[kind] += 1
             priority[place] /= alike[kind] ** 0.5

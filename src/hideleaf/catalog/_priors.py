@@ -114,7 +114,7 @@ def relative_priors(scores: ItemScores, average: Array, w: float) -> Array:
 def best_categories(
     scores: ItemScores, factors: Array, without_text: Array, count: int
 ) -> tuple[Array, Array]:
-    """Return each item's likeliest categories, best first, and their probabilities."""
+    """Return each unlabelled item's likeliest categories, best first, and their probabilities."""
     shape = len(scores.groups), count
     best, proba = np.full(shape, -1), np.zeros(shape)
     for rows in scores.chunks(scores.labels < 0, "filing"):
@@ -126,8 +126,6 @@ def best_categories(
             proba[rows, place] = posterior[top].clip(0)
             best[rows, place] = np.where(posterior[top] > 0, top[1], -1)
             posterior[top] = -1
-    known = scores.labels >= 0
-    best[known, 0], proba[known, 0] = scores.labels[known], 1.0
     return best, proba
 
 

@@ -42,6 +42,9 @@ def merge(
     ] = None,
     labels: Annotated[str | None, option("FILE", "Ids and categories that always win.")] = None,
     merged: Annotated[str | None, option("FILE", "Also write both catalogues as one.")] = None,
+    keep_all: Annotated[
+        bool, switch("--keep-all", "Merge duplicates too, and file what fits nowhere.")
+    ] = False,
     review: Annotated[int, option("N", "List the items most worth a person's look.")] = 0,
     review_output: Annotated[
         str | None, option("FILE", "Write that list as a form, to return as --labels.")
@@ -70,6 +73,8 @@ def _describe_merge(result: "hideleaf.catalog.MergeResult") -> Iterator[str]:
     if result.merged:
         yield f"Wrote both catalogues to {result.merged}."
     for count, what in [
+        (result.fits_nowhere, "fit nowhere, and are set aside: see the column `fits_nowhere`"),
+        (result.duplicates, "are in the master already: see the column `duplicate_of`"),
         (result.labelled, "took the category in --labels"),
         (result.without_category, "had no category, and were filed by their text alone"),
         (result.without_text, "had no text, and follow the rest of their category"),
@@ -81,6 +86,10 @@ def _describe_merge(result: "hideleaf.catalog.MergeResult") -> Iterator[str]:
     rows = [["Incoming category", "Items", "Went to"]]
     for flow in result.summary[:_FLOWS_SHOWN]:
         went_to = ", ".join(f"{_brief(to.category, 30)} {to.share:.0%}" for to in flow.went_to[:3])
+        if flow.fits_nowhere == flow.items:
+            went_to = "(fits nowhere)"
+        elif flow.fits_nowhere:
+            went_to = f"({flow.fits_nowhere:,} fit nowhere) nearest: {went_to}"
         rows.append([_brief(flow.incoming or "(none)", 30), f"{flow.items:,}", went_to])
     yield from ("", *aligned(rows))
     if (more := len(result.summary) - _FLOWS_SHOWN) > 0:
