@@ -21,7 +21,7 @@ PACKAGES = ["catalog", "edge", "guard", "joint", "ocean", "pir", "sklearn"]
 MODULES = ["hideleaf", *(f"hideleaf.{name}" for name in PACKAGES)]
 EXTRAS = {
     **{f"hideleaf.{name}": ["serve"] for name in ("Sender", "export", "send", "serve")},
-    "hideleaf.guard.query": ["guard"],
+    **{f"hideleaf.guard.{name}": ["guard"] for name in ("ask", "query", "serve", "status")},
     "hideleaf.joint.mine": ["joint", "psi"],
     "hideleaf.joint.tree": ["joint"],
     "hideleaf.pir.get": ["pir"],
@@ -50,6 +50,7 @@ x3,USB car charger 30W,Power
     "policy.toml": """format = 1
 unit = "row"
 budget = 3.0
+researchers.ann = 1.0
 columns.sex.values = ["Female", "Male"]
 """,
     "survey.toml": """format = 1

@@ -47,8 +47,9 @@ def draws(monkeypatch):
 def test_one_person_moves_the_inputs_by_no_more_than_was_paid_for(office, draws, aggregate):
     office.rule(PANEL, COLUMNS)
     others = [{"id": n % 14, "g": n % 5, "x": n / 4, "y": n % 3, "text": ""} for n in range(42)]
-    odd = [1e300, -1e300, 9.99, 2.5]
-    extreme = [{"id": "big", "g": n % 5, "x": odd[n % 4], "y": n, "text": ""} for n in range(50)]
+    # One value to a group, so that no choice of rows cancels out.
+    odd = [1e300, -1e300, 9.99, 2.5, 1e300]
+    extreme = [{"id": "big", "g": n % 5, "x": odd[n % 5], "y": n, "text": ""} for n in range(50)]
     runs = []
     for rows in (others, extreme + others):
         office.ask(f"SELECT {aggregate} FROM t GROUP BY g", rows, epsilon=0.01)

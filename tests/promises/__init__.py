@@ -15,7 +15,7 @@ _SERVE = ("fastapi", "httpx", "sqlalchemy", "uvicorn")
 _MODULES = {
     "serve": _SERVE,
     "pir": (*_SERVE, "gmpy2", "voprf"),
-    "guard": ("duckdb", "opendp", "sqlglot"),
+    "guard": ("duckdb", "fastapi", "httpx", "opendp", "sqlglot"),
     "joint": ("gmpy2", "mpyc"),
     "psi": ("private_set_intersection",),
     "ocean": ("Crypto",),

@@ -1,19 +1,27 @@
-"""`guard query` and `guard perturb`."""
+"""The commands of `guard`: the owner's, and those of a researcher who asks a server."""
 
-import math
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import hideleaf
-from hideleaf.cli._console import aligned, call, show
+from hideleaf.cli._console import aligned, call, show, working
 from hideleaf.cli._options import Json, Output, Tables, argument, option, reads_tables, switch
 from hideleaf.core.guarantee import statement
 
 app = typer.Typer(
     name="guard", help="Answer statistics on a table that stays with you.", no_args_is_help=True
 )
+Query = Annotated[str, argument("QUERY", "SELECT ... FROM t [WHERE ...] [GROUP BY ...]")]
+Price = Annotated[float | None, option("E", "Spend this on each aggregate.")]
+Cost = Annotated[bool, switch("--cost", "Only give the price and the expected error.")]
+Answers = Annotated[str | None, option("FILE", "Also write the answers.", "--output", "-o")]
+OtherLedger = Annotated[str | None, option("FILE", "Charge this, not the policy's ledger.")]
+ServerUrl = Annotated[str, option("URL", "The address that `guard serve` printed.")]
+TokenFile = Annotated[str | None, option("FILE", "Your token; by default it is $HIDELEAF_TOKEN.")]
 
 
 def _columns(text: str) -> Any:
@@ -24,14 +32,12 @@ def _columns(text: str) -> Any:
 @reads_tables
 def query(
     table: Tables,
-    sql: Annotated[str, argument("QUERY", "SELECT ... FROM t [WHERE ...] [GROUP BY ...]")],
+    sql: Query,
     policy: Annotated[str, option("FILE", "The TOML policy.")],
-    epsilon: Annotated[float | None, option("E", "Spend this on each aggregate.")] = None,
-    cost: Annotated[bool, switch("--cost", "Only give the price and the expected error.")] = False,
-    output: Annotated[
-        str | None, option("FILE", "Also write the answers.", "--output", "-o")
-    ] = None,
-    ledger: Annotated[str | None, option("FILE", "Charge this, not the policy's ledger.")] = None,
+    epsilon: Price = None,
+    cost: Cost = False,
+    output: Answers = None,
+    ledger: OtherLedger = None,
     as_json: Json = False,
     **reading: Any,
 ) -> None:
@@ -40,48 +46,112 @@ def query(
     Example: `hideleaf guard query people.csv --policy policy.toml "SELECT count(*) FROM t"`
     """
     result = call(hideleaf.guard.query, locals())
-    show(result, as_json, _describe(result, cost))
+    _show_answers(result, cost, as_json)
 
 
-def _describe(result: "hideleaf.guard.QueryResult", cost: bool) -> Iterator[str]:
-    if result.groups:
-        header = [*result.groups[0].by, *result.groups[0].answers]
-        rows = [[*each.by.values(), *map(_cell, each.answers.values())] for each in result.groups]
-        yield from aligned([header, *rows])
-    elif not cost:
-        yield "No group is left to show."
-    yield from result.notes
-    if result.cost is None or result.remaining is None:
-        yield "Classical controls spend no budget, and give no formal guarantee."
-    elif cost:
-        yield "Expect 95% intervals of about:"
-        yield from aligned([[name, _margin(each)] for name, each in result.expected.items()])
-        verdict = ": not enough" if result.cost > result.remaining else ""
-        yield f"This would cost epsilon {result.cost:g}, of {result.remaining:g} left{verdict}."
-    else:
-        paid = f"Charged epsilon {result.cost:g}" if result.cost else "Answered before, so free"
-        yield f"With noise; 95% intervals in brackets. {paid}; {result.remaining:g} is left."
-        yield statement(result.privacy)
+def _show_answers(result: "hideleaf.guard.QueryResult", cost: bool, as_json: bool) -> None:
+    from hideleaf.guard._wording import answer_parts
+
+    show(result, as_json, _lines(answer_parts(result, cost)))
 
 
-def _margin(expected: "hideleaf.guard.ExpectedError") -> str:
-    if expected.margin is None:
-        return "no answer"
-    rows = f" for a group of {expected.rows:,} rows, and less for more" if expected.rows else ""
-    return f"±{float(f'{expected.margin:.2g}'):,.12g}{rows}"
+def _lines(parts: Iterable[Any]) -> Iterator[str]:
+    for part in parts:
+        if isinstance(part, str):
+            yield part
+        else:
+            yield from [f"{part.title}:"] if part.title else []
+            yield from aligned([part.header, *part.rows])
 
 
-def _cell(answer: "hideleaf.guard.Answer") -> str:
-    if answer.value is None:
-        return str(answer.note)
-    note = f" {answer.note}" if answer.note else ""
-    if not answer.interval:
-        return f"{answer.value:,.12g}{note}"
-    low, high = answer.interval
-    # Digits far below the interval's width would only show noise.
-    digits = max(0, 1 - math.floor(math.log10(high - low or 0.01)))
-    digits = 0 if isinstance(answer.value, int) else digits
-    return f"{answer.value:,.{digits}f} [{low:,.{digits}f} to {high:,.{digits}f}]{note}"
+@app.command()
+@reads_tables
+def policy(
+    table: Tables,
+    output: Output,
+    person: Annotated[str | None, option("COLUMN", "Protect all the rows of each such id.")] = None,
+    budget: Annotated[float, option("E", "The epsilon that all queries may spend.")] = 1.0,
+    researcher: Annotated[
+        list[str] | None, option("NAME", "Give them an equal share of it. Repeat for more.")
+    ] = None,
+    as_json: Json = False,
+    **reading: Any,
+) -> None:
+    """Draft a policy from a table.
+
+    Example: `hideleaf guard policy people.csv -o policy.toml`
+    """
+    result = call(hideleaf.guard.policy, locals())
+    unit = f"each {result.person}" if result.person else "each row; --person names a column of ids"
+    lines = [
+        f"Drafted {result.output}, with {len(result.columns):,} column(s). It protects {unit}.",
+        "Read it first: researchers will see its ranges and values, which come from your rows.",
+    ]
+    show(result, as_json, lines)
+
+
+@app.command()
+@reads_tables
+def serve(
+    table: Tables,
+    policy: Annotated[str, option("FILE", "The TOML policy, which names the researchers.")],
+    ledger: OtherLedger = None,
+    host: Annotated[str, option("ADDRESS", "The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, option("N", "The port; 0 takes a free one.")] = 8000,
+    tls_cert: Annotated[str | None, option("FILE", "A PEM chain, to serve HTTPS.")] = None,
+    tls_key: Annotated[str | None, option("FILE", "Its private key.")] = None,
+    as_json: Json = False,
+    **reading: Any,
+) -> None:
+    """Answer researchers' queries until Ctrl-C, each within a budget of their own.
+
+    Example: `hideleaf guard serve people.csv --policy policy.toml`
+    """
+    result = call(hideleaf.guard.serve, locals())
+    files = [[name, str(file)] for name, file in result.token_files.items()]
+    lines = [
+        f"Answering at {result.url}/ until Ctrl-C. {statement(result.privacy)}",
+        "Give each researcher their token. The owner's shows who spent what.",
+        *aligned(files),
+    ]
+    show(result, as_json, lines)
+    sys.stdout.flush()
+    result.wait()
+
+
+def _call_server(function: Callable[..., Any], flags: dict[str, Any]) -> Any:
+    with working():
+        token = (file := flags["token_file"]) and Path(file).read_text("utf-8-sig", "replace")
+    return call(function, flags, token=token, token_file=None)
+
+
+@app.command()
+def ask(
+    sql: Query,
+    server: ServerUrl,
+    token_file: TokenFile = None,
+    epsilon: Price = None,
+    cost: Cost = False,
+    output: Answers = None,
+    as_json: Json = False,
+) -> None:
+    """Send a query to `guard serve`.
+
+    Example: `hideleaf guard ask --server URL --token-file ann.token "SELECT count(*) FROM t"`
+    """
+    _show_answers(_call_server(hideleaf.guard.ask, locals()), cost, as_json)
+
+
+@app.command()
+def status(server: ServerUrl, token_file: TokenFile = None, as_json: Json = False) -> None:
+    """Show a server's columns and your spending or, with the owner's token, everyone's.
+
+    Example: `hideleaf guard status --server URL --token-file ann.token`
+    """
+    result = _call_server(hideleaf.guard.status, locals())
+    from hideleaf.guard._wording import status_parts
+
+    show(result, as_json, _lines(status_parts(result)))
 
 
 @app.command()

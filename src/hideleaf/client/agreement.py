@@ -1,10 +1,9 @@
 """Connect to a collector, and agree with it on a plan."""
 
 import math
-import os
-import re
 from typing import TYPE_CHECKING
 
+from hideleaf.core.bearer import given_token
 from hideleaf.core.methods.base import uncovered_columns
 from hideleaf.core.plans import SealedPlan
 from hideleaf.core.vocabulary import rare_markers
@@ -19,7 +18,6 @@ from hideleaf.spec.output import PathName
 if TYPE_CHECKING:
     from hideleaf.client.link import Link
 
-TOKEN_VARIABLE = "HIDELEAF_TOKEN"
 DEFAULT_MAX_EPSILON, DEFAULT_BATCH, DEFAULT_PATIENCE = 8.0, 1000, 120.0
 
 
@@ -35,11 +33,7 @@ def open_link(server: str, token: str | None, batch_size: int, patience: float) 
 
     require_range("batch_size", batch_size, 1, MAX_REPORTS)
     require_range("patience", patience, 0)
-    token = (token or os.environ.get(TOKEN_VARIABLE, "")).strip()
-    # Anything else, such as a key file named by mistake, must not go to the collector.
-    if token and not re.fullmatch("[0-9a-f]{64}", token):
-        raise HideleafError("this is not a token; give what the collector's sender.token holds")
-    return Link(server, token, patience)
+    return Link(server, given_token(token, "the collector's sender.token"), patience)
 
 
 def agreed_plan(

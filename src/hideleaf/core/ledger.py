@@ -9,6 +9,7 @@ import os
 import secrets
 import sqlite3
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -47,8 +48,10 @@ class Ledger:
         """The part of delta that was not spent by runs on the whole table."""
         return Fraction(self._head.get("delta_of_queries", 0))
 
-    def spent_by(self, researcher: str) -> Fraction:
-        return Fraction(self._head.get("researchers", {}).get(researcher, 0))
+    @property
+    def spent_by(self) -> dict[str, Fraction]:
+        """For each researcher who was ever charged."""
+        return {name: Fraction(spent) for name, spent in self._head.get("researchers", {}).items()}
 
     @property
     def secret(self) -> str:
@@ -86,14 +89,22 @@ class Ledger:
     def entries(self) -> Iterator[dict[str, Any]]:
         return self._checked(self._database.execute("SELECT key, header FROM entries"))
 
+    def latest(self, count: int, researcher: str | None) -> Iterator[dict[str, Any]]:
+        """Yield the newest entries first: one researcher's, or with None everyone's."""
+        text = """SELECT key, header FROM entries
+            WHERE :name IS NULL OR json_extract(header, '$.researcher') = :name
+            ORDER BY rowid DESC LIMIT :count"""
+        return self._checked(self._database.execute(text, {"name": researcher, "count": count}))
+
     def charge(
         self, key: str, cost: Guarantee | None, researcher: str | None = None, **about: Any
     ) -> None:
         """Add an entry. `cost` is None for what has no guarantee, and `about` is any JSON."""
         epsilon, delta = map(as_written, (cost.epsilon, cost.delta) if cost else (0, 0))
         body = {"key": key, "epsilon": str(epsilon), "delta": str(delta), **about}
+        body["time"] = f"{datetime.now(UTC):%Y-%m-%dT%H:%MZ}"
         if researcher:
-            body["researcher"], spent = researcher, self.spent_by(researcher) + epsilon
+            body["researcher"], spent = researcher, self.spent_by.get(researcher, 0) + epsilon
             self._head.setdefault("researchers", {})[researcher] = str(spent)
         if delta and "query" in about:
             self._head["delta_of_queries"] = str(self.delta_of_queries + delta)

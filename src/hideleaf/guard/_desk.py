@@ -26,6 +26,7 @@ from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.output import PathName
 
 _LEAST_DELTA = 1e-100
+_DRAFTED = "the ranges, values and bounds that the policy took from the table"
 
 
 class OverBudgetError(QueryRefusedError):
@@ -71,7 +72,7 @@ class Desk:
     def left(self, book: Ledger, researcher: str | None) -> Fraction:
         if researcher is None:
             return book.remaining()
-        own = as_written(self.policy.researchers[researcher]) - book.spent_by(researcher)
+        own = as_written(self.policy.researchers[researcher]) - book.spent_by.get(researcher, 0)
         return max(Fraction(0), min(own, book.remaining()))
 
     def answer(
@@ -95,7 +96,7 @@ class Desk:
             if new and not cost:
                 self._measure(rows, question, new, found, delta, book)
                 for each in new:
-                    paid = self._guarantee(price, found[each].delta)
+                    paid = self.guarantee(price, found[each].delta)
                     book.charge(
                         keys[each], paid, researcher, query=question.sql, **_stored(found[each])
                     )
@@ -111,7 +112,7 @@ class Desk:
             "differential privacy",
             float(charge),
             float(left),
-            self._guarantee(price * len(keys), searched.delta if searched else delta),
+            self.guarantee(price * len(keys), searched.delta if searched else delta),
             {
                 name: expected_error(policy, statement, each, price)
                 for each, name in statement.aggregates.items()
@@ -128,9 +129,11 @@ class Desk:
         unit = Fraction(10) ** (math.floor(math.log10(exact)) - 1)
         return float(exact // unit * unit)
 
-    def _guarantee(self, epsilon: Fraction, delta: float) -> Guarantee | None:
-        noisy = self.policy.method == "noise"
-        return Guarantee("central", rounded_up(epsilon), delta, self.policy.unit) if noisy else None
+    def guarantee(self, epsilon: Fraction, delta: float) -> Guarantee | None:
+        if self.policy.method == "classical":
+            return None
+        uncovered = [_DRAFTED] * self.policy.drafted
+        return Guarantee("central", rounded_up(epsilon), delta, self.policy.unit, uncovered)
 
     def _measure(
         self,

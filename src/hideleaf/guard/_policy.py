@@ -14,6 +14,8 @@ POLICY_FORMAT = 1
 MAX_GROUPS = 10_000
 MIN_EPSILON, MAX_EPSILON = 1e-4, 1e6
 MAX_BOUND = 1e15
+MAX_ROWS_PER_PERSON = 1000
+OWNER = "owner"
 _NOISY = {"budget", "delta", "epsilon", "one_row_per", "researchers", "rows_per_person"}
 _RESEARCHER = re.compile(r"\w[\w.@-]{0,63}")
 _CLASSICAL = {"min_set", "max_overlap", "sample", "suppress_below"}
@@ -58,8 +60,9 @@ class Policy(Settings):
     method: Literal["noise", "classical"] = "noise"
     unit: Literal["row", "person"]
     person: str | None = None
-    rows_per_person: int | None = Field(None, ge=1, le=1000)
+    rows_per_person: int | None = Field(None, ge=1, le=MAX_ROWS_PER_PERSON)
     one_row_per: list[str] | None = Field(None, min_length=1)
+    drafted: bool = False
     ledger: str | None = Field(None, min_length=1)
     budget: float | None = Field(None, gt=0)
     epsilon: float = Field(0.1, ge=MIN_EPSILON, le=MAX_EPSILON)
@@ -82,7 +85,7 @@ class Policy(Settings):
         if self.one_row_per and not (self.person and set(self.one_row_per) <= set(self.columns)):
             raise ValueError('`one_row_per` needs unit = "person", and lists the policy\'s columns')
         names = [name.lower() for name in self.researchers]
-        if len({"owner", *names}) <= len(names) or not all(map(_RESEARCHER.fullmatch, names)):
+        if len({OWNER, *names}) <= len(names) or not all(map(_RESEARCHER.fullmatch, names)):
             raise ValueError(
                 "each of the `researchers` needs a name of their own, other than owner, "
                 "in up to 64 letters, digits and . _ - @"

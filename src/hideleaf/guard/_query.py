@@ -1,5 +1,7 @@
 """`guard query`: the owner answers a query on their own machine."""
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Unpack
 
 import pyarrow as pa
@@ -52,14 +54,20 @@ def query(
 
     desk = Desk(policy, ledger, table)
     question = desk.question(sql, epsilon)
-    if output is not None:
-        if cost:
-            raise HideleafError("`cost=True` answers nothing, so it takes no output")
-        check_output(output, [table, policy, *desk.lookup_files.values()], beside=[desk.ledger])
+    check_answers(output, cost, [table, policy, *desk.lookup_files.values()], desk.ledger)
     result = desk.answer(ClearRows(take_snapshot(table, desk.policy, reading)), question, cost=cost)
     if output is not None:
         write_groups(output, result.groups)
     return result
+
+
+def check_answers(
+    output: PathName | None, cost: bool, inputs: Iterable[object] = (), ledger: Path | None = None
+) -> None:
+    if output is not None:
+        if cost:
+            raise HideleafError("`cost=True` answers nothing, so it takes no output")
+        check_output(output, inputs, beside=[ledger])
 
 
 def write_groups(output: PathName, groups: list[Group]) -> None:

@@ -13,7 +13,7 @@ from hideleaf.core.baskets.sets import Baskets
 from hideleaf.core.baskets.tuning import MAX_SIZE, TUNED_SIZES, Family, Workload, tune
 from hideleaf.core.methods.basket import MAX_ITEMS, MIN_BASKET_EPSILON
 from hideleaf.core.methods.randomized import MAX_EPSILON
-from hideleaf.owner.drafting import column_table
+from hideleaf.core.toml_text import column_table
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError, TableError
 from hideleaf.spec.notices import log

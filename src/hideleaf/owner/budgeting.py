@@ -14,6 +14,7 @@ from hideleaf.core.methods.randomize import MIN_EPSILON
 from hideleaf.core.methods.randomized import MAX_EPSILON
 from hideleaf.core.methods.sample import Sample
 from hideleaf.core.tables import Batch
+from hideleaf.core.toml_text import column_table
 from hideleaf.owner.designing import Design
 from hideleaf.owner.domains import (
     draft_common,
@@ -22,7 +23,7 @@ from hideleaf.owner.domains import (
     draft_values,
     value_shares,
 )
-from hideleaf.owner.drafting import Goal, column_table, opening, sampling_table, task_of
+from hideleaf.owner.drafting import Goal, opening, sampling_table, task_of
 from hideleaf.spec.errors import HideleafError, TableError
 from hideleaf.spec.notices import log
 

@@ -1,14 +1,12 @@
 """Draft a commented plan from a sample of a table."""
 
-import json
-import re
-import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from hideleaf.core.kinds import guess_kinds, guess_task
 from hideleaf.core.plans import Plan
 from hideleaf.core.tables import Batch
+from hideleaf.core.toml_text import column_table, toml_key, toml_settings, toml_value
 from hideleaf.spec.notices import log
 
 _OPENING = """\
@@ -61,13 +59,13 @@ def plan_text(plan: Plan) -> str:
     """Return the TOML of a plan that was read from a release or a model."""
     top = {name: value for name, value in plan.stored().items() if name not in ("columns", "link")}
     tables = (column_table(n, "as before", column.stored()) for n, column in plan.columns.items())
-    text = "\n".join(["# Keep this plan private.\n" + _settings(top), *tables])
+    text = "\n".join(["# Keep this plan private.\n" + toml_settings(top), *tables])
     return with_link(text, plan.link) if plan.link else text
 
 
 def with_link(text: str, link: Mapping[str, str]) -> str:
     """Put a `[link]` table before a plan's columns."""
-    table = _ON_LINKS + _settings({_key(name): kind for name, kind in link.items()})
+    table = _ON_LINKS + toml_settings({toml_key(name): kind for name, kind in link.items()})
     return text.replace("\n[columns.", f"\n[link]\n{table}\n[columns.", 1)
 
 
@@ -80,44 +78,15 @@ def opening(comment: str, sample: Sequence[Batch], goal: Goal) -> str:
     task = task_of(sample, goal)
     chosen = {"label": goal.label, "task": task != "classify" and task, "weight": goal.weight}
     top = {"format": 1, **{name: value for name, value in chosen.items() if value}}
-    return comment.format(rows=sum(map(len, sample))) + _settings(top)
-
-
-def column_table(name: str, comment: str, settings: Mapping[str, object]) -> str:
-    return f"[columns.{_key(name)}]\n# {comment[0].upper()}{comment[1:]}.\n{_settings(settings)}"
-
-
-def _key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _value(name)
+    return comment.format(rows=sum(map(len, sample))) + toml_settings(top)
 
 
 def sampling_table(
     comment: str, settings: Mapping[str, object], questions: Sequence[Mapping[str, object]]
 ) -> str:
     rows = (
-        ", ".join(f"{name} = {_value(value)}" for name, value in each.items()) for each in questions
+        ", ".join(f"{name} = {toml_value(value)}" for name, value in each.items())
+        for each in questions
     )
     listed = "".join(f"    {{{row}}},\n" for row in rows)
-    return f"[sampling]\n{comment}{_settings(settings)}questions = [\n{listed}]\n"
-
-
-def _settings(settings: Mapping[str, object]) -> str:
-    return "".join(f"{name} = {_value(value)}\n" for name, value in settings.items())
-
-
-def _value(value: object) -> str:
-    if isinstance(value, list):
-        items = [f"{_value(item)}," for item in value]
-        if sum(map(len, items)) + len(items) < 88:
-            return f"[{' '.join(items)[:-1]}]"
-        # Spaces inside an item are hidden from the wrapper, which would break lines at them.
-        lines = textwrap.wrap(
-            " ".join(item.replace(" ", "\0") for item in items),
-            96,
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
-        return "[\n" + "".join(f"    {line}\n" for line in lines).replace("\0", " ") + "]"
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
-        return str(int(value))
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    return f"[sampling]\n{comment}{toml_settings(settings)}questions = [\n{listed}]\n"

@@ -12,8 +12,8 @@ from typing import Any
 
 from hideleaf.core.guarantee import statement
 from hideleaf.core.periods import first_day, statement_over_time
+from hideleaf.core.routing import log_failure
 from hideleaf.service.figures import NO_FIGURES, FigureMaker
-from hideleaf.service.guarding import log_failure
 from hideleaf.service.learning import SHOWN
 from hideleaf.service.needs import people_needed
 from hideleaf.service.store import Store, StoreCounts, figures_note

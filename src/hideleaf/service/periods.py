@@ -6,7 +6,7 @@ from datetime import timedelta
 import pyarrow as pa
 
 from hideleaf.core import periods
-from hideleaf.service.guarding import log_failure
+from hideleaf.core.routing import log_failure
 from hideleaf.service.store import Store
 from hideleaf.service.wire import ClosedPeriodError
 

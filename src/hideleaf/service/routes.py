@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,8 @@ from fastapi.responses import JSONResponse, RedirectResponse, StreamingResponse
 
 from hideleaf.analyst.learning.model import OnlineModel
 from hideleaf.analyst.learning.scoring import predicted, prediction_schema
-from hideleaf.core.serving import RateLimit, bare_app, read_body
+from hideleaf.core.routing import add_style, bearer_token, fixed_reply, json_body
+from hideleaf.core.serving import RateLimit, bare_app
 from hideleaf.service.dashboard import Dashboard
 from hideleaf.service.exporting import NothingYetError, export_rows
 from hideleaf.service.guarding import Guarded
@@ -58,12 +59,12 @@ def make_app(
     }
     documents = {"plan": plan, "openapi.json": describe_api(wire, closed)}
     for name, document in documents.items():
-        app.add_route(f"/v1/{name}", _fixed(json.dumps(document).encode(), "application/json"))
+        app.add_route(f"/v1/{name}", fixed_reply(json.dumps(document).encode(), "application/json"))
     _add_pages(app, policy.max_epsilon)
 
     async def reports(request: Request) -> Response:
         gate.check(request, "sender", required=closed)
-        arrival = wire.read_reports(await _json_body(request))
+        arrival = wire.read_reports(await json_body(request, MAX_BODY_BYTES))
         if store.period:
             require_open(arrival.rows, store.period)
         accepted = await asyncio.wrap_future(intake.submit(arrival))
@@ -89,11 +90,11 @@ def make_app(
 def _add_pages(app: FastAPI, max_epsilon: float) -> None:
     for route, name in (("/", "survey.html"), ("/dashboard", "dashboard.html")):
         page = (PAGES / name).read_bytes().replace(b"{{max_epsilon}}", b"%r" % max_epsilon)
-        app.add_route(route, _fixed(page, "text/html"))
+        app.add_route(route, fixed_reply(page, "text/html"))
     for name in _SCRIPTS:
         script = whole_script(name).encode()
-        app.add_route(f"/v1/{name}", _fixed(script, "text/javascript", _FOR_ANY_SITE))
-    app.add_route("/v1/style.css", _fixed((PAGES / "style.css").read_bytes(), "text/css"))
+        app.add_route(f"/v1/{name}", fixed_reply(script, "text/javascript", _FOR_ANY_SITE))
+    add_style(app)
     # A relative address holds behind a proxy that adds a prefix.
     app.add_route("/dashboard/", lambda _: RedirectResponse("../dashboard"))
 
@@ -136,7 +137,7 @@ def _add_analysts_routes(
 
     async def predict(request: Request) -> Response:
         gate.check(request, "analyst")
-        scored = await asyncio.to_thread(score, await _json_body(request))
+        scored = await asyncio.to_thread(score, await json_body(request, MAX_BODY_BYTES))
         return JSONResponse({"predictions": scored})
 
     app.add_route("/v1/dashboard", figures)
@@ -152,30 +153,13 @@ class _Gate:
 
     def check(self, request: Request, role: Role, required: bool = True) -> None:
         """Admit the role's token without limit. Any other request counts against its address."""
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and self.tokens.admits(role, token.strip()):
+        token = bearer_token(request)
+        if token and self.tokens.admits(role, token):
             return
         self.limit.spend(request)
-        if required or scheme.lower() == "bearer":
+        if required or token is not None:
             challenge = {"WWW-Authenticate": "Bearer"}
             raise HTTPException(401, f"this needs the {role}'s token", challenge)
-
-
-async def _json_body(request: Request) -> bytes:
-    # Browsers post other media types with no CORS preflight, which would bypass allowed origins.
-    media_type = request.headers.get("content-type", "").partition(";")[0]
-    if media_type.strip().lower() != "application/json":
-        raise HTTPException(415, "the body must be application/json")
-    return await read_body(request, MAX_BODY_BYTES)
-
-
-def _fixed(
-    content: bytes, media_type: str, headers: Mapping[str, str] | None = None
-) -> Callable[[Request], Awaitable[Response]]:
-    async def respond(request: Request) -> Response:
-        return Response(content, headers=headers, media_type=media_type)
-
-    return respond
 
 
 async def _download(name: str, write: Callable[[Path], object]) -> Response:

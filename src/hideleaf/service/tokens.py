@@ -1,11 +1,10 @@
 """The analyst's and the sender's tokens. The database holds only their digests."""
 
-import hashlib
 import hmac
-import secrets
 from pathlib import Path
 from typing import Literal
 
+from hideleaf.core.bearer import new_token, token_digest
 from hideleaf.service.store import Store
 from hideleaf.spec.output import replacing
 
@@ -27,12 +26,12 @@ class Tokens:
         with self._store.database.writing() as connection:
             stored = None if renew else self._store.note(connection, "tokens")
             if stored is None:
-                self.known = {role: secrets.token_hex(32) for role in ROLES}
+                self.known = {role: new_token() for role in ROLES}
                 for role in ROLES:
                     if path := self.file(role):
                         with replacing(path, private=True) as temporary:
                             temporary.write_bytes(f"{self.known[role]}\n".encode())
-            digests = stored or {role: _digest(token) for role, token in self.known.items()}
+            digests = stored or {role: token_digest(token) for role, token in self.known.items()}
             self._store.set_note(connection, "tokens", digests)
         self._digests = digests
         for role in ROLES:
@@ -42,12 +41,8 @@ class Tokens:
         return stored is None
 
     def admits(self, role: Role, token: str) -> bool:
-        return hmac.compare_digest(_digest(token), self._digests.get(role, ""))
+        return hmac.compare_digest(token_digest(token), self._digests.get(role, ""))
 
     def file(self, role: Role) -> Path | None:
         folder = self._store.database.folder
         return folder / f"{role}.token" if folder else None
-
-
-def _digest(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()
