@@ -171,6 +171,26 @@ def test_the_joining_walkthrough(cli):
 
 
 @pytest.mark.slow
+def test_the_guard_walkthroughs(cli, monkeypatch):
+    pytest.importorskip("sqlglot")
+    shorten("people.csv", 3000)
+    Path("classical.toml").write_text(blocks("guard-classical.md", "toml"))
+    for page in ("guard.md", "guard-classical.md"):
+        run_commands(cli, page)
+    Path("shown.toml").write_text(blocks("guard.md", "toml"))
+    assert hideleaf.guard.query("people.csv", "SELECT avg(age) FROM t", policy="shown.toml").cost
+    draft, _, _, *asking = blocks("guard-serving.md", "sh").splitlines()
+    cli(*shlex.split(draft)[1:])
+    with hideleaf.guard.serve("people.csv", policy="policy.toml", port=0) as server:
+        monkeypatch.setenv("HIDELEAF_TOKEN", Path("policy.tokens/ann.token").read_text())
+        shown, names = "http://127.0.0.1:8000", {}
+        for line in asking:
+            cli(*shlex.split(line.replace(shown, server.url), comments=True)[1:])
+        exec(blocks("guard-serving.md", "python").replace(shown, server.url), names)
+    assert (len(read_rows("ages.csv")), names["result"].remaining) == (2, 1.2)
+
+
+@pytest.mark.slow
 def test_the_readme(cli):
     run_commands(cli, "../README.md")
     assert len(read_rows("scores.csv")) == 6513

@@ -30,7 +30,8 @@ class Moments:
         to_powers = functools.reduce(np.kron, map(_to_powers, degrees))
         sums = (bins @ to_powers).reshape(len(bins), degrees[0] + 1, -1)
         self.rows = _positive(sums[:, 0, 0])
-        self._means, self._spans = sums / self.rows[:, None, None], spans
+        self._means: Array = sums / self.rows[:, None, None]
+        self._spans = spans
 
     def _power(self, which: int, power: int) -> Array:
         return self._means[:, 0, power] if which else self._means[:, power, 0]
@@ -39,9 +40,8 @@ class Moments:
         return self._spans[which][0] + _width(self._spans[which]) * self._power(which, 1)
 
     def variance(self, which: int) -> Array:
-        return _width(self._spans[which]) ** 2 * (
-            self._power(which, 2) - self._power(which, 1) ** 2
-        )
+        scaled = self._power(which, 2) - self._power(which, 1) ** 2
+        return np.asarray(_width(self._spans[which]) ** 2 * scaled)
 
     def covariance(self) -> Array:
         scaled = self._means[:, 1, 1] - self._power(0, 1) * self._power(1, 1)

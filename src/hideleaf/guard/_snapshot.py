@@ -28,7 +28,7 @@ class Snapshot:
 
 
 def take_snapshot(table: TableLike, policy: Policy, reading: ReadOptions) -> Snapshot:
-    wanted = [(name, column.kind) for name, column in policy.columns.items()]
+    wanted: list[tuple[str, str]] = [(name, column.kind) for name, column in policy.columns.items()]
     wanted += [(policy.person, "person")] if policy.person else []
     names = list(dict.fromkeys(name for name, _ in wanted))
     readers = {(name, kind): ColumnReader(name, kind) for name, kind in wanted}

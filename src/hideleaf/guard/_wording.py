@@ -50,7 +50,7 @@ def status_parts(status: StatusResult) -> Iterator[Listing | str]:
         f"An aggregate costs {status.epsilon:g} unless you name another price. "
         f"All users of the table have {status.remaining:g} left between them."
     )
-    yield f"All answers together: {statement(status.privacy)}"
+    yield f"{statement(status.privacy)} This is for all answers together."
     rows = [[each.name, each.kind, _range(each), _values(each)] for each in status.columns]
     yield Listing(f"Columns of {status.table}", ["name", "kind", "range", "listed values"], rows)
     yield "In sums, means and the like, a value outside its range counts as the nearest end."
