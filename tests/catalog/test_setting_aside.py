@@ -2,6 +2,7 @@
 
 import csv
 import random
+from pathlib import Path
 
 import pytest
 from samples import write_csv
@@ -45,7 +46,7 @@ def test_the_merged_catalogue(cli, tmp_path, monkeypatch):
         run = cli(
             "catalog", "merge", "ours.csv", incoming, "-o", "o.csv", "--merged", "m.csv", *flags
         )
-        with open("m.csv", newline="", encoding="utf-8") as file:
+        with Path("m.csv").open(newline="", encoding="utf-8") as file:
             rows = list(csv.DictReader(file))
         assert rows[:4] == TINY
         return run.out, [(row["id"], bool(row["category"]), row["stock"]) for row in rows[4:]]
