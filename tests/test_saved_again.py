@@ -114,7 +114,9 @@ def test_joint_predict_gives_the_same_classes_or_names_the_column(tmp_path, capl
     rows = [row | {"kind": f"{row['share']} at {row['price']}"} for row in ROWS]
     files = saved_ways(tmp_path, rows)
     tree = pooled_id3(read_rows(files[0]), ["price", "share"], "kind", 2)
-    (tmp_path / "tree.json").write_text(write_header(TREE_KIND, TREE_FORMAT, {"tree": tree}))
+    (tmp_path / "tree.json").write_text(
+        write_header(TREE_KIND, TREE_FORMAT, {"label": "kind", "tree": tree})
+    )
     (text,) = set(map(predicted, files))
     assert text.replace('"', "").splitlines()[1:] == [row["kind"] for row in rows]
     assert "no branch" not in caplog.text

@@ -13,7 +13,7 @@ from hideleaf.cli import app
 
 def test_the_main_job_with_json(cli, shop, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert cli("keygen", "-o", "key", "--json").json == {"output": "key"}
+    assert cli("keygen", "-o", "key", "--json").json == {"output": "key", "check": None}
     monkeypatch.setenv("HIDELEAF_KEY_FILE", "key")
     assert (
         cli("plan", shop.table, "--label", "churned", "-o", "plan", "--json").json["label"]

@@ -46,7 +46,7 @@ def test_every_result_states_the_same_guarantee(cli, shop, tmp_path):
     uncovered = ["hometown", "the ranges and lists that were read from the data"]
     expected = {"kind": "local", "epsilon": 0.3, "delta": 0, "unit": "row", "uncovered": uncovered}
     for command in (
-        ["protect", shop.table, "--plan", plan, "-o", release],
+        ["protect", shop.table, "--plan", plan, "--shuffle", "-o", release],
         ["plan", plan, "--public", "-o", tmp_path / "public.json"],
         ["audit", release],
         ["train", release, "--model", "bayes", "-o", tmp_path / "model"],

@@ -118,3 +118,15 @@ def test_the_frozen_ledger_still_gives_its_answer(office, tmp_path):
     result = hideleaf.guard.query(folder / "table.csv", sql, policy=folder / "policy.toml")
     assert (result.cost, result.remaining) == (0, 0.9)
     assert [group.answers["count(*)"].value for group in result.groups] == [0, 25]
+
+
+def test_an_answer_from_each_persons_first_rows_is_recalled_with_a_warning(office, monkeypatch):
+    office.rule('unit = "person"\nperson = "name"\nrows_per_person = 1\nbudget = 9')
+    with monkeypatch.context() as as_released:
+        as_released.setattr(
+            "hideleaf.guard._desk._stored", lambda _: {"answers": [[549, [540, 558], None]]}
+        )
+        office.ask(COUNT)
+    recalled, fresh = office.ask(COUNT), office.ask(COUNT, epsilon=0.2)
+    assert recalled.cost == 0 and recalled.groups[0].answers["count(*)"].value == 549
+    assert "first rows" in recalled.notes[0] and fresh.notes == []

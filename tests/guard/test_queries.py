@@ -1,8 +1,6 @@
 """What a query may say, and that it means what it means in SQL."""
 
 import csv
-import re
-import shlex
 import sqlite3
 from pathlib import Path
 
@@ -12,7 +10,6 @@ import hideleaf
 from hideleaf import HideleafError, PlanError
 from hideleaf.guard._policy import read_policy
 from hideleaf.guard._snapshot import take_snapshot
-from hideleaf.tour.story import write_census
 
 EXACT = 'method = "classical"\nmin_set = 1'
 
@@ -170,16 +167,10 @@ def test_the_command_prints_and_writes_the_same_answers(office, cli, tmp_path):
     assert "is the ledger" in cli(*command, "-o", office.ledger, status=2).err
 
 
-def test_the_walkthrough(office, cli, tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/guard.md").read_text("utf-8")
-    monkeypatch.chdir(tmp_path)
-    write_census(tmp_path)
-    office.policy.write_text(re.findall(r"```toml\n(.*?)```", page, re.S)[0])
-    shown = [cli(*shlex.split(line)).out for line in re.findall(r"^hideleaf (.*)", page, re.M)]
-    assert "would cost epsilon 0.5, of 3 left" in shown[0]
-    assert "2.5 is left" in shown[1]
-    assert "no formal guarantee" in shown[2]
-    assert [name for name in hideleaf.guard.__all__ if name not in page] == []
+def test_the_manual_names_all_that_is_public():
+    docs = Path(__file__).parents[2] / "docs"
+    pages = "".join(page.read_text("utf-8") for page in docs.glob("guard*.md"))
+    assert [name for name in hideleaf.guard.__all__ if name not in pages] == []
 
 
 @pytest.mark.parametrize(

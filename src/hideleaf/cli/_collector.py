@@ -2,13 +2,12 @@
 
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import hideleaf
-from hideleaf.cli._console import call, show, working
+from hideleaf.cli._console import call, show, token_in
 from hideleaf.cli._options import Json, KeyPath, Output, Tables, option, reads_baskets, switch
 from hideleaf.core.guarantee import statement
 
@@ -116,9 +115,7 @@ def send(
 
     Example: `hideleaf send people.csv --server http://127.0.0.1:8000`
     """
-    with working():
-        token = token_file and Path(token_file).read_text("utf-8-sig", "replace")
-    result = call(hideleaf.send, locals(), token=token, token_file=None)
+    result = call(hideleaf.send, locals(), token=token_in(token_file), token_file=None)
     had = f", of which it had {result.duplicates:,} already" if result.duplicates else ""
     stored = f"{result.rows:,} row(s){f' for {result.period}' if result.period else ''}{had}"
     lines = [f"The collector has stored {stored}. {statement(result.privacy)}"]

@@ -117,6 +117,11 @@ def call(function: Callable[..., Result], flags: Mapping[str, Any], **changed: A
         )
 
 
+def token_in(file: str | None) -> str | None:
+    with working():
+        return file and Path(file).read_text("utf-8-sig", "replace")
+
+
 def _spare_pandas() -> None:
     """Arrow looks for pandas once, and loads it if it can: 0.3 s and 50 MB that no command needs.
 

@@ -1,14 +1,13 @@
 """The commands of `guard`: the owner's, and those of a researcher who asks a server."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
 import typer
 
 import hideleaf
-from hideleaf.cli._console import aligned, call, show, working
+from hideleaf.cli._console import aligned, call, show, token_in
 from hideleaf.cli._options import Json, Output, Tables, argument, option, reads_tables, switch
 from hideleaf.core.guarantee import statement
 
@@ -119,12 +118,6 @@ def serve(
     result.wait()
 
 
-def _call_server(function: Callable[..., Any], flags: dict[str, Any]) -> Any:
-    with working():
-        token = (file := flags["token_file"]) and Path(file).read_text("utf-8-sig", "replace")
-    return call(function, flags, token=token, token_file=None)
-
-
 @app.command()
 def ask(
     sql: Query,
@@ -139,7 +132,8 @@ def ask(
 
     Example: `hideleaf guard ask --server URL --token-file ann.token "SELECT count(*) FROM t"`
     """
-    _show_answers(_call_server(hideleaf.guard.ask, locals()), cost, as_json)
+    result = call(hideleaf.guard.ask, locals(), token=token_in(token_file), token_file=None)
+    _show_answers(result, cost, as_json)
 
 
 @app.command()
@@ -148,7 +142,7 @@ def status(server: ServerUrl, token_file: TokenFile = None, as_json: Json = Fals
 
     Example: `hideleaf guard status --server URL --token-file ann.token`
     """
-    result = _call_server(hideleaf.guard.status, locals())
+    result = call(hideleaf.guard.status, locals(), token=token_in(token_file), token_file=None)
     from hideleaf.guard._wording import status_parts
 
     show(result, as_json, _lines(status_parts(result)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from hideleaf.core.arrays import Array
 from hideleaf.core.mechanisms import randomness
-from hideleaf.guard._expressions import Evaluator, Expression, Vocabulary
+from hideleaf.guard._expressions import Calculator, Expression, Vocabulary
 from hideleaf.guard._noise import with_noise
 from hideleaf.guard._policy import Policy
 from hideleaf.guard._statement import Aggregate, Statement
@@ -57,7 +57,7 @@ def _most_values(policy: Policy, name: str, tests: tuple[Expression, ...]) -> fl
     if not (keys := policy.columns[name].group_keys):
         return math.inf
     words = Vocabulary()
-    values = Evaluator(lambda _: words.encode(keys), len(keys), words)
+    values = Calculator(lambda _: words.encode(keys), len(keys), words)
     return int(np.all([np.ones(len(keys), bool), *(values(t) == 1 for t in own)], axis=0).sum())
 
 

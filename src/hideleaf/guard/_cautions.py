@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from fractions import Fraction
 
 from hideleaf.guard._bounding import TOTALS, public_bound
-from hideleaf.guard._measuring import Measured
+from hideleaf.guard._measuring import Measurement
 from hideleaf.guard._policy import MAX_GROUPS, Policy
 from hideleaf.guard._statement import ROWS, Aggregate, Statement
 from hideleaf.guard._totals import threshold
@@ -17,7 +17,7 @@ def cautions(
     policy: Policy,
     statement: Statement,
     price: Fraction,
-    found: Mapping[Aggregate, Measured],
+    found: Mapping[Aggregate, Measurement],
     delta: float,
 ) -> Iterator[str]:
     bound = public_bound(policy, statement, ROWS, math.inf, price)
@@ -30,7 +30,12 @@ def cautions(
         yield f"count(*) finds the groups, and those of under about {least:,} rows stay hidden."
     for each, measured in found.items():
         name, rows = statement.aggregates[each], measured.rows_each
-        if measured.cut:
+        if policy.person and not rows:
+            yield (
+                f"{name} was stored by an earlier version, which counted each person's first rows, "
+                "and may be far off. Another `epsilon=` buys a fresh answer."
+            )
+        elif measured.cut:
             effect = "leaves out rows" if each.function in TOTALS else "weighs those people less"
             yield (
                 f"About {measured.cut:.0%} of people have more rows than the {rows:,} that may "

@@ -15,7 +15,7 @@ from hideleaf.guard._classical import check_size, controlled
 from hideleaf.guard._forecasts import expected_error
 from hideleaf.guard._keys import ledger_key
 from hideleaf.guard._lookups import LookupTable
-from hideleaf.guard._measuring import Measured, Measurer, listed_groups
+from hideleaf.guard._measuring import Measurement, Measurer, listed_groups
 from hideleaf.guard._policy import MAX_EPSILON, MIN_EPSILON, read_policy
 from hideleaf.guard._presenting import Presenter
 from hideleaf.guard._rows import ClearRows
@@ -34,7 +34,7 @@ class OverBudgetError(QueryRefusedError):
 
 
 @dataclass(frozen=True)
-class Question:
+class PricedQuery:
     sql: str
     statement: Statement
     price: Fraction
@@ -53,7 +53,7 @@ class Desk:
             name for name in (file.partition(".")[0], Path(file).stem, file) if name
         ]
 
-    def question(self, sql: str, epsilon: float | None) -> Question:
+    def question(self, sql: str, epsilon: float | None) -> PricedQuery:
         """Refuse whatever can be refused without the table."""
         if self.policy.method == "classical" and epsilon is not None:
             raise HideleafError("a classical policy adds no noise, so it takes no `epsilon=`")
@@ -62,7 +62,7 @@ class Desk:
         statement = parse(sql, self.policy, self.lookups, self.table_names)
         check_size(self.policy, statement)
         noisy = self.policy.method == "noise"
-        return Question(sql, statement, as_written((epsilon or self.policy.epsilon) * noisy))
+        return PricedQuery(sql, statement, as_written((epsilon or self.policy.epsilon) * noisy))
 
     def open(self, rows: ClearRows | None) -> contextlib.AbstractContextManager[Ledger]:
         policy = self.policy
@@ -76,7 +76,7 @@ class Desk:
         return max(Fraction(0), min(own, book.remaining()))
 
     def answer(
-        self, rows: ClearRows, question: Question, *, cost: bool, researcher: str | None = None
+        self, rows: ClearRows, question: PricedQuery, *, cost: bool, researcher: str | None = None
     ) -> QueryResult:
         policy, statement, price = self.policy, question.statement, question.price
         keys = {each: ledger_key(policy, statement, each, price) for each in statement.aggregates}
@@ -138,9 +138,9 @@ class Desk:
     def _measure(
         self,
         rows: ClearRows,
-        question: Question,
+        question: PricedQuery,
         new: list[Aggregate],
-        found: dict[Aggregate, Measured],
+        found: dict[Aggregate, Measurement],
         delta: float,
         book: Ledger,
     ) -> None:
@@ -148,7 +148,7 @@ class Desk:
         if self.policy.method == "classical":
             earlier = self._answered(book) if self.policy.max_overlap is not None else []
             answers = controlled(rows, self.policy, statement, new, earlier, book.secret)
-            found |= {each: Measured(answers[each]) for each in new}
+            found |= {each: Measurement(answers[each]) for each in new}
             return
         measurer = Measurer(rows, self.policy, statement, question.price)
         if delta:
@@ -168,13 +168,13 @@ class Desk:
             ) from None
 
 
-def _stored(measured: Measured) -> dict[str, Any]:
+def _stored(measured: Measurement) -> dict[str, Any]:
     about = {name: value for name, value in vars(measured).items() if value and name != "delta"}
     return about | {"answers": list(map(astuple, measured.answers))}
 
 
-def _recalled(entry: dict[str, Any]) -> Measured:
-    return Measured(
+def _recalled(entry: dict[str, Any]) -> Measurement:
+    return Measurement(
         [Answer(value, ends and tuple(ends), note) for value, ends, note in entry["answers"]],
         entry.get("rows_each"),
         entry.get("cut", 0.0),

@@ -29,7 +29,7 @@ class Expression:
     kind: Kind
     arguments: tuple["Expression", ...] = ()
     value: Any = None
-    """A COLUMN's name, a VALUE, a LIKE's pattern, a LOOKUP's `Pairs`, or an AGGREGATE."""
+    """A COLUMN's name, a VALUE, a LIKE's pattern, a LOOKUP's `LookupPairs`, or an AGGREGATE."""
     size: int = field(default=1, compare=False, repr=False)
     depth: int = field(default=1, compare=False, repr=False)
 
@@ -44,7 +44,7 @@ class Expression:
 
 
 @dataclass(frozen=True)
-class Pairs:
+class LookupPairs:
     """Two columns of a public table. No key comes twice."""
 
     digest: str
@@ -130,7 +130,7 @@ _FOLDS: dict[str, Callable[[Array, Array], Array]] = {
 }
 
 
-class Evaluator:
+class Calculator:
     def __init__(self, leaf: Callable[[Expression], Array], rows: int, words: Vocabulary) -> None:
         self._leaf, self._rows, self._words = leaf, rows, words
 

@@ -7,7 +7,7 @@ import hashlib
 from fractions import Fraction
 from typing import Any
 
-from hideleaf.guard._expressions import Expression, Pairs
+from hideleaf.guard._expressions import Expression, LookupPairs
 from hideleaf.guard._policy import Policy
 from hideleaf.guard._statement import Aggregate, Statement
 from hideleaf.spec.canonical import fold
@@ -45,5 +45,5 @@ def _spelled(term: Expression) -> tuple[Any, ...]:
         ["COLUMN", "VALUE"],
     ):
         return operation, fold(arguments[0].value), *(each.value for each in arguments[1:])
-    value = value.digest if isinstance(value, Pairs) else value
+    value = value.digest if isinstance(value, LookupPairs) else value
     return operation, (term.kind, value), *map(_spelled, arguments)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hideleaf.core.tables import Table
 from hideleaf.guard._cells import ColumnReader
-from hideleaf.guard._expressions import Key, Kind, Pairs
+from hideleaf.guard._expressions import Key, Kind, LookupPairs
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import HideleafError
 from hideleaf.spec.headers import canonical_json
@@ -46,11 +46,11 @@ class LookupTable:
     def kind(self, name: str) -> Kind:
         return "number" if name in self._numeric else "text"
 
-    def _pairs(self, key: str, kind: Kind, value: str) -> Pairs | None:
+    def _pairs(self, key: str, kind: Kind, value: str) -> LookupPairs | None:
         """Read the key as `kind`. Return None if it comes twice, which would repeat a row."""
         rows = zip(self._cells[key, kind], self._cells[value, self.kind(value)], strict=True)
         keyed = [row for row in rows if row[0] is not None]
         if len(found := dict(keyed)) < len(keyed):
             return None
         digest = hashlib.sha256(canonical_json(keyed)).hexdigest()
-        return Pairs(digest, list(found), list(found.values()))
+        return LookupPairs(digest, list(found), list(found.values()))

@@ -21,7 +21,7 @@ from hideleaf.guard._statement import ROWS, Aggregate, Statement
 
 
 @dataclass(frozen=True)
-class Measured:
+class Measurement:
     """One aggregate in every group. All of it may be shown."""
 
     answers: list[Answer]
@@ -60,7 +60,7 @@ class Measurer:
         kept = at_most(rows_each, person, chosen) if self._policy.person else chosen
         return kept, rows_each, bound.epsilon, cut
 
-    def find_groups(self, delta: float) -> Measured:
+    def find_groups(self, delta: float) -> Measurement:
         """Count the rows of each group that occurs, and keep those above a threshold."""
         groups = self._statement.groups
         chosen = self._meeting & self._rows.in_listed_groups(groups)
@@ -74,9 +74,9 @@ class Measurer:
         largest = sorted(found, key=lambda keys: (-(found[keys].value or 0), in_order(keys)))
         shown = sorted(largest[:MAX_GROUPS], key=in_order)
         answers = _marked([found[keys] for keys in shown], cut)
-        return Measured(answers, rows_each, cut, shown, threshold, delta)
+        return Measurement(answers, rows_each, cut, shown, threshold, delta)
 
-    def measure(self, aggregate: Aggregate, groups: list[GroupKeys]) -> Measured:
+    def measure(self, aggregate: Aggregate, groups: list[GroupKeys]) -> Measurement:
         """`groups` are public, or have been found and paid for."""
         cells = self._rows.cells(self._statement.groups, groups)
         values = [self._rows.values(each) for each in aggregate.arguments]
@@ -90,7 +90,7 @@ class Measurer:
             kept = _firsts(kept, cells, values[0])
         values = [each[kept] for each in values]
         answers = _answers(aggregate, cells[kept], len(groups), values, rows_each, epsilon)
-        return Measured(_marked(answers, cut), rows_each, cut)
+        return Measurement(_marked(answers, cut), rows_each, cut)
 
 
 def _firsts(chosen: Array, *columns: Array) -> Array:

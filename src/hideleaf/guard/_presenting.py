@@ -7,7 +7,7 @@ import numpy as np
 
 from hideleaf.core.arrays import Array
 from hideleaf.guard._answer import Answer, Group
-from hideleaf.guard._expressions import Evaluator, Expression, Key, Vocabulary
+from hideleaf.guard._expressions import Calculator, Expression, Key, Vocabulary
 from hideleaf.guard._measuring import in_order
 from hideleaf.guard._policy import Policy
 from hideleaf.guard._ranges import ANY, Span, span
@@ -27,7 +27,7 @@ class Presenter:
     ) -> None:
         self._policy, self._statement, self._keys, self._answers = policy, statement, keys, answers
         self._words = Vocabulary()
-        self._evaluate = Evaluator(self._leaf, len(keys), self._words)
+        self._evaluate = Calculator(self._leaf, len(keys), self._words)
 
     def _leaf(self, leaf: Expression) -> Array:
         if leaf.operation == "GROUP":

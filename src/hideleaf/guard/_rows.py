@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from hideleaf.core.arrays import Array
-from hideleaf.guard._expressions import Evaluator, Expression, Key, Vocabulary, places
+from hideleaf.guard._expressions import Calculator, Expression, Key, Vocabulary, places
 from hideleaf.guard._snapshot import Snapshot
 from hideleaf.guard._statement import Grouping
 
@@ -18,7 +18,7 @@ class ClearRows:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot, self._words = snapshot, Vocabulary()
         self.person: Array = snapshot.person.fill_null(-1).to_numpy()
-        self.values = Evaluator(functools.cache(self._column), len(self.person), self._words)
+        self.values = Calculator(functools.cache(self._column), len(self.person), self._words)
 
     def _column(self, column: Expression) -> Array:
         cells = self.snapshot.columns[column.value]

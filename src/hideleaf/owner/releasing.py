@@ -67,7 +67,10 @@ class Protection:
         self._reader = self.table.reader if isinstance(self.table, BasketTable) else None
         self._released = set(map(fold, needed_columns(keyed, labelled)))
         if keyed.plan.randomizes:
-            self.rows.watch = PoolingWatch(keyed, needed_columns(keyed, labelled), self.table)
+            # In long form an id repeats within one basket, which is no sign of anything.
+            reader = self._reader
+            rows = reader.table if reader and reader.layout.kind != "long" else self.table
+            self.rows.watch = PoolingWatch(keyed, needed_columns(keyed, labelled), rows)
         self._linker: Linker | None = None
         if keyed.link_key and (link := keyed.plan.link):
             self._linker = Linker(link, keyed.link_key)

@@ -16,7 +16,7 @@ from hideleaf.core.tables import ReadOptions, TableLike
 from hideleaf.pir._database import FIRST_PAGE, Inventory
 from hideleaf.pir._directory import BlockIndex, codec_for, record_bytes
 from hideleaf.pir._editor import Editor
-from hideleaf.pir._layout import LAYOUTS, Choice, checked_scheme, choose_shape
+from hideleaf.pir._layout import LAYOUTS, CostedShape, checked_scheme, choose_shape
 from hideleaf.pir._manifest import Manifest
 from hideleaf.pir._postings import WORD_BLOCKS
 from hideleaf.pir._publishing import MAX_VALID_DAYS, key_path, new_database, sign_and_finish
@@ -217,7 +217,7 @@ def _search_cost(manifest: Manifest) -> SearchCost:
     return SearchCost(scheme.hint_bytes, manifest.index.size, *_traffic(scheme, WORD_BLOCKS + 10))
 
 
-def _suggest_size_classes(kind: type[Scheme], without: Choice, classed: Choice) -> None:
+def _suggest_size_classes(kind: type[Scheme], without: CostedShape, classed: CostedShape) -> None:
     dear, cheap = (
         sum(_traffic(kind(choice.shape, b""), 1 + choice.usual_span))
         for choice in (without, classed)

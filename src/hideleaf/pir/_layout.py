@@ -46,7 +46,7 @@ def checked_scheme(kind: type[Scheme], shape: Shape, seed: bytes) -> Scheme:
     return kind(shape, seed)
 
 
-class Choice(NamedTuple):
+class CostedShape(NamedTuple):
     shape: Shape
     """Its count of blocks is an estimate."""
     usual_span: int
@@ -61,14 +61,14 @@ def choose_shape(
     layout: str,
     block_bytes: int | None,
     size_classes: bool,
-) -> Choice:
+) -> CostedShape:
     """Return the shape in which a fetch costs least, on average over the documents."""
     sizes, counts = np.unique(records, return_counts=True)
     longest, total = int(sizes[-1]), int(sizes @ counts)
     usual = longest_usual(records) if size_classes else longest
     tight = max(MIN_BLOCK_BYTES, round_up(usual, BLOCK_BYTES_MULTIPLE))
 
-    def choices(length: int) -> Iterator[Choice]:
+    def choices(length: int) -> Iterator[CostedShape]:
         pages = -(-names // entries_per_new_page(length, entry_bytes))
         min_span, filled = -(-usual // length), -(-sizes // length)
         for usual_span in [min_span] if layout == "basic" else [min_span, min_span + 1]:
@@ -80,7 +80,7 @@ def choose_shape(
             padding = np.minimum(over, over**2 / np.maximum(length - over, 1)) @ counts
             blocks = filled @ counts if layout == "basic" else math.ceil((total + padding) / length)
             shape = Shape(round_up(int(blocks) + pages, BLOCKS_MULTIPLE), length, span)
-            yield Choice(shape, usual_span, spans @ counts / len(records))
+            yield CostedShape(shape, usual_span, spans @ counts / len(records))
 
     if block_bytes is not None:
         lengths = [block_bytes]

@@ -15,7 +15,7 @@ from hideleaf.pir._postings import (
 )
 
 
-class Ranking(NamedTuple):
+class TopDocuments(NamedTuple):
     best: list[tuple[int, float]]
     """Documents' numbers, with their scores."""
     matched: set[bytes]
@@ -39,7 +39,9 @@ def plan(index: SearchIndex, keys: Sequence[bytes]) -> list[tuple[bytes, int]]:
     return (turns + [(b"", 0)] * WORD_BLOCKS)[:WORD_BLOCKS]
 
 
-def rank(index: SearchIndex, keys: Sequence[bytes], blocks: Sequence[bytes], k: int) -> Ranking:
+def rank(
+    index: SearchIndex, keys: Sequence[bytes], blocks: Sequence[bytes], k: int
+) -> TopDocuments:
     """Score the postings of each key in its block. Raise ValueError if they are malformed."""
     total = len(index.lengths)
     scores, mean_length = np.zeros(total), float(index.lengths.sum()) / max(total, 1)
@@ -60,7 +62,7 @@ def rank(index: SearchIndex, keys: Sequence[bytes], blocks: Sequence[bytes], k: 
     if len(found) > k:
         found = found[scores[found] >= np.partition(scores[found], -k)[-k]]
     best = found[np.argsort(-scores[found], kind="stable")[:k]]
-    return Ranking(
+    return TopDocuments(
         list(zip(best.tolist(), scores[best].tolist(), strict=True)),
         set(unread),
         not any(unread.values()),

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from hideleaf.pir._cache import Cache
 from hideleaf.pir._directory import read_record
 from hideleaf.pir._postings import WORD_BLOCKS, SearchIndex, records_in, title_key, word_key
-from hideleaf.pir._ranking import Ranking, plan, rank
+from hideleaf.pir._ranking import TopDocuments, plan, rank
 from hideleaf.pir._session import BlockReader, Session, connected
 from hideleaf.pir._wire import SEARCH, ServerLink
 from hideleaf.pir._words import words_of
@@ -104,7 +104,7 @@ def search_through(
 
     wanted, numbers = zip(*plan(index, list(dict.fromkeys(keys.values()))), strict=True)
     blocks = list(reader.blocks(numbers))
-    started, ranking = time.monotonic(), Ranking([], set(), False)
+    started, ranking = time.monotonic(), TopDocuments([], set(), False)
     with session.noting_faults():
         ranking = rank(index, wanted, blocks, int(k))
     titled = [index.blocks_of(title_key(number))[0] for number, _ in ranking.best]
