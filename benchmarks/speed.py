@@ -85,7 +85,8 @@ class Bench:
             hideleaf("plan", table, "--label", "Label", "-o", plan)
             hideleaf("protect", table, "--plan", plan, "--key", self._key, "-o", release)
         self._compare(f"{rows:,} rows, CSV", self._ours(table, *self._clear), self._peer(text))
-        peer = self._peer(cache, option="--cache_file")
+        # It reads the cache alone, but starts only if it is also given the text's name.
+        peer = self._peer(text, "--cache_file", cache, reads=cache)
         self._compare(f"{rows:,} rows, release", self._ours(release), peer)
 
     def _table(self, rows: int, *flags: str) -> Path:
@@ -98,9 +99,9 @@ class Bench:
         once = "--passes", 1, "--bits", 22, "-o", self._model
         return partial(_cached, source, partial(hideleaf, "train", source, *flags, *once))
 
-    def _peer(self, source: Path, *flags: object, option: str = "-d") -> Callable[[], Run]:
+    def _peer(self, text: Path, *flags: object, reads: Path | None = None) -> Callable[[], Run]:
         once = "-b", 22, "-f", self._work / "model.vw"
-        return partial(_cached, source, partial(vowpal_wabbit, option, source, *flags, *once))
+        return partial(_cached, reads or text, partial(vowpal_wabbit, "-d", text, *flags, *once))
 
     def _compare(
         self, job: str, ours: Callable[[], Run], peer: Callable[[], Run] | None, name: str = "VW"

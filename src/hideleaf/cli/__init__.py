@@ -77,6 +77,8 @@ def main() -> None:
     compiler_log.setLevel(logging.INFO)
     # Plugins would be shown every plan, and looking for them is slow.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    # Arrow's own allocator keeps freed memory for each thread, where numpy cannot reuse it.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Collecting garbage among the libraries' many objects, at import and at exit, takes 0.5 s.
     gc.set_threshold(100_000)
     try:

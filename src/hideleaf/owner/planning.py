@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 # Training drafts from the start of a big table only, so that drafting has a bounded cost.
 ROWS_SCANNED_BEFORE_TRAINING = 1 << 20
-ROWS_SEEN_BEFORE_ONE_PASS = SAMPLE_ROWS // 2
+ROWS_SEEN_BEFORE_ONE_PASS = SAMPLE_ROWS // 4
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import pyarrow as pa
+
 from hideleaf.core.plans import SealedPlan, read_plan
 from hideleaf.core.protected import ProtectedRows
 from hideleaf.core.release import Release
@@ -40,6 +42,7 @@ def training_rows(
     elif goal.label is not None:
         table = source.table([name for name in (goal.label, goal.weight) if name])
         drafted = read_plan(draft_for_training(table, goal, one_pass).encode(), "the draft")
+        pa.default_memory_pool().release_unused()
         rows = ProtectedTable(table, KeyedPlan.of_plan(drafted, key))
     else:
         raise HideleafError(

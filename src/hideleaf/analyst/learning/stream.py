@@ -20,7 +20,7 @@ from hideleaf.spec.errors import TableError
 from hideleaf.spec.label_range import widened
 from hideleaf.spec.notices import log
 
-PROFILED_FEATURES = 1 << 21
+PROFILED_FEATURES = 1 << 20
 
 
 class ExampleStream:

@@ -38,7 +38,7 @@ from hideleaf.spec.notices import log
 if TYPE_CHECKING:
     from hideleaf.analyst.learning.rounds import Replicas
 
-ORDERED_TUNING_FEATURES = 1 << 22
+ORDERED_TUNING_FEATURES = 1 << 21
 MAX_PASSES_OVER_BIG_INPUT = 3
 
 

@@ -27,7 +27,7 @@ def distinct(cells: pa.Array) -> tuple[list[str], NDArray[Any]]:
         firsts, places = np.empty(_FEW, np.int64), np.empty(len(cells), np.int32)
         keys = np.full(_FEW, 2**63 - 1, np.uint64)
         if found := _number_few_short(*text_buffers(cells), keys, firsts, places):
-            return cells.take(firsts[:found]).to_pylist(), places
+            return [cells[first].as_py() for first in firsts[:found].tolist()], places
     encoded = cells.dictionary_encode()
     return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 

@@ -27,8 +27,8 @@ from hideleaf.core.tables._part import Block, Part, row_numbers
 from hideleaf.core.tables._separator import DELIMITERS, likeliest_separator
 from hideleaf.spec.errors import TableError
 
-# Smaller pieces would swap the GIL more often, and larger ones would leave the processor's cache.
-PIECE_BYTES, PARSERS = 3 << 20, max(1, WORKERS - 1)
+# Each piece costs some milliseconds of Python, and the pieces in flight hold most of a job's memory.
+PIECE_BYTES, PARSERS = 5 << 20, max(1, WORKERS - 1)
 _UNREAD = "\0"
 
 
