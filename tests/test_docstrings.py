@@ -123,9 +123,12 @@ def test_args_names_every_parameter_in_order(name):
     assert documented == list(inspect.signature(PUBLIC[name]).parameters)
 
 
-# The demo is slow, so tests/cli/test_commands.py runs its example and its command as one.
+# These are slow, so cli/test_commands.py and core/test_compiling.py run them.
+SLOW = "hideleaf.demo", "hideleaf.precompile"
+
+
 @pytest.mark.usefixtures("in_a_prepared_folder")
-@pytest.mark.parametrize("name", [name for name in PUBLIC if name != "hideleaf.demo"])
+@pytest.mark.parametrize("name", [name for name in PUBLIC if name not in SLOW])
 def test_the_example_runs(name):
     for extra in EXTRAS.get(name, ()):
         needs(extra)

@@ -74,6 +74,8 @@ from hideleaf.spec.errors import StoredFileError as StoredFileError
 from hideleaf.spec.errors import TableError as TableError
 from hideleaf.tour import DemoResult as DemoResult
 from hideleaf.tour import demo as demo
+from hideleaf.tour.precompiling import PrecompileResult as PrecompileResult
+from hideleaf.tour.precompiling import precompile as precompile
 from hideleaf.tour.story import DemoChapter as DemoChapter
 from hideleaf.tour.story import DemoStep as DemoStep
 

@@ -69,3 +69,24 @@ def test_the_fast_paths_agree_within_bounds_on_a_plain_processor():
     command = [sys.executable, "-m", "pytest", "-q", Path(__file__).with_name("fast")]
     done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
     assert not done.returncode, done.stdout
+
+
+@pytest.mark.slow
+def test_a_first_job_says_that_it_compiles_and_none_does_after_precompile(tmp_path):
+    def notices(*arguments):
+        command = [sys.executable, "-m", "hideleaf", *arguments]
+        settings = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        done = subprocess.run(command, env=settings, cwd=tmp_path, capture_output=True, text=True)
+        assert not done.returncode, done.stderr
+        return done.stderr
+
+    for name, rows in (("small.csv", 500), ("large.csv", 400_000)):
+        lines = (f"{n % 3 > 0},{n % 977},c{n * 7 % 1013},{n % 89 / 8}\n" for n in range(rows))
+        (tmp_path / name).write_text("y,count,code,price\n" + "".join(lines))
+    notices("keygen", "-o", "key")
+    train = "--label", "y", "--key", "key", "-o", "model"
+    assert "compiling for this processor" in notices("train", "small.csv", *train)
+    notices("precompile")
+    for table in ("small.csv", "large.csv"):
+        assert "compiling" not in notices("train", table, *train)
+        assert "compiling" not in notices("evaluate", "model", table, "--key", "key")

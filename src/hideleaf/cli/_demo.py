@@ -1,4 +1,4 @@
-"""`hideleaf demo`."""
+"""The commands that run on the bundled sample: `demo` and `precompile`."""
 
 import textwrap
 from collections.abc import Iterator
@@ -24,6 +24,16 @@ def demo(
     """
     result = call(hideleaf.demo, locals())
     show(result, as_json, _story(result))
+
+
+@app.command()
+def precompile(as_json: Json = False) -> None:
+    """Compile ahead of time, as when building an image, so that the first job starts at once.
+
+    Example: `hideleaf precompile`
+    """
+    result = call(hideleaf.precompile, locals())
+    show(result, as_json, [f"Compiled the main jobs in {result.seconds:.0f} s."])
 
 
 def _story(result: "hideleaf.DemoResult") -> Iterator[str]:

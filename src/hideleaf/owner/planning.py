@@ -63,7 +63,7 @@ def draft_table(
     goal = _as_spelled(opened, goal)
     wanted = list(dict.fromkeys(map(opened.find, [*named, *ids]))) if others else None
     sizes: list[int] = []
-    sample = even_sample(_with_progress(opened.batches(wanted), sizes), SAMPLE_ROWS)
+    sample = even_sample(_with_progress(opened.batches(wanted, lazily=True), sizes), SAMPLE_ROWS)
     rest = without_columns(sample, set(ids) - set(map(opened.find, named)))
     text = _draft(opened, rest, goal, spending, sum(sizes))
     return finish_draft(with_link(text, draft_link(sample, ids)) if ids else text, goal.label, path)
@@ -102,7 +102,7 @@ def draft_for_training(table: Table, goal: Goal, one_pass: bool) -> str:
     goal = _as_spelled(table, goal)
     if one_pass or not table.rereadable:
         return _draft(table, table.head(ROWS_SEEN_BEFORE_ONE_PASS), goal)
-    batches = _with_progress(table.batches(), [])
+    batches = _with_progress(table.batches(lazily=True), [])
     return _draft(table, even_sample(batches, SAMPLE_ROWS, ROWS_SCANNED_BEFORE_TRAINING), goal)
 
 

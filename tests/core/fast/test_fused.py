@@ -61,6 +61,12 @@ def test_a_grid_takes_all_that_the_csv_module_writes(width, quoting, delimiter, 
     grid = grid_of(text, width, delimiter)
     assert (grid.rows, grid.end) == (len(rows), len(text))
     assert [cells.to_pylist() for cells in grid] == list(map(list, zip(*rows, strict=True)))
+    chosen = data.draw(st.lists(st.integers(0, len(rows) - 1), max_size=9))
+    for some in (chosen, sorted(chosen)):
+        taken = GridColumns(grid, {"b": 1, "a": 0}).take(np.array(some, np.int64))
+        assert [each.to_pylist() for each in taken.values()] == [
+            [rows[row][column] for row in some] for column in (1, 0)
+        ]
 
 
 PARTS = st.sampled_from([b"a", b",", b",", b"\n", b"\r\n", b"\r", b'"', b'""', b" ", b'"a",b\n'])

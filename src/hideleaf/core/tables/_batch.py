@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from hideleaf.core.tables._grid import GridColumns
 from hideleaf.core.tables._options import ReadOptions
 from hideleaf.spec.canonical import fold
 from hideleaf.spec.errors import TableError
@@ -58,10 +59,12 @@ class Batch:
 
     def take(self, indexes: NDArray[Any]) -> "Batch":
         """Return the rows at these positions."""
-        rows = self.rows[indexes]
+        rows, columns = self.rows[indexes], cast(Any, self.columns)
         return replace(
             self,
-            columns={name: cells.take(indexes) for name, cells in self.columns.items()},
+            columns=columns.take(indexes)
+            if isinstance(columns, GridColumns)
+            else {name: cells.take(indexes) for name, cells in columns.items()},
             rows=rows,
             typed={name: rows[np.isin(rows, typed)] for name, typed in self.typed.items()},
             skipped=self.skipped[indexes],

@@ -27,7 +27,7 @@ from hideleaf.core.tables._part import Block, Part, row_numbers
 from hideleaf.core.tables._separator import DELIMITERS, likeliest_separator
 from hideleaf.spec.errors import TableError
 
-# Each piece costs some milliseconds of Python, and the pieces in flight hold most of a job's memory.
+# Each piece costs some milliseconds of Python, and those in flight are much of the memory.
 PIECE_BYTES, PARSERS = 5 << 20, max(1, WORKERS - 1)
 _UNREAD = "\0"
 

@@ -99,10 +99,17 @@ class Grid(Sequence[pa.Array]):
     def columns(self, positions: Sequence[int]) -> list[pa.Array]:
         """Copying several at once costs one pass over the text."""
         if lacking := self.lacking(positions):
-            spans = self.room_for_spans(len(lacking))
-            _find_spans(self.cells(), np.array(lacking, np.int64), spans)
-            self.copy_out(lacking, spans)
+            self._columns.update(
+                zip(lacking, self.take(lacking, np.arange(self.rows)), strict=True)
+            )
         return [self._columns[position] for position in positions]
+
+    def take(self, positions: Sequence[int], rows: Array) -> list[pa.Array]:
+        """Copy out only these rows, which are in rising order."""
+        spans = scratch(len(positions) * 2 * len(rows), np.int32)
+        spans = spans.reshape(len(positions), 2, len(rows))
+        _find_spans(self.cells(), self.rows, np.array(positions, np.int64), rows, spans)
+        return list(self._copied(spans))
 
     def lacking(self, positions: Iterable[int]) -> list[int]:
         return sorted(set(positions) - self._columns.keys())
@@ -112,18 +119,20 @@ class Grid(Sequence[pa.Array]):
 
     def copy_out(self, positions: Sequence[int], spans: Array) -> None:
         """Make columns of the cells whose starts and lengths `note_spans` has listed."""
-        rows, starts = self.rows, np.append(0, (spans[:, 1].sum(axis=1) + _SLACK).cumsum())
+        self._columns.update(zip(positions, self._copied(spans), strict=True))
+
+    def _copied(self, spans: Array) -> Iterator[pa.Array]:
+        rows, starts = spans.shape[2], np.append(0, (spans[:, 1].sum(axis=1) + _SLACK).cumsum())
         data = scratch(starts[-1], np.uint8)
-        offsets = scratch(len(positions) * (rows + 1), np.int32).reshape(-1, rows + 1)
+        offsets = scratch(len(spans) * (rows + 1), np.int32).reshape(-1, rows + 1)
         offsets[:, 0] = 0
         _copy_cells(self._text, spans, starts, data, offsets)
-        parts = zip(positions, offsets, itertools.pairwise(starts.tolist()), strict=True)
-        for position, own, (start, stop) in parts:
+        for own, (start, stop) in zip(offsets, itertools.pairwise(starts.tolist()), strict=True):
             text = data[start : stop - _SLACK]
             cells = pa.StringArray.from_buffers(rows, pa.py_buffer(own), pa.py_buffer(text))
             if self._doubled and (text == QUOTE).any():
                 cells = pc.replace_substring(cells, '""', '"')
-            self._columns[position] = cells
+            yield cells
 
 
 class GridColumns(Mapping[str, pa.Array]):
@@ -147,6 +156,14 @@ class GridColumns(Mapping[str, pa.Array]):
     def items(self) -> Any:
         columns = self.grid.columns(list(self.positions.values()))
         return dict(zip(self.positions, columns, strict=True)).items()
+
+    def take(self, indexes: Array) -> dict[str, pa.Array]:
+        """A sample then costs far less than splitting every row."""
+        if not len(indexes) or (np.diff(indexes) < 0).any():
+            return {name: cells.take(indexes) for name, cells in self.items()}
+        rows = np.arange(self.grid.rows)[indexes]
+        taken = self.grid.take(list(self.positions.values()), rows)
+        return dict(zip(self.positions, taken, strict=True))
 
 
 @bare_kernel
@@ -245,13 +262,20 @@ def note_spans(
 
 
 @bare_kernel
-def _find_spans(cells: GridCells, positions: Array, spans: Array) -> None:
-    begin = first = 0
-    while first < spans.shape[2]:
-        rows = min(cells.tile_rows, spans.shape[2] - first)
-        begin, gap = find_tile(cells, begin, rows)
-        note_spans(cells, gap, first, rows, positions, spans)
-        first += rows
+def _find_spans(cells: GridCells, total: int, positions: Array, rows: Array, spans: Array) -> None:
+    begin = first = done = 0
+    while done < len(rows):
+        count, stop = min(cells.tile_rows, total - first), done
+        begin, gap = find_tile(cells, begin, count)
+        while stop < len(rows) and rows[stop] < first + count:
+            stop += 1
+        for place in range(len(positions)):
+            for at in range(done, stop):
+                cell = positions[place] + (rows[unsigned(at)] - first) * cells.width
+                start = cells.bounds[unsigned(cell)] + 1
+                spans[place, 0, unsigned(at)] = start
+                spans[place, 1, unsigned(at)] = cells.bounds[unsigned(cell + gap)] - start
+        first, done = first + count, stop
 
 
 @bare_kernel
