@@ -263,7 +263,7 @@ def _mapped(size: int) -> mmap.mmap:
     return block
 
 
-_BLOCKS, _LARGE, _SPARE_BLOCKS = _Blocks(), 1 << 19, 3
+_BLOCKS, _LARGE, _SPARE_BLOCKS = _Blocks(), 1 << 19, 4
 
 
 def read_only(array: Array) -> Array:

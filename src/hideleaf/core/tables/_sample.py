@@ -23,14 +23,15 @@ def first_rows(batches: Iterable[Batch], rows: int) -> list[Batch]:
 def even_sample(batches: Iterable[Batch], rows: int, within: int | None = None) -> list[Batch]:
     """Return at most `rows` rows, evenly spread over the first `within` (by default, all)."""
     kept: list[Batch] = []
-    seen, stride = 0, 1
+    seen, stride, size = 0, 1, 0
     for batch in batches:
         stop = len(batch) if within is None else min(len(batch), within - seen)
         kept.append(batch.take(np.arange(-seen % stride, stop, stride)))
-        seen += stop
+        seen, size = seen + stop, size + _size(kept[-1:])
         kept = _merged(kept)
-        while (count := sum(map(len, kept))) > rows or (count > 100 and _size(kept) > SAMPLE_BYTES):
+        while (count := sum(map(len, kept))) > rows or (count > 100 and size > SAMPLE_BYTES):
             kept, stride = _every_other(kept), stride * 2
+            size = _size(kept)
         if seen == within:
             break
     return [batch for batch in map(Batch.without_skipped, kept) if len(batch)]
