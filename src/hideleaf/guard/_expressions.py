@@ -15,12 +15,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hideleaf.core.arrays import Array
+from hideleaf.guard._like import like
 
 Kind = Literal["number", "text", "date", "truth"]
 Key = str | float | None
 """A value outside an array. Text is canonical, and None is NULL."""
-
-LIKE_CHARACTERS = 1000
 
 
 @dataclass(frozen=True)
@@ -165,11 +164,6 @@ class Calculator:
         return np.where(known, found, np.nan)
 
     def _like(self, codes: Array, pattern: str) -> Array:
-        """RE2 never backtracks, and it reads only the start of a long cell."""
-        signs = {"%": ".*", "_": "."}
-        regex = "".join(signs.get(sign) or rf"\x{{{ord(sign):x}}}" for sign in pattern)
         different, back = np.unique(codes, return_inverse=True)
-        texts = self._words.decode(different, "text")
-        starts = [text[:LIKE_CHARACTERS] if isinstance(text, str) else None for text in texts]
-        matches = pc.match_substring_regex(pa.array(starts, pa.large_string()), f"^{regex}$")
-        return np.asarray(matches.cast(pa.float64()).to_numpy(zero_copy_only=False)[back])
+        texts = [str(text or "") for text in self._words.decode(different, "text")]
+        return np.where(np.isnan(codes), np.nan, like(texts, pattern)[back])
