@@ -165,6 +165,11 @@ def doubled(times):
         ("SELECT count(*) FROM t JOIN twice USING (town)", "would repeat rows"),
         ("SELECT count(town) FROM t JOIN towns ON age = size", "two tables have"),
         pytest.param(f"SELECT count(*) FROM t WHERE {doubled(20)}", "20,000 terms", id="doubled"),
+        pytest.param(
+            f"SELECT coalesce(town, '{'a' * 600}') a, count(*) FROM t GROUP BY a, nullif(a, 'b')",
+            "name a group with over 1,000",
+            id="long names",
+        ),
         pytest.param(f"SELECT sum(age{'+1' * 200}) FROM t", "too deeply", id="long"),
     ],
 )

@@ -22,6 +22,7 @@ from hideleaf.spec.canonical import fold
 MAX_QUERY_CHARACTERS = 10_000
 MAX_AGGREGATES = 32
 MAX_GROUP_COLUMNS = 16
+MAX_NAME_CHARACTERS = 1000
 
 _SHAPE = (
     "a query is SELECT aggregates FROM t, with an optional JOIN, WHERE, GROUP BY, HAVING, "
@@ -168,6 +169,11 @@ class _StatementParser:
             refuse(f"it has over {MAX_GROUPS:,} groups")
         if sum(each.keys is None for each in groups) > MAX_GROUP_COLUMNS:
             refuse(f"it groups by over {MAX_GROUP_COLUMNS} columns")
+        # Were the found groups too large to store, the failure would tell their number for free.
+        if any(each.keys is None for each in groups) and (
+            sum(map(_longest_public_text, terms)) > MAX_NAME_CHARACTERS
+        ):
+            refuse(f"its own text could name a group with over {MAX_NAME_CHARACTERS:,} characters")
         return groups
 
     def _check_group(self, group: Grouping) -> None:
@@ -203,6 +209,15 @@ class _StatementParser:
 
 def has_aggregate(term: Expression) -> bool:
     return any(each.operation == "AGGREGATE" for each in term.parts())
+
+
+def _longest_public_text(term: Expression) -> int:
+    if term.kind != "text" or term.operation == "COLUMN":
+        return 0
+    if term.operation in ("VALUE", "LOOKUP"):
+        texts = [term.value] if term.operation == "VALUE" else term.value.values
+        return max((len(text or "") for text in texts), default=0)
+    return max(map(_longest_public_text, term.arguments))
 
 
 def _usual_name(node: Any, aggregate: Aggregate) -> str:
