@@ -188,3 +188,9 @@ def test_no_row_is_taken_for_a_heading_or_stops_a_query_as_a_total(office, tmp_p
     office.rule(EXACT, "[columns.age]\nrange = [0, 99]\n")
     assert office.one("SELECT count(*) FROM t", tmp_path / "t.csv").value == 11
     assert "totals row" in caplog.text
+
+
+def test_a_condition_among_numbers_counts_as_a_number(office):
+    office.rule("budget = 1e6")
+    total = office.one("SELECT sum(greatest(age > 50, age)) FROM t", epsilon=1e5).value
+    assert total == pytest.approx(sum(row["age"] for row in office.rows), abs=1)

@@ -96,7 +96,7 @@ class TermReader:
             terms = self._alike([node.this, *node.expressions])
             if key != "coalesce" and terms[0].kind == "text":
                 unsupported(node)
-            return apply(key, terms[0].kind, *terms)
+            return apply(key, _common_kind(terms), *terms)
         found = self._value(node) or self._test(node) or self._function(node) or unsupported(node)
         return apply("NOT", "truth", found) if node.args.get("negate") else found
 
@@ -225,8 +225,7 @@ class TermReader:
             for each in branches
         ]
         pairs = (term for pair in zip(tests, outcomes, strict=True) for term in pair)
-        kind = last.kind if all(each.kind == last.kind for each in outcomes) else "number"
-        return apply("CASE", kind, *pairs, last)
+        return apply("CASE", _common_kind([*outcomes, last]), *pairs, last)
 
     def _cast(self, node: Any) -> Expression | None:
         if node.to.is_type(*exp.DataType.TEMPORAL_TYPES) and node.this.is_string:
@@ -236,6 +235,11 @@ class TermReader:
         if node.to.is_type(*exp.DataType.REAL_TYPES):
             return apply("+", "number", self.of_kind("number", node.this), number(0))
         return None
+
+
+def _common_kind(terms: Sequence[Expression]) -> Kind:
+    """Only truths and numbers can be mixed."""
+    return terms[0].kind if len({each.kind for each in terms}) == 1 else "number"
 
 
 def _literal_text(node: Any) -> str | None:
