@@ -2,6 +2,7 @@ import dataclasses
 import os
 import pickle
 import signal
+import time
 
 import pytest
 
@@ -20,6 +21,8 @@ def kill_one_worker(processes, monkeypatch, tmp_path):
         def run_and_die(*inputs):
             # The worker runs this, and its own module is not patched.
             outcome = tasks._run(*inputs)
+            # Real tasks are slow beside the check for a lost worker.
+            time.sleep(0.1 * died.exists())
             with done.open("a") as file:
                 file.write(type(outcome.value).__name__ + "\n")
             if not is_the_moment(done.read_text().split()):

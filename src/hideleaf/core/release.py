@@ -41,6 +41,12 @@ _LINK = pa.field(LINK_FIELD, pa.binary(LINK_BYTES), False)
 Reader = Callable[[], Batch]
 
 
+def written_schema(plan: SealedPlan, labelled: bool) -> pa.Schema:
+    """Return the released fields, and any link."""
+    schema = plan.public.release_schema(labelled)
+    return schema.append(_LINK) if plan.link else schema
+
+
 def write_release(
     output: PathName,
     plan: SealedPlan,
@@ -53,10 +59,10 @@ def write_release(
 
     `part` gives the file's place in a folder release.
     """
-    schema = plan.public.release_schema(labelled)
+    schema = written_schema(plan, labelled)
     body = {"plan": plan.stored, "shuffled": shuffled, **({"part": part} if part else {})}
     if plan.link:
-        schema, body["link"] = schema.append(_LINK), plan.link
+        body["link"] = plan.link
     header = write_header("release", 2 if plan.link or plan.owners else 1, body)
     rows = 0
     with (

@@ -11,6 +11,7 @@ from hideleaf.core.arrays import Array
 from hideleaf.core.baskets.layout import BasketLayout
 from hideleaf.core.folder_writer import Folder
 from hideleaf.core.plans import SealedPlan
+from hideleaf.core.release import written_schema
 from hideleaf.core.tables import Batch
 from hideleaf.core.vocabulary import merging_rare
 from hideleaf.owner.basket_protecting import BasketTable
@@ -54,11 +55,11 @@ class _Job:
 
     def deal(self, parts: int, file: _File) -> tuple[Dealt, Counts]:
         protection, batches = self._released(file)
-        dealt = deal(batches, self.plan.public.release_schema(self.labelled), parts, self.folder)
+        dealt = deal(batches, written_schema(self.plan, self.labelled), parts, self.folder)
         return dealt, protection.counts(dealt.rows)
 
     def write_dealt(self, part: tuple[int, Sequence[Dealt]]) -> int:
-        (number, dealt), schema = part, self.plan.public.release_schema(self.labelled)
+        (number, dealt), schema = part, written_schema(self.plan, self.labelled)
         return self._write(number, picked_up(dealt, schema, self.folder), shuffled=True)
 
     def _write(self, number: int, batches: Iterator[Batch], shuffled: bool) -> int:

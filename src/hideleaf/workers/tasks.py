@@ -101,7 +101,11 @@ class Workers:
                 signal.clear()
         self._mapped.clear()
         # A caller's own cluster would otherwise hold the key and weights until garbage collection.
-        for remote in list(self._submitted):
+        self.release_all_but([])
+
+    def release_all_but(self, kept: Collection[Remote]) -> None:
+        """Until a result is released, Dask rebuilds it when its worker dies, and all before it."""
+        for remote in set(self._submitted).difference(kept):
             remote.release()
 
 

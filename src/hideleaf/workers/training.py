@@ -55,6 +55,7 @@ class RemoteReplicas:
         workers, spare = self._workers, self._any_replica()
         held = {at: each for at, each in self._replicas.items() if each.status == "finished"}
         self._replicas = held or {"": spare}
+        workers.release_all_but([self._learn, *self._replicas.values()])
         addresses = sorted(workers.addresses(), key=lambda at: at not in held) or [""]
         places = [addresses[number % len(addresses)] for number in range(len(shares))]
         updates = [

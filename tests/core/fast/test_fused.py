@@ -185,7 +185,8 @@ def outcome(path, columns, options, guess, caplog):
         seen.append(table.blank_rows)
     except HideleafError as error:
         seen.append(repr(error))
-    return seen, list(caplog.messages)
+    # A reader that is further ahead gives its notices sooner.
+    return seen, sorted(caplog.messages)
 
 
 def test_files_give_the_general_readers_tokens_notices_and_errors(tmp_path, monkeypatch, caplog):

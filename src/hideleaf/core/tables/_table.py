@@ -171,7 +171,7 @@ class Table:
     ) -> Batch:
         if isinstance(block.columns, Grid):
             unsplit: Any = GridColumns(block.columns, positions)
-            if lazily and not self.options.get("missing"):
+            if lazily and self._request.guess and not self.options.get("missing"):
                 return Batch(unsplit, block.rows, part.source, self.options)
             block.columns.columns(list(positions.values()))
         columns, spelled = {}, spell_column if self._request.guess else _isolating.spell_each
