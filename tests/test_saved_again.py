@@ -83,6 +83,7 @@ def test_joint_mine_names_ids_in_a_number_format(caplog, form):
     assert "ids in column 'id'" in caplog.text
 
 
+@pytest.mark.slow
 def test_joint_tree_is_the_same_and_names_a_column_in_another_form(tmp_path, caplog):
     if not importlib.util.find_spec("mpyc"):
         pytest.skip('needs mpyc; run pip install -e ".[test]"')

@@ -72,6 +72,7 @@ def test_one_row_neither_names_a_column_nor_takes_others_with_it(tmp_path):
     assert hideleaf.synthesize(path, epsilon=2).rows == pytest.approx(2000, abs=200)
 
 
+@pytest.mark.slow
 def test_the_pages_in_a_browser(staff, tmp_path):
     sync_playwright = pytest.importorskip("playwright.sync_api").sync_playwright
     markup = "<img src=x onerror=alert(1)>"

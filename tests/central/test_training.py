@@ -49,6 +49,7 @@ def test_many_classes_and_numbers(staff, tmp_path):
     assert [Model(path).predict(each) for each in records] == pytest.approx(wanted, rel=1e-5)
 
 
+@pytest.mark.slow
 def test_the_command_with_the_real_noise(staff, cli, tmp_path):
     arguments = ["train", staff.table, "--label", "insured", "--epsilon", "2", "-o", tmp_path / "m"]
     run = subprocess.run(

@@ -85,6 +85,7 @@ def test_a_password_in_a_url_is_refused_and_not_repeated(shop):
     assert "ter2" not in str(caught.value)
 
 
+@pytest.mark.slow
 def test_an_object_store_holds_tables_and_releases(shop, files, bucket, scheduler):
     for file in files.iterdir():
         bucket.s3.upload_file(str(file), "shop", f"clear rows/{file.name}")

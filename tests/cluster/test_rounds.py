@@ -85,6 +85,7 @@ def test_classes_that_only_later_files_hold_are_learned(scheduler, tmp_path, pas
     assert hideleaf.evaluate(model, rows, key=SECRET).accuracy == 1
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_shares")
 def test_a_fault_in_a_late_span_names_its_row(shop, scheduler, tmp_path, monkeypatch):
     monkeypatch.setattr("hideleaf.core.tables._delimited.PIECE_BYTES", 10_000)

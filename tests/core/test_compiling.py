@@ -41,6 +41,7 @@ def script(tmp_path):
     return tmp_path / "loops.py"
 
 
+@pytest.mark.slow
 def test_kernels_run_where_no_cache_can_be_written(script):
     # Permissions do not stop root, but nobody can make a folder where a file is.
     (blocked := script.with_name("__pycache__")).touch()

@@ -55,6 +55,7 @@ def test_concurrent_callers_cannot_overspend(office):
         assert sorted(pool.map(ask, range(12))) == [0] * 7 + [0.1] * 5
 
 
+@pytest.mark.slow
 def test_a_crash_leaves_a_charge_with_its_answer_or_neither(office):
     script = """if True:
         import os, sys, hideleaf.guard

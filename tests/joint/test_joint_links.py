@@ -69,12 +69,14 @@ def test_other_terms_are_refused(tmp_path):
     assert all("another agreement" in str(error) for error in together(talk(north), talk(south)))
 
 
+@pytest.mark.slow
 def test_a_silent_party_is_an_error(tmp_path):
     north, south = meetings(tmp_path)
     error, _ = together(talk(dataclasses.replace(north, timeout=1)), talk(south, pause=2.5))
     assert "south has been silent for 1 s" in str(error)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "module"), [("mine", "private_set_intersection"), ("tree", "mpyc")]
 )

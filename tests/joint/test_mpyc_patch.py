@@ -17,6 +17,7 @@ from hideleaf.joint._process import run_in_child
 from hideleaf.joint._sharing import MPYC_SERIES, compute
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(
     not importlib.util.find_spec("mpyc"), reason='needs mpyc; run pip install -e ".[test]"'
 )

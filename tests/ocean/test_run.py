@@ -32,6 +32,7 @@ def lay_out(root, files, parameters="{}"):
     return data
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("sh"), reason="the container's entry point needs sh")
 def test_the_packed_entry_point_runs_as_the_node_starts_it(shop, tmp_path):
     data = lay_out(tmp_path, {"release.parquet": shop.release})

@@ -12,6 +12,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 PAGE = "".join((DOCS / name).read_text("utf-8") for name in ("retrieval.md", "retrieval-search.md"))
 
 
+@pytest.mark.slow
 def test_the_walkthrough_runs_and_prints_the_documented_keys(needs_extra, cli):
     for name in ("books/emma.txt", "books/poems/ode.txt", "new_books/persuasion.txt"):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
@@ -79,6 +80,7 @@ def test_a_missing_extra_is_named(cli, monkeypatch):
     assert '".[pir]"' in cli("pir", "serve", "library.pir", status=2).err
 
 
+@pytest.mark.slow
 def test_the_demo_chapter_needs_no_extra_and_runs_twice(monkeypatch):
     for module in ("fastapi", "uvicorn", "httpx", "gmpy2", "voprf"):
         monkeypatch.setitem(sys.modules, module, None)

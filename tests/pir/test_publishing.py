@@ -116,6 +116,7 @@ names = st.sampled_from([f"n{k}" for k in range(30)])
 editions = st.dictionaries(names, st.integers(0, 40).map(lambda k: k * k), min_size=1, max_size=20)
 
 
+@pytest.mark.slow
 @settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.lists(editions, min_size=2, max_size=4),

@@ -50,6 +50,7 @@ def saved(page):
     return waiting.value.suggested_filename, Path(waiting.value.path()).read_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [360, pytest.param(1280, marks=pytest.mark.slow)])
 def test_search_read_and_save_with_hostile_titles_staying_text(served, page, width):
     library = served(BOOKS, **SEARCHABLE)

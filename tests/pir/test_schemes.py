@@ -37,6 +37,7 @@ def test_the_scans_agree_with_plain_numpy(eights, length, queries):
     assert np.array_equal(selected_xors(blocks, selections), expected)
 
 
+@pytest.mark.slow
 def test_the_scans_need_no_wide_vectors(tmp_path):
     check = (
         "import numpy as np; from hideleaf.pir._schemes.scans import *;"

@@ -71,6 +71,7 @@ def kill_under_load(sources, *command):
         assert process.wait() == 0
 
 
+@pytest.mark.slow
 def test_no_acknowledged_report_is_lost_and_none_counts_twice(place, tmp_path):
     (plan := tmp_path / "plan.toml").write_text(NUMBERED)
 

@@ -14,6 +14,7 @@ CHECKS = (
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("role", ["sender", "analyst"])
 @pytest.mark.parametrize("learn", [False, True], ids=["survey", "learning"])
 def test_no_request_gets_a_server_error(start, shop, public_plan, tmp_path, role, learn):

@@ -109,6 +109,7 @@ def test_a_browser_that_cannot_remember_sends_nothing(page, start):
     assert not page.posts
 
 
+@pytest.mark.slow
 def test_the_manuals_snippet_works_on_an_allowed_site_only(page, start, tmp_path):
     manual = (Path(__file__).parents[2] / "docs" / "collector.md").read_text("utf-8")
     snippets = re.findall(r"```html\n(.*?)```", manual, re.S)
@@ -152,6 +153,7 @@ def test_recommendations_match_pythons_and_the_basket_stays_on_the_device(page, 
     expect(page.get_by_text("You may also like")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_the_dashboard_asks_for_its_token_draws_and_keeps_up(page, place, start):
     collector = start(store=place)
     page.goto(f"{collector.url}/dashboard#token=wrong")

@@ -172,6 +172,7 @@ def test_no_statement_passes_an_old_sqlites_limit(start, shop, public_plan, tmp_
     assert hideleaf.send(shop.table, server=learner.url, batch_size=4000, **options).rows == 4000
 
 
+@pytest.mark.slow
 def test_the_dashboard_finds_the_truth_and_agrees_with_the_export(start, tmp_path, cli):
     collector, people = start(), visitors(12_000)
     with randomness._seeded(0):

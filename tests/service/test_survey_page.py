@@ -122,6 +122,7 @@ def test_what_the_first_release_stored_still_counts_and_is_reused(page, in_turn,
         send(page, cap=7)
 
 
+@pytest.mark.slow
 def test_a_second_tab_does_not_show_its_answers_beside_the_first_ones_report(page, start):
     page.goto(url := start().url)
     (second := page.context.new_page()).goto(url)
