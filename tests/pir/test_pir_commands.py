@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import hideleaf
 from hideleaf.tour.pir import tell
 
