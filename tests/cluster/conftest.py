@@ -48,6 +48,8 @@ def scheduler():
 @pytest.fixture(scope="module")
 def processes():
     """Two workers that can be killed."""
+    # Imported within `config.set`, it would lose all its settings at the end of that.
+    pytest.importorskip("distributed")
     # On a busy machine, Dask would give up on a killed worker before it is back.
     patience = {"distributed.deploy.lost-worker-timeout": "600s"}
     with pytest.importorskip("dask").config.set(patience), local_cluster(n_workers=2) as cluster:

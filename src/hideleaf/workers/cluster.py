@@ -49,6 +49,9 @@ def workers_of(cluster: ClusterLike, secret: bool = False) -> Iterator[Workers |
     require_extra("dask", "distributed")
     import dask
 
+    # Imported within `config.set`, it would lose all its settings at the end of that.
+    import distributed  # noqa: F401
+
     with contextlib.ExitStack() as stack:
         # A model's weights are large on purpose.
         stack.enter_context(
